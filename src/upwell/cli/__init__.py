@@ -1,0 +1,1 @@
+"""The `upwell` command: arguments and terminal rendering."""

@@ -1,0 +1,1 @@
+"""Runs handlers, and keeps the status contract for them."""

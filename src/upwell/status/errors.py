@@ -1,0 +1,87 @@
+"""What a handler raises to say how an attempt went."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from upwell.status.cause import Cause, ObjectRef
+
+
+class Referable(Protocol):
+    """Anything that can name itself, such as a `Resource`."""
+
+    @property
+    def ref(self) -> ObjectRef: ...
+
+
+def ref_of(obj: ObjectRef | Referable | Mapping[str, Any]) -> ObjectRef:
+    """Return the reference to a `Resource` or a dict; a reference is returned as it is."""
+    if isinstance(obj, ObjectRef):
+        return obj
+    return ObjectRef.of(obj) if isinstance(obj, Mapping) else obj.ref
+
+
+class SetupError(Exception):
+    """A mistake in a program, its arguments or its surroundings. The message is one line: the cause, then the fix."""
+
+
+class Failure(Exception):
+    """Something went wrong, and another attempt may go better.
+
+    `causes` hang below it in the tree, and so does an exception that it is raised `from`. `object` says where it
+    went wrong, if not on the object being reconciled. `after` is the seconds to the next attempt, in place of backoff.
+    """
+
+    terminal = False
+
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        *,
+        causes: Iterable[Cause | BaseException] = (),
+        object: ObjectRef | Referable | Mapping[str, Any] | None = None,
+        after: float | None = None,
+    ) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+        self.causes = tuple(causes)
+        self.object = None if object is None else ref_of(object)
+        self.after = after
+        self.step: str | None = None
+        self.omitted = 0
+
+    @staticmethod
+    def from_cause(cause: Cause, *, after: float | None = None) -> "Failure":
+        """Return the exception that is stored as `cause`: a `Stalled` if that is terminal."""
+        kind = Stalled if cause.terminal else Failure
+        failure = kind(cause.reason, cause.message, causes=cause.causes, object=cause.object, after=after)
+        failure.step, failure.omitted = cause.step, cause.omitted
+        return failure
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+
+class Stalled(Failure):
+    """A failure that retrying cannot mend. The next attempt comes when the spec, or something that was read, changes."""
+
+    terminal = True
+
+
+class Waiting(Exception):
+    """The work is not finished, and nothing is wrong.
+
+    `after` is the seconds to the next attempt; without it only a change starts one. `keep_failure` leaves the
+    stored failure in place, for a retry that runs in the background and has not yet shown that the fault is gone.
+    """
+
+    def __init__(self, reason: str, message: str, *, after: float | None = None, keep_failure: bool = False) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+        self.after = after
+        self.keep_failure = keep_failure
+
+    def __str__(self) -> str:
+        return str(self.message)
