@@ -1,0 +1,6 @@
+"""`python -m upwell`."""
+
+from upwell.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The `upwell` command. Command NAME is `upwell.cli.NAME:command`, imported only when it is used."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from upwell.status.errors import Failure, SetupError
+
+# The summaries are here so that `upwell --help` imports no command, and needs no extra.
+COMMANDS = {
+    "why": "Show the root cause of a resource's failure.",
+    "wait": "Wait until resources are ready, and fail when they fail.",
+    "run": "Run operators against a cluster.",
+    "dev": "Run operators on a local control plane, and reload them on a change.",
+    "demo": "Break something for real, and watch the failure rise and clear.",
+}
+# Which extra brings each optional module.
+EXTRAS = {
+    "cryptography": "local",
+    "filelock": "local",
+    "platformdirs": "local",
+    "psutil": "local",
+    "rattler": "local",
+    "watchfiles": "local",
+    "pytest": "testing",
+    "pytest_asyncio": "testing",
+}
+EXIT_MISTAKE = 2
+EXIT_INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    """Finds commands in `COMMANDS`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyGroup, name="upwell")
+@click.version_option(package_name="upwell", message="upwell %(version)s")
+def upwell() -> None:
+    """Run Kubernetes operators whose failures rise to the top, and find the root cause of any resource's."""
+
+
+def main() -> None:
+    """Run the `upwell` command."""
+    sys.exit(_run(None, "upwell"))
+
+
+def kubectl_why() -> None:
+    """Run `upwell why` as the kubectl plugin `kubectl why`."""
+    sys.exit(_run("why", "kubectl why"))
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"upwell.cli.{name}").command
+    return command
+
+
+def _run(name: str | None, program: str) -> Any:
+    """Run one command, or the whole group, and return the exit status. A user's mistake becomes one line."""
+    try:
+        command = _load(name) if name else upwell
+        return command.main(
+            prog_name=program, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
+        )
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return EXIT_MISTAKE
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else program
+        return _refuse(f"{error.format_message().rstrip('.')}; see `{path} --help`")
+    except click.ClickException as error:
+        return _refuse(error.format_message(), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        return EXIT_INTERRUPTED
+    except (SetupError, Failure) as error:
+        return _refuse(str(error))
+    except ModuleNotFoundError as error:
+        if advice := missing_extra(error):
+            return _refuse(advice)
+        raise
+
+
+def missing_extra(error: ModuleNotFoundError) -> str | None:
+    """Return the line that says which extra to install, if one of them brings the missing module."""
+    module = (error.name or "").partition(".")[0]
+    if module not in EXTRAS:
+        return None
+    return f"this needs {module}, which is not installed; run: pip install 'upwell[{EXTRAS[module]}]'"
+
+
+def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:
+    # The message may quote a server or a file, so nothing in it may act on the terminal.
+    line = " ".join(part.strip() for part in message.splitlines())
+    click.echo("error: " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line), err=True)
+    return status

@@ -1,0 +1,123 @@
+"""A kind's names, and how `kubectl get` lists it."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, Self
+
+from upwell.status.conditions import READY
+from upwell.status.errors import SetupError
+
+_LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
+_DOMAIN = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+")
+_KIND = re.compile(r"[A-Z][A-Za-z0-9]{0,58}")  # With "List" after it, it must still fit a DNS label.
+_RESERVED_GROUP = re.compile(r"(.+\.)?(k8s|kubernetes)\.io")
+_IRREGULAR = {"child": "children", "person": "people", "series": "series", "data": "data"}
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column of `kubectl get`. `path` is a JSONPath on the wire form, such as `.status.readyReplicas`.
+
+    `type` defaults to that of the field; a time is shown as an age. A `wide` column needs `-o wide`.
+    """
+
+    name: str
+    path: str
+    _: KW_ONLY
+    type: Literal["string", "integer", "number", "boolean", "date"] | None = None
+    wide: bool = False
+
+    @classmethod
+    def condition(
+        cls,
+        type: str,
+        show: Literal["status", "reason", "message"] = "status",
+        *,
+        name: str | None = None,
+        wide: bool = False,
+    ) -> Self:
+        """Return a column for one part of a condition, headed by the condition's type, `Reason` or `Message`."""
+        heading = name or (type if show == "status" else show.capitalize())
+        return cls(heading, f'.status.conditions[?(@.type=="{type}")].{show}', wide=wide)
+
+    @classmethod
+    def age(cls) -> Self:
+        """Return the usual Age column."""
+        return cls("Age", ".metadata.creationTimestamp", type="date")
+
+
+DEFAULT_COLUMNS = (
+    Column.condition(READY),
+    Column.condition(READY, "reason"),
+    Column.condition(READY, "message"),
+    Column.age(),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KindInfo:
+    """What the class keywords of a `Resource` say. As a string it is `group/version/Kind`."""
+
+    group: str
+    version: str
+    kind: str
+    plural: str
+    api_version: str
+    namespaced: bool
+    external: bool
+    short_names: tuple[str, ...]
+    categories: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @property
+    def crd_name(self) -> str:
+        """The name of the kind's CustomResourceDefinition."""
+        return f"{self.plural}.{self.group}"
+
+    def __str__(self) -> str:
+        return f"{self.api_version}/{self.kind}"
+
+
+def english_plural(kind: str) -> str:
+    """Return the plural of a CamelCase kind, in lower case: `NetworkPolicy` gives `networkpolicies`."""
+    word = kind.lower()
+    last = re.split(r"(?=[A-Z][a-z])", kind)[-1].lower()
+    if last in _IRREGULAR:
+        return word.removesuffix(last) + _IRREGULAR[last]
+    if word.endswith("sis"):
+        return word[:-2] + "es"
+    if re.search(r"(ss|us|as|x|z|ch|sh)$", word):
+        return word + "es"
+    if re.search(r"[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    return word if word.endswith("s") else word + "s"  # Endpoints and Settings are plural as they stand.
+
+
+def check_names(owner: str, info: KindInfo) -> None:
+    """Raise SetupError for a name that the API server would refuse. `owner` is the class to blame."""
+    if not _KIND.fullmatch(info.kind):
+        raise SetupError(f"{owner}: kind {info.kind!r} must be CamelCase, of at most 59 letters and digits; set kind=")
+    labels = {
+        "version": [info.version],
+        "plural": [info.plural],
+        "short_names": info.short_names,
+        "categories": info.categories,
+    }
+    for keyword, names in labels.items():
+        for name in names:
+            if not _LABEL.fullmatch(name):
+                raise SetupError(
+                    f"{owner}: {name!r} is not a valid name for {keyword}=; use up to 63 lower-case letters, digits "
+                    "and hyphens, starting with a letter"
+                )
+    if info.external:
+        return
+    if not _DOMAIN.fullmatch(info.group) or not _DOMAIN.fullmatch(info.crd_name):
+        raise SetupError(
+            f"{owner}: group {info.group!r} is not a lower-case domain name with a dot; use one such as "
+            "'example.com', or add external=True for someone else's kind"
+        )
+    if _RESERVED_GROUP.fullmatch(info.group):
+        raise SetupError(
+            f"{owner}: group {info.group!r} belongs to Kubernetes; use a domain of your own, or add external=True"
+        )

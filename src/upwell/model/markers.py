@@ -1,0 +1,38 @@
+"""What a CRD can say about a field beyond its type. Each goes in `Annotated`, beside any `msgspec.Meta`."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Final
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A CEL expression that the API server checks on each write, and what it answers when that is false.
+
+    `self` is the field, or the object when the rule is in a class's `rules=`. Fields have their camelCase names.
+    """
+
+    expression: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class KeyedBy:
+    """Makes a list of models a map on these fields: no two entries share them, and apply merges entry by entry."""
+
+    fields: tuple[str, ...]
+
+    def __init__(self, field: str, *more: str) -> None:
+        object.__setattr__(self, "fields", (field, *more))
+
+
+class _Flag(Enum):
+    ATOMIC = "Atomic"
+    IMMUTABLE = "Immutable"
+
+
+Atomic: Final = _Flag.ATOMIC
+"""Server-side apply replaces this list, dict or model whole, and never merges into it."""
+
+Immutable: Final = _Flag.IMMUTABLE
+"""The API server refuses to change, set or unset this field once the object exists."""

@@ -1,0 +1,43 @@
+"""The fields of the status contract."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from upwell.model.base import Model
+from upwell.model.markers import KeyedBy
+from upwell.status.cause import Cause
+from upwell.status.conditions import Condition
+
+_TRUTH: dict[bool | None, Literal["True", "False", "Unknown"]] = {True: "True", False: "False", None: "Unknown"}
+
+
+class Status(Model):
+    """What the operator last observed."""
+
+    observed_generation: int = -1
+    """The generation that this status describes; -1 until the operator has seen the object."""
+    conditions: Annotated[list[Condition], KeyedBy("type")] = []
+    """Ready, Reconciling, Stalled, and the kind's own conditions."""
+    failure: Cause | None = None
+    """What is wrong, down to its root causes. Absent when nothing is."""
+    contract: str | None = None
+    """The version of the status contract that these fields keep."""
+    waiting_since: datetime | None = None
+    """When the wait for an unready child began."""
+
+    def condition(self, type: str) -> Condition | None:
+        """Return the condition of this type, if there is one."""
+        return next((condition for condition in self.conditions if condition.type == type), None)
+
+    def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
+        """Add a condition, or replace the one of its type where it stands. A `status` of None is Unknown."""
+        new = Condition(type=type, status=_TRUTH[status], reason=reason, message=message)
+        for index, old in enumerate(self.conditions):
+            if old.type == type:
+                self.conditions[index] = new
+                return
+        self.conditions.append(new)
+
+    def remove_condition(self, type: str) -> None:
+        """Remove the condition of this type, if there is one."""
+        self.conditions[:] = [condition for condition in self.conditions if condition.type != type]
