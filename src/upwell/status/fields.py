@@ -1,0 +1,84 @@
+"""Reading objects in which any field may be absent, null or of the wrong type.
+
+Each `*_at` function follows `path` through nested maps, and gives its type's empty value where the path breaks off or
+ends in something else.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+Object = dict[str, Any]
+
+
+def value_at(obj: object, *path: str) -> object:
+    """Return whatever is at `path`, or None."""
+    for key in path:
+        if not isinstance(obj, dict):
+            return None
+        obj = obj.get(key)
+    return obj
+
+
+def map_at(obj: object, *path: str) -> Object:
+    """Return the map at `path`. In one built by hand, keys need not be text: see `entries_at`."""
+    value = value_at(obj, *path)
+    return value if isinstance(value, dict) else {}
+
+
+def entries_at(obj: object, *path: str) -> list[tuple[str, Any]]:
+    """Return the items of the map at `path` whose keys are text."""
+    return [(key, value) for key, value in map_at(obj, *path).items() if isinstance(key, str)]
+
+
+def list_at(obj: object, *path: str) -> list[Any]:
+    """Return the list at `path`."""
+    value = value_at(obj, *path)
+    return value if isinstance(value, list) else []
+
+
+def maps_at(obj: object, *path: str) -> list[Object]:
+    """Return the maps in the list at `path`."""
+    return [item for item in list_at(obj, *path) if isinstance(item, dict)]
+
+
+def texts_at(obj: object, *path: str) -> list[str]:
+    """Return the strings in the list at `path`."""
+    return [item for item in list_at(obj, *path) if isinstance(item, str)]
+
+
+def text_at(obj: object, *path: str) -> str:
+    """Return the string at `path`."""
+    value = value_at(obj, *path)
+    return value if isinstance(value, str) else ""
+
+
+def int_at(obj: object, *path: str) -> int | None:
+    """Return the 64-bit integer at `path`, or None. A bool is not one; `3.0` is."""
+    value = value_at(obj, *path)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and value.bit_length() < 64 else None
+
+
+def count_at(obj: object, *path: str, default: int = 0) -> int:
+    """Return the integer at `path`, or `default`: Kubernetes leaves out counts that are 0."""
+    value = int_at(obj, *path)
+    return default if value is None else value
+
+
+def time_at(obj: object, *path: str) -> datetime | None:
+    """Return the RFC 3339 time at `path`, or None. A time with no zone is taken as UTC."""
+    value = value_at(obj, *path)
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+    if not isinstance(value, datetime):
+        return None
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def group_kind(obj: object) -> tuple[str, str]:
+    """Return the API group of `obj`, empty for the core one, and its kind."""
+    return text_at(obj, "apiVersion").rpartition("/")[0], text_at(obj, "kind")

@@ -1,0 +1,79 @@
+"""The rules for every kind, in their order."""
+
+from upwell.status.fields import Object, group_kind, int_at, map_at, text_at, texts_at, value_at
+from upwell.status.health.built_in import RULES, has_no_status
+from upwell.status.health.contract import follows_contract, judge_contract
+from upwell.status.health.custom import judge_custom
+from upwell.status.health.pause import pause_reported, pause_requested
+from upwell.status.health.signals import signals_at
+from upwell.status.health.verdicts import READY, progressing, verdict
+from upwell.status.verdict import Health
+
+_MAX_GENERATION_DIGITS = 6  # A longer string of digits is a hash.
+
+
+def health(obj: Object, *, steady: bool = False) -> Health:
+    """Return the verdict on `obj`. It never raises and reads no clock, and `ready` always rests on evidence.
+
+    `steady` is for a result that is stored where others read it. Reason and message then stay the same for as long as
+    a fault lasts, and of a container's termination they hold the reason and the exit code, never the text.
+    """
+    if value_at(obj, "metadata", "deletionTimestamp"):
+        return _judge_deleted(obj, steady)
+    if follows_contract(obj):
+        return _unobserved(obj, steady) or judge_contract(obj)
+    kind = group_kind(obj)
+    if has_no_status(kind):
+        return READY
+    paused = pause_requested(obj) or (None if kind in RULES else pause_reported(obj))
+    # A paused controller never observes the edit that paused it, so that comes first.
+    return paused or _unobserved(obj, steady) or _judge_status(obj, steady)
+
+
+def _judge_status(obj: Object, steady: bool) -> Health:
+    if follows_contract(obj):
+        return judge_contract(obj)
+    rule = RULES.get(group_kind(obj))
+    return rule(obj, steady) if rule else judge_custom(obj)
+
+
+def _judge_deleted(obj: Object, steady: bool) -> Health:
+    status = _judge_status(obj, steady)
+    if status.failure and follows_contract(obj) and not _unobserved(obj, steady):
+        return status  # A finalizer is failing.
+    finalizers = texts_at(obj, "metadata", "finalizers")
+    if group_kind(obj) == ("", "Namespace"):
+        finalizers += texts_at(obj, "spec", "finalizers")
+    message = "being deleted"
+    if finalizers:
+        message += f", and held by finalizer{'s' * (len(finalizers) > 1)} {', '.join(finalizers)}"
+    if status.failure:
+        message += f"; its status says {status.reason}: {status.message}"
+    return verdict("terminating", "FinalizersPending", message)
+
+
+def _unobserved(obj: Object, steady: bool) -> Health | None:
+    generation, observed = int_at(obj, "metadata", "generation"), _observed_generation(obj)
+    if generation is None or observed is None or observed >= generation:
+        return None
+    message = f"its controller has not yet seen generation {generation}"
+    if not steady and (stale := _judge_status(obj, steady)).failure:
+        message += f"; stale, from generation {observed}: {stale.reason}: {stale.message}"
+    return progressing("GenerationNotObserved", message)
+
+
+def _observed_generation(obj: Object) -> int | None:
+    status = map_at(obj, "status")
+    if text_at(obj, "kind") == "Pod":
+        return _generation_in(status)  # The scheduler stamps its condition even if the kubelet is too old to.
+    # Conditions come first: some controllers leave the field at the last success for as long as they fail.
+    stamps = [stamp for each in signals_at(status) if (stamp := _generation_in(each.raw)) is not None]
+    overall = _generation_in(status)
+    return max(stamps) if stamps else overall
+
+
+def _generation_in(holder: Object) -> int | None:
+    value = holder.get("observedGeneration")
+    if isinstance(value, str):
+        return int(value) if len(value) <= _MAX_GENERATION_DIGITS and value.isdecimal() else None
+    return int_at(value)

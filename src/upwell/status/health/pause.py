@@ -1,0 +1,35 @@
+"""Telling that someone has paused an object."""
+
+from upwell.status.fields import Object, entries_at, map_at
+from upwell.status.health.reading import phases, status_signals
+from upwell.status.health.signals import truth
+from upwell.status.health.verdicts import verdict
+from upwell.status.health.words import is_paused
+from upwell.status.verdict import Health
+
+_SWITCHES = ("suspend", "suspended", "paused", "pause")
+
+
+def pause_requested(obj: Object) -> Health | None:
+    """Return `suspended` if the spec or an annotation asks for that."""
+    holders = [("spec", map_at(obj, "spec"))]
+    holders += [(f"spec.{key}", map_at(value)) for key, value in entries_at(obj, "spec") if key.endswith("trategy")]
+    for path, holder in holders:
+        for switch in _SWITCHES:
+            if holder.get(switch) is True:
+                return verdict("suspended", "Suspended", f"{path}.{switch} is true")
+    for key, value in entries_at(obj, "metadata", "annotations"):
+        if key.endswith("/paused") and truth(value) is not False:
+            return verdict("suspended", "Suspended", f"the annotation {key} is set")
+    return None
+
+
+def pause_reported(obj: Object) -> Health | None:
+    """Return `suspended` if the status of an unknown kind says so."""
+    for signal in status_signals(obj):
+        if signal.holds if is_paused(signal.type) else not signal.holds and is_paused(signal.reason):
+            return verdict("suspended", signal.reason or signal.type, signal.text)
+    for phase in phases(obj):
+        if is_paused(phase.value) or phase.value.lower() == "stopped":
+            return verdict("suspended", phase.value, phase.text)
+    return None
