@@ -104,7 +104,10 @@ class Resource(Model, metaclass=ResourceMeta):
     def to_dict(self) -> dict[str, Any]:
         """Return the object as a manifest, with `apiVersion` and `kind`."""
         info = kind_info(type(self))
-        return {"apiVersion": info.api_version, "kind": info.kind, **to_wire(self)}
+        manifest = {"apiVersion": info.api_version, "kind": info.kind, **to_wire(self)}
+        if "status" in manifest:
+            manifest["status"] = manifest.pop("status")  # Last, where people look for it.
+        return manifest
 
     @classmethod
     def from_dict(cls, obj: Mapping[str, Any]) -> Self:

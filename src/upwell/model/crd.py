@@ -1,0 +1,83 @@
+"""The CustomResourceDefinition of a kind."""
+
+import re
+from typing import Any
+
+from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
+from upwell.model.kind import Column
+from upwell.model.resource import Resource, kind_info
+from upwell.model.schema import schema_of
+from upwell.status.errors import SetupError
+
+GENERATED_LABEL = "upwell.dev/generated"
+"""Marks a CRD as made by upwell, which replaces no other."""
+
+_STEP = re.compile(r"\.((?:\\.|[^.\[\\])+)|\[[^\]]*\]")
+_METADATA_TYPES = {"creationTimestamp": "date", "deletionTimestamp": "date", "generation": "integer"}
+
+
+def crd_for(kind: type[Resource]) -> dict[str, Any]:
+    """Return the CRD of `kind`, as the API server would store it. Raises SetupError for what a CRD cannot express."""
+    info = kind_info(kind)
+    if info.external:
+        raise SetupError(f"{kind.__name__} is someone else's kind, and has no CRD here; remove external=True to own it")
+    schema = schema_of(kind)
+    names = {
+        "kind": info.kind,
+        "listKind": f"{info.kind}List",
+        "plural": info.plural,
+        "singular": info.kind.lower(),
+        "shortNames": list(info.short_names),
+        "categories": list(info.categories),
+    }
+    version = {
+        "name": info.version,
+        "served": True,
+        "storage": True,
+        "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": info.crd_name, "labels": {GENERATED_LABEL: "true"}},
+        "spec": {
+            "group": info.group,
+            "names": _without_empty(names),
+            "scope": "Namespaced" if info.namespaced else "Cluster",
+            "versions": [_without_empty(version)],
+        },
+    }
+
+
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _column(column: Column, schema: Schema, owner: str) -> dict[str, Any]:
+    found = _type_at(column.path, schema, f"{owner}: column {column.name!r}")
+    fields = {"name": column.name, "type": column.type or found, "jsonPath": column.path, "priority": int(column.wide)}
+    return _without_empty(fields)
+
+
+def _type_at(path: str, schema: Schema, owner: str) -> str:
+    """Return the column type of the field at `path`. The server would accept a typo, and show an empty column."""
+    steps = list(_STEP.finditer(path))
+    if not path.startswith(".") or "".join(step[0] for step in steps) != path:
+        raise SetupError(f"{owner} has the path {path!r}; write a JSONPath such as '.spec.replicas'")
+    if steps[0][1] == "metadata":
+        return _METADATA_TYPES.get(steps[-1][1], "string")
+    for step in steps:
+        if schema.get(PRESERVE_UNKNOWN):
+            return "string"
+        properties = schema.get("properties", {})
+        name = step[1] or step[0][1:-1].strip("'\"")
+        below = properties.get(name) or schema.get("additionalProperties") or (not step[1] and schema.get("items"))
+        if not below:
+            fix = f"use one of {', '.join(properties)}" if properties else "correct the path"
+            raise SetupError(f"{owner} shows {path}, but there is no `{name}` there; {fix}")
+        schema = below
+    if schema.get("format") == "date-time":
+        return "date"
+    return str(schema["type"]) if schema.get("type") in ("integer", "number", "boolean") else "string"
