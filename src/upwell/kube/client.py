@@ -1,0 +1,213 @@
+"""Reading and writing objects, as plain dicts."""
+
+import builtins
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+
+from upwell.kube.config import Config
+from upwell.kube.discovery import Discovery
+from upwell.kube.encoding import (
+    APPLY_PATCH,
+    JSON,
+    JSON_PATCH,
+    MERGE_PATCH,
+    METADATA_LIST,
+    STRATEGIC_PATCH,
+    Selector,
+    encode_apply,
+    encode_json,
+    selector_params,
+)
+from upwell.kube.errors import ApiError, unreadable
+from upwell.kube.resources import ApiResource
+from upwell.kube.transport import Transport
+
+PAGE_SIZE = 500
+MAX_RELISTS = 3
+
+Kind = ApiResource | str
+Object = dict[str, Any]
+
+
+class Client(Transport):
+    """A connection to one cluster, for use in `async with`. Every failed request raises `ApiError`.
+
+    A `kind` is an `ApiResource` or a name such as `"v1/ConfigMap"` or `"apps/v1/Deployment"`. Where a namespaced
+    object has no namespace, the client's own is meant.
+    """
+
+    def __init__(self, config: Config, *, user_agent: str = "upwell") -> None:
+        super().__init__(config, user_agent)
+        self.namespace = config.namespace
+        self._discovery = Discovery(self)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def resolve(self, kind: Kind) -> ApiResource:
+        """Return how `kind` is served, from a cache if possible. Raises `KindNotServed`."""
+        return kind if isinstance(kind, ApiResource) else await self._discovery.resolve(kind)
+
+    async def find(self, text: str) -> ApiResource:
+        """Return the kind that kubectl takes `text` for: `deploy`, `Deployment`, `deployments.v1.apps`."""
+        return await self._discovery.find(text)
+
+    async def resources(self, *, refresh: bool = False) -> builtins.list[ApiResource]:
+        """Return every kind in its preferred version, as last discovered. What is missing is in `unavailable`."""
+        return await self._discovery.resources(refresh=refresh)
+
+    @property
+    def unavailable(self) -> Mapping[str, str]:
+        """The API versions that did not answer when `resources` or `find` last looked, each with the cause."""
+        return self._discovery.unavailable
+
+    async def get(
+        self, kind: Kind, name: str, *, namespace: str | None = None, subresource: str | None = None
+    ) -> Object | None:
+        """Return an object, or None if there is none."""
+        path = (await self.resolve(kind)).path(namespace or self.namespace, name, subresource)
+        try:
+            return self._decode(await self.request("GET", path))
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    async def list(
+        self,
+        kind: Kind,
+        *,
+        namespace: str | None = None,
+        labels: Selector | None = None,
+        fields: Selector | None = None,
+        metadata_only: bool = False,
+    ) -> builtins.list[Object]:
+        """Return one snapshot of the matching objects, in `namespace` or in all. It is fetched in pages."""
+        resource = await self.resolve(kind)
+        query = {**selector_params(labels, fields), "limit": str(PAGE_SIZE)}
+        accept = METADATA_LIST if metadata_only else JSON
+        identity = {"apiVersion": resource.api_version, "kind": resource.kind}
+        items: builtins.list[Object] = []
+        params, relists = query, 0
+        while True:
+            try:
+                page = await self._call(resource, "GET", resource.path(namespace), params=params, accept=accept)
+            except ApiError as error:
+                if error.code != 410 or relists == MAX_RELISTS:
+                    raise
+                items, params, relists = [], query, relists + 1  # The snapshot was compacted between two pages.
+                continue
+            items += [{**identity, **item, **identity} for item in page.get("items") or ()]
+            if not (token := page.get("metadata", {}).get("continue")):
+                return items
+            params = {**query, "continue": token}
+
+    async def create(self, obj: Mapping[str, Any], *, dry_run: bool = False) -> Object:
+        """Create `obj` and return it as stored."""
+        resource, namespace, _ = await self._locate(obj, named=False)
+        params = {"dryRun": "All"} if dry_run else None
+        return await self._call(resource, "POST", resource.path(namespace), params=params, body=encode_json(obj))
+
+    async def apply(
+        self,
+        obj: Mapping[str, Any],
+        *,
+        manager: str,
+        force: bool = True,
+        subresource: str | None = None,
+        dry_run: bool = False,
+    ) -> Object:
+        """Make `obj` all that `manager` has to say about its object, by server-side apply, and return the result."""
+        resource, namespace, name = await self._locate(obj)
+        params = {"fieldManager": manager, "force": "true" if force else "false"} | (
+            {"dryRun": "All"} if dry_run else {}
+        )
+        path = resource.path(namespace, name, subresource)
+        body = encode_apply(obj)
+        return await self._call(
+            resource, "PATCH", path, subresource, params=params, body=body, content_type=APPLY_PATCH
+        )
+
+    async def replace(self, obj: Mapping[str, Any], *, subresource: str | None = None) -> Object:
+        """Overwrite an object with `obj`. A stale `metadata.resourceVersion` gives a 409."""
+        resource, namespace, name = await self._locate(obj)
+        path = resource.path(namespace, name, subresource)
+        return await self._call(resource, "PUT", path, subresource, body=encode_json(obj))
+
+    async def patch(
+        self,
+        kind: Kind,
+        name: str,
+        patch: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        namespace: str | None = None,
+        subresource: str | None = None,
+        strategic: bool = False,
+        manager: str | None = None,
+    ) -> Object:
+        """Change an object and return it. A dict is a merge patch, `strategic` or not; a list is a JSON patch."""
+        resource = await self.resolve(kind)
+        merge = STRATEGIC_PATCH if strategic else MERGE_PATCH
+        return await self._call(
+            resource,
+            "PATCH",
+            resource.path(namespace or self.namespace, name or "", subresource),
+            subresource,
+            params={"fieldManager": manager} if manager else None,
+            body=encode_json(patch),
+            content_type=merge if isinstance(patch, Mapping) else JSON_PATCH,
+        )
+
+    async def delete(
+        self,
+        kind: Kind,
+        name: str,
+        *,
+        namespace: str | None = None,
+        uid: str | None = None,
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+        grace: int | None = None,
+    ) -> bool:
+        """Begin to delete an object. Returns False if it was gone: with `uid`, also if another has taken its name."""
+        # Never None as the name: that path is the collection's, and deletes every object in it.
+        path = (await self.resolve(kind)).path(namespace or self.namespace, name or "")
+        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace, "preconditions": {"uid": uid or None}}
+        try:
+            await self.request("DELETE", path, body=encode_json(options))
+        except ApiError as error:
+            if error.code == 404 or (error.code == 409 and uid and uid in error.message):
+                return False
+            raise
+        return True
+
+    async def _locate(self, obj: Mapping[str, Any], *, named: bool = True) -> tuple[ApiResource, str, str]:
+        metadata = obj.get("metadata") or {}
+        needed = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind")}
+        if named:
+            needed["metadata.name"] = metadata.get("name")
+        if missing := [field for field, value in needed.items() if not value]:
+            raise ApiError(400, "BadRequest", f"the object has no {' and no '.join(missing)}; add what is missing")
+        resource = await self.resolve(f"{obj['apiVersion']}/{obj['kind']}")
+        return resource, metadata.get("namespace") or self.namespace, metadata.get("name", "")
+
+    async def _call(
+        self, resource: ApiResource, method: str, path: str, subresource: str | None = None, **options: Any
+    ) -> Object:
+        try:
+            return self._decode(await self.request(method, path, **options))
+        except ApiError as error:
+            # A 404 that names no object is about the path: the CRD has gone since it was discovered.
+            if error.code == 404 and not error.details and not subresource:
+                raise self._discovery.not_served(str(resource)) from None
+            raise
+
+    def _decode(self, body: bytes) -> Object:
+        try:
+            return msgspec.json.decode(body, type=Object)
+        except msgspec.DecodeError as error:
+            raise unreadable(self.server, error) from None

@@ -1,0 +1,225 @@
+"""HTTP to one API server: connections, credentials, deadlines, and the retries that are safe.
+
+A kept-alive connection can die unnoticed, and the request that finds out cannot tell whether it arrived. One that is
+safe to repeat is sent again on a new connection. The others are never sent twice, so they avoid the risk instead:
+their connections are reused only while warm. Watches have connections of their own, outside every limit.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from enum import Enum, auto
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from upwell.kube.config import Config
+from upwell.kube.credentials import Credential, Credentials
+from upwell.kube.encoding import JSON, JSON_PATCH
+from upwell.kube.errors import ApiError, error_from
+from upwell.kube.proxy import is_loopback
+from upwell.kube.unreachable import no_answer
+
+REQUEST_TIMEOUT = 60.0
+CONNECT_TIMEOUT = 10.0
+MAX_CONNECTIONS = 64
+MAX_RETRIES = 10
+
+Params = Mapping[str, str | int]
+
+_NO_ANSWER = (aiohttp.ClientError, OSError)
+_DROPPED = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, aiohttp.ClientConnectionResetError)
+
+
+class _Pool(Enum):
+    KEPT = auto()  # Requests that are safe to repeat.
+    WARM = auto()  # Requests that are not.
+    NEW = auto()  # Watches and second tries.
+
+
+_CONNECTORS: Mapping[_Pool, Mapping[str, Any]] = {
+    _Pool.KEPT: {"limit": MAX_CONNECTIONS, "keepalive_timeout": 30},
+    _Pool.WARM: {"limit": MAX_CONNECTIONS, "keepalive_timeout": 1},
+    _Pool.NEW: {"limit": 0, "force_close": True},
+}
+
+
+class Transport:
+    """Sends requests to the server that a `Config` names. Whatever goes wrong is raised as an `ApiError`."""
+
+    def __init__(self, config: Config, user_agent: str) -> None:
+        self._config = config
+        self._credentials = Credentials(config)
+        url = URL(config.server)
+        self._base = str(url).rstrip("/")
+        self._encrypted = url.scheme == "https"
+        # On loopback, compression only costs both sides time.
+        encoding = "gzip" if config.compression and not is_loopback(url.host or "") else "identity"
+        self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding), *config.impersonation]
+        self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
+        self._closed = False
+
+    @property
+    def server(self) -> str:
+        """The API server's URL."""
+        return self._config.server
+
+    async def close(self) -> None:
+        """Close every connection."""
+        self._closed = True
+        await self._credentials.close()
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: bytes | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> bytes:
+        """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
+
+        A 401 renews the credentials once, and a 429 is waited out. `timeout` is the seconds for all of that, apart
+        from the time that a credential plugin takes.
+        """
+        url = self._url(path, params)
+        headers = {"Accept": accept} if body is None else {"Accept": accept, "Content-Type": content_type}
+        repeatable = method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)
+        pool = _Pool.KEPT if repeatable else _Pool.WARM
+        retries, renewed = 0, False
+        while True:
+            credential = self._credentials.latest
+            if credential.good_until <= time.time():
+                credential = await self._credentials.renew(credential)
+            started = time.monotonic()
+            try:
+                async with (
+                    asyncio.timeout(timeout),
+                    self._send(pool, method, url, headers, credential, body) as response,
+                ):
+                    answer = await response.read()
+            except _NO_ANSWER as error:
+                if pool is not _Pool.KEPT or not _was_dropped(error):
+                    raise no_answer(error, self._config, may_have_written=not repeatable) from None
+                pool, timeout = _Pool.NEW, timeout - (time.monotonic() - started)
+                continue
+            if response.status < 300:
+                return answer
+            timeout -= time.monotonic() - started
+            refusal = self._refusal(response, answer)
+            if refusal.code == 401 and not renewed and await self._renewed(credential):
+                renewed = True
+                continue
+            delay = _retry_delay(response, refusal, repeatable)
+            if delay is None or delay >= timeout or retries == MAX_RETRIES:
+                raise refusal
+            await asyncio.sleep(delay)
+            retries, timeout = retries + 1, timeout - delay
+
+    @asynccontextmanager
+    async def stream(self, path: str, *, params: Params, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
+        """Enter once the server has accepted a GET, and give its body in pieces. Fails after `silence` idle seconds."""
+        credential = self._credentials.latest
+        if credential.good_until <= time.time():
+            credential = await self._credentials.renew(credential)
+        url, headers = self._url(path, params), {"Accept": JSON, "Accept-Encoding": "identity"}
+        limits = aiohttp.ClientTimeout(sock_connect=min(CONNECT_TIMEOUT, silence), connect=silence, sock_read=silence)
+        try:
+            for last_try in (False, True):
+                async with self._send(_Pool.NEW, "GET", url, headers, credential, None, timeout=limits) as response:
+                    if response.status < 300:
+                        yield response.content.iter_any()
+                        return
+                    refusal = self._refusal(response, await response.read())
+                if last_try or refusal.code != 401 or not await self._renewed(credential):
+                    raise refusal
+                credential = self._credentials.latest
+        except _NO_ANSWER as error:
+            raise no_answer(error, self._config) from None
+
+    def _url(self, path: str, params: Params | None) -> URL:
+        if not path.startswith("/"):
+            raise ValueError(f"a request's path must start with '/', and {path!r} does not")
+        url = URL(self._base + path, encoded=True)
+        return url.extend_query(params) if params else url
+
+    def _send(
+        self,
+        pool: _Pool,
+        method: str,
+        url: URL,
+        headers: dict[str, str],
+        credential: Credential,
+        body: bytes | None,
+        **options: Any,
+    ) -> "aiohttp.client._RequestContextManager":
+        if credential.token and self._encrypted:  # Like kubectl, never send a token in the clear.
+            headers["Authorization"] = f"Bearer {credential.token}"
+        session = self._sessions.get(pool) or self._open(pool)
+        return session.request(
+            method,
+            url,
+            data=body,
+            headers=headers,
+            ssl=credential.tls,
+            server_hostname=self._config.tls_server_name if self._encrypted else None,
+            allow_redirects=False,
+            **options,
+        )
+
+    def _open(self, pool: _Pool) -> aiohttp.ClientSession:
+        if self._closed:
+            raise RuntimeError("this client is closed; use it inside its `async with` block")
+        session = self._sessions[pool] = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(**_CONNECTORS[pool]),
+            headers=self._headers,
+            proxy=self._config.proxy,
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=(_send_once,) if pool is _Pool.WARM else (),
+        )
+        return session
+
+    async def _renewed(self, refused: Credential) -> bool:
+        """Renew a credential that got a 401, and say whether the new one is any different."""
+        new = await self._credentials.renew(refused)
+        return new.token != refused.token or new.tls is not refused.tls
+
+    def _refusal(self, response: aiohttp.ClientResponse, body: bytes) -> ApiError:
+        if response.status == 401:  # The server says only "Unauthorized".
+            message = f"the API server at {self.server} refused the credentials; log in again, or get a new kubeconfig"
+            return ApiError(401, "Unauthorized", message)
+        if response.status < 400:
+            message = f"{self.server} answered with a redirect, which is not followed; check the server's address"
+            return ApiError(response.status, "Redirected", message)
+        return error_from(body, code=response.status)
+
+
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Hide a dropped connection from aiohttp, which would repeat a DELETE: by then the name may be a new object's."""
+    try:
+        return await send(request)
+    except _DROPPED as error:
+        if not _was_dropped(error):
+            raise
+        raise aiohttp.ClientConnectionError(str(error)) from error.__cause__
+
+
+def _was_dropped(error: Exception) -> bool:
+    return isinstance(error, _DROPPED) and not isinstance(error, aiohttp.ClientConnectorError)
+
+
+def _retry_delay(response: aiohttp.ClientResponse, refusal: ApiError, repeatable: bool) -> float | None:
+    """Return the seconds to wait if the server asks for another try. After a 5xx the first try may have had effect."""
+    asked = response.headers.get("Retry-After", "")
+    if not asked.isdecimal() or not (refusal.code == 429 or (refusal.code >= 500 and repeatable)):
+        return None
+    return float(asked) + random.uniform(0, 0.25)
