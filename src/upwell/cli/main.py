@@ -91,12 +91,11 @@ def _run(name: str | None, program: str) -> Any:
         raise
 
 
-def missing_extra(error: ModuleNotFoundError) -> str | None:
-    """Return the line that says which extra to install, if one of them brings the missing module."""
+def missing_extra(error: ModuleNotFoundError, *, otherwise: str | None = None) -> str | None:
+    """Return the line that says which extra to install: the one that brings the missing module, or `otherwise`."""
     module = (error.name or "").partition(".")[0]
-    if module not in EXTRAS:
-        return None
-    return f"this needs {module}, which is not installed; run: pip install 'upwell[{EXTRAS[module]}]'"
+    extra = EXTRAS.get(module, otherwise)
+    return extra and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra}]'"
 
 
 def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:

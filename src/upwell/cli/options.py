@@ -9,3 +9,4 @@ kubeconfig_option = click.option(
 )
 context_option = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
 namespace_option = click.option("-n", "--namespace", metavar="NAME", help="The namespace to work in.")
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Log debug messages too.")

@@ -1,0 +1,73 @@
+"""`upwell run`."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import click
+
+from upwell.cli.operator_command import OperatorCommand, Selection
+from upwell.cli.options import context_option, kubeconfig_option, verbose_option
+from upwell.cli.signals import run_until_signal
+from upwell.kube import Client, load_config
+from upwell.runtime import crds
+from upwell.runtime.logs import configure_logging
+from upwell.runtime.serve import serve
+
+SHUTDOWN_SECONDS = 10
+"""How long an operator under `upwell dev` may take to stop."""
+
+log = logging.getLogger("upwell")
+
+
+@click.command("run", cls=OperatorCommand)
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
+@click.option("--install-crds", is_flag=True, help="Create or update the CRDs first, unless that would lose data.")
+@click.option("-n", "--namespace", metavar="NAME", help="Watch only this namespace, in place of all.")
+@kubeconfig_option
+@context_option
+@verbose_option
+@click.option("--under-dev", "lifeline", type=int, hidden=True, help="A pipe that closes when `upwell dev` ends.")
+@click.pass_obj
+def command(
+    selection: Selection,
+    install_crds: bool,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    verbose: bool,
+    lifeline: int | None,
+) -> None:
+    """Run operators against a cluster, until interrupted.
+
+    A TARGET is a Python file, file.py:attribute, module:attribute, or the name of an operator that ships with upwell.
+    An operator's own flags follow the targets; `upwell run TARGET --help` lists them.
+    """
+    configure_logging(logging.DEBUG if verbose else logging.INFO)
+    config = load_config(kubeconfig, context)
+    if lifeline is not None:
+        threading.Thread(target=_stop_when_closed, args=(lifeline,), daemon=True).start()
+
+    @asynccontextmanager
+    async def running() -> AsyncIterator[None]:
+        operators, options = selection.operators, selection.options
+        async with Client(config) as client:
+            if install_crds:
+                await crds.install_crds(client, selection.kinds, drop_fields=lifeline is not None)
+            async with serve(*operators, client=client, namespace=namespace or None, options=options):
+                yield
+                log.info("stopping; a second signal exits at once")
+
+    run_until_signal(running)
+
+
+def _stop_when_closed(pipe: int) -> None:
+    """End this process after `upwell dev`, even if that was killed."""
+    os.read(pipe, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(SHUTDOWN_SECONDS)
+    os._exit(1)
