@@ -1,1 +1,86 @@
-"""Kubernetes operators whose failures rise to the object you are looking at, and leave when they are fixed."""
+"""Kubernetes operators whose failures rise to the object you are looking at, and leave when they are fixed.
+
+Names load on first use, so that reading a dump imports neither the runtime nor the HTTP client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from upwell.kube.errors import ApiError as ApiError
+    from upwell.kube.errors import KindNotServed as KindNotServed
+    from upwell.model import Atomic as Atomic
+    from upwell.model import Column as Column
+    from upwell.model import Immutable as Immutable
+    from upwell.model import KeyedBy as KeyedBy
+    from upwell.model import Metadata as Metadata
+    from upwell.model import Model as Model
+    from upwell.model import OwnerReference as OwnerReference
+    from upwell.model import Resource as Resource
+    from upwell.model import Rule as Rule
+    from upwell.model import Status as Status
+    from upwell.model import to_wire as to_wire
+    from upwell.runtime.api import Api as Api
+    from upwell.runtime.context import Context as Context
+    from upwell.runtime.host import Host as Host
+    from upwell.runtime.operator import Operator as Operator
+    from upwell.runtime.serve import serve as serve
+    from upwell.status.capture import cause_of as cause_of
+    from upwell.status.cause import Cause as Cause
+    from upwell.status.cause import ObjectRef as ObjectRef
+    from upwell.status.conditions import Condition as Condition
+    from upwell.status.documents import DocumentError as DocumentError
+    from upwell.status.documents import load_documents as load_documents
+    from upwell.status.errors import Failure as Failure
+    from upwell.status.errors import SetupError as SetupError
+    from upwell.status.errors import Stalled as Stalled
+    from upwell.status.errors import Waiting as Waiting
+    from upwell.status.health import health as health
+    from upwell.status.outcome import Outcome as Outcome
+    from upwell.status.redaction import Redactor as Redactor
+    from upwell.status.text import clip as clip
+    from upwell.status.verdict import Health as Health
+
+_EXPORTS = {
+    "kube.errors": ("ApiError", "KindNotServed"),
+    "model": (
+        "Atomic",
+        "Column",
+        "Immutable",
+        "KeyedBy",
+        "Metadata",
+        "Model",
+        "OwnerReference",
+        "Resource",
+        "Rule",
+        "Status",
+        "to_wire",
+    ),
+    "runtime.api": ("Api",),
+    "runtime.context": ("Context",),
+    "runtime.host": ("Host",),
+    "runtime.operator": ("Operator",),
+    "runtime.serve": ("serve",),
+    "status.capture": ("cause_of",),
+    "status.cause": ("Cause", "ObjectRef"),
+    "status.conditions": ("Condition",),
+    "status.documents": ("DocumentError", "load_documents"),
+    "status.errors": ("Failure", "SetupError", "Stalled", "Waiting"),
+    "status.health": ("health",),
+    "status.outcome": ("Outcome",),
+    "status.redaction": ("Redactor",),
+    "status.text": ("clip",),
+    "status.verdict": ("Health",),
+}
+
+if not TYPE_CHECKING:  # Seen by a type checker, these would hide the names above and make every misspelt one valid.
+    __all__ = sorted(name for names in _EXPORTS.values() for name in names)
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

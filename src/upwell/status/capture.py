@@ -29,7 +29,7 @@ def cause_of(error: BaseException, *, step_of: Callable[[BaseException], str | N
     return built[id(error)]
 
 
-def waiting_in(error: BaseException) -> Waiting | None:
+def waiting_in(error: BaseException | None) -> Waiting | None:
     """Return `error` as one `Waiting` if nothing in it is a failure."""
     if not isinstance(error, BaseExceptionGroup):
         return error if isinstance(error, Waiting) else None

@@ -64,7 +64,7 @@ class Failure(Exception):
 
 
 class Stalled(Failure):
-    """A failure that retrying cannot mend. The next attempt comes when the spec, or something that was read, changes."""
+    """A failure that retrying cannot mend. Only a change of the spec, or of something read, starts an attempt."""
 
     terminal = True
 

@@ -67,35 +67,27 @@ def standard_conditions(outcome: Outcome) -> list[Condition]:
 
 
 def with_true_values(conditions: Sequence[Condition], outcome: Outcome) -> list[Condition]:
-    """Return `conditions` with the standard three as `outcome` has them. A kind's own wording of them stays."""
+    """Return the standard conditions of `outcome`, worded as in `conditions` wherever those tell the truth."""
     worded = {condition.type: condition for condition in conditions}
-    standard = [
+    return [
         own if (own := worded.get(condition.type)) and own.status == condition.status else condition
         for condition in standard_conditions(outcome)
     ]
-    return standard + [condition for condition in conditions if condition.type not in STANDARD_TYPES]
 
 
-def stamp(
-    condition: Condition, stored: Condition | None, *, generation: int, now: str, redactor: Redactor
-) -> Condition:
-    """Return `condition` fit to store. Its time moves only when its status does."""
-    unchanged_since = stored.last_transition_time if stored and stored.status == condition.status else None
+def stamp(condition: Condition, *, generation: int, since: str, redactor: Redactor) -> Condition:
+    """Return `condition` fit to store: one illegal entry would have the whole status refused."""
     return replace(
         condition,
         reason=legal_reason(condition.reason or condition.type, default="Unknown"),
         message=condition.message and clip(redactor.text(condition.message), max_bytes=MAX_CONDITION_MESSAGE_BYTES),
         observed_generation=generation,
-        last_transition_time=unchanged_since or now,
+        last_transition_time=since,
     )
 
 
-def fingerprint(*causes: Cause | None) -> int:
+def fingerprint(failure: Cause | None) -> int | None:
     """Return a value that is equal for two reports of one fault, whose times and request ids differ."""
-    return hash(
-        tuple(
-            (node.object, node.reason, mask_volatile(node.message), node.terminal, node.step, node.count, node.omitted)
-            for cause in filter(None, causes)
-            for node in cause.walk()
-        )
-    )
+    if failure is None:
+        return None
+    return hash(tuple(replace(node, message=mask_volatile(node.message), causes=()) for node in failure.walk()))

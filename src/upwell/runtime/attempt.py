@@ -1,0 +1,216 @@
+"""One attempt at one object: run its handler, whatever that does, and report how it went."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from upwell.diagnose.live import LiveSource
+from upwell.model import Resource
+from upwell.runtime import logs
+from upwell.runtime.cache import Cache
+from upwell.runtime.children import Children
+from upwell.runtime.conclusion import failure_of, overdue, wait_for
+from upwell.runtime.context import Context
+from upwell.runtime.entry import Entry
+from upwell.runtime.events import Recorder
+from upwell.runtime.host import Host
+from upwell.runtime.judge import Judge
+from upwell.runtime.operator import Reconciler
+from upwell.runtime.reads import Reads
+from upwell.runtime.reporter import Reporter
+from upwell.runtime.store import Store
+from upwell.runtime.subject import Subject, backoff_delay
+from upwell.runtime.writer import Writer
+from upwell.status.capture import cause_of, unexpected_in, waiting_in
+from upwell.status.cause import Cause
+from upwell.status.errors import Failure, Stalled, Waiting
+from upwell.status.outcome import Outcome
+
+_CANCELLATION_GRACE = 0.5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shared:
+    """What all attempts at one kind have in common."""
+
+    reconciler: Reconciler
+    store: Store
+    cache: Cache
+    source: LiveSource
+    writer: Writer
+    recorder: Recorder
+    host: Host
+
+
+class Attempt:
+    """Runs once. `Context` is the handler's view of it."""
+
+    def __init__(self, shared: Shared, subject: Subject, entry: Entry) -> None:
+        self.shared = shared
+        self.subject = subject
+        self.reads = Reads(subject, shared.cache, shared.reconciler.rights)
+        self.children = Children(subject, shared.cache, shared.reconciler, self.reads)
+        self.judge = Judge(subject, shared.cache, shared.source)
+        self.ended = False
+        self.notes: dict[type, object] = {}
+        self.wake_after: list[float] = []
+        self.open_steps: list[str] = []
+        self.threads: list[asyncio.Future[Any]] = []
+        self._entry = entry
+        self._header = entry.header
+        self._status = Reporter(shared, subject, entry, self.notes)
+        self._failed_steps: dict[int, tuple[BaseException, str]] = {}
+        self._handler: asyncio.Task[BaseException | None] | None = None
+        self._interrupted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self) -> None:
+        """Run the handler, report the outcome, and set the time of the next attempt."""
+        try:
+            error = await self._supervise()
+        finally:
+            self._end()
+        if self._interrupted.done():
+            await self._status.keep_own_fields()
+            return
+        await self.judge.catch_up()
+        outcome = self._conclude(error)
+        if self._header.deletion_timestamp and outcome.state == "ready":
+            outcome = await self._release()
+        outcome = await self._status.finish(outcome, unexpected=None if error is None else unexpected_in(error))
+        self._schedule(outcome, error)
+
+    def interrupt(self) -> None:
+        """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""
+        if not self.ended and not self._interrupted.done():
+            self._interrupted.set_result(None)
+
+    def stragglers(self) -> list[asyncio.Future[Any]]:
+        """Return the work that has outlived this attempt: threads, and a handler that ignores its cancellation."""
+        return [work for work in (self._handler, *self.threads) if work and not work.done()]
+
+    async def save(self) -> None:
+        await self._status.save()
+
+    def step_failed(self, name: str, error: BaseException) -> None:
+        self._failed_steps.setdefault(id(error), (error, name))  # The innermost step. Holding `error` keeps its id.
+
+    def step_passed(self, name: str) -> None:
+        if self._status.failed_in(name) and not any(
+            child.step == name and child.health.failure for child in self.judge.counted
+        ):
+            self._status.clear_early()
+
+    async def _supervise(self) -> BaseException | None:
+        """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
+        timeout = self.shared.reconciler.timeout
+        handler = self._handler = asyncio.create_task(self._handle())
+        either: list[asyncio.Future[Any]] = [handler, self._interrupted]
+        await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        if handler.done():
+            return handler.result()
+        timed_out = Failure("Timeout", f"the handler did not finish within timeout={timeout or 0:g}")
+        timed_out.step = self.open_steps[-1] if self.open_steps else None
+        handler.cancel()
+        await asyncio.wait([handler], timeout=_CANCELLATION_GRACE)
+        if handler.done() and not handler.cancelled() and not self._interrupted.done():
+            logs.debug(self.subject, "the handler was cancelled here", handler.result())
+        return timed_out
+
+    async def _handle(self) -> BaseException | None:
+        reconciler = self.shared.reconciler
+        try:
+            obj = self._decode()
+            if self._header.deletion_timestamp and reconciler.finalize:
+                await reconciler.finalize(obj, Context(self))
+            else:
+                await self._claim(obj)
+                await reconciler.handler(obj, Context(self))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # SystemExit and a stray CancelledError are failures of this object alone.
+            return error
+        return None
+
+    def _decode(self) -> Any:
+        kind = self.shared.reconciler.kind
+        if isinstance(kind, str):
+            return self.reads.decode(self.shared.store, self._entry)
+        try:
+            obj = msgspec.json.decode(self._entry.raw, type=kind)
+        except msgspec.ValidationError as error:
+            part = "status" if "`$.status" in str(error) else "spec"
+            raise Stalled(f"{part.title()}Invalid", f"the {part} does not decode: {error}") from None
+        self._status.begin(obj)
+        return obj
+
+    async def _claim(self, obj: Resource | dict[str, Any]) -> None:
+        finalizer = self.shared.reconciler.finalizer
+        if finalizer is None or finalizer in (self._header.finalizers or ()):
+            return
+        header = await self.shared.writer.set_finalizer(self.subject, finalizer, present=True)
+        if header is None or finalizer not in (header.finalizers or ()):
+            raise Waiting("Deleting", "the object was deleted before its first attempt")
+        finalizers, version = list(header.finalizers or ()), header.resource_version
+        if isinstance(obj, Resource):
+            obj.metadata = structs.replace(obj.metadata, finalizers=finalizers, resource_version=version)
+        else:
+            obj["metadata"] |= {"finalizers": finalizers, "resourceVersion": version}
+
+    async def _release(self) -> Outcome:
+        try:
+            header = await self.shared.writer.set_finalizer(
+                self.subject, self.shared.reconciler.finalizer or "", present=False
+            )
+        except Failure as error:
+            return Outcome(failure=cause_of(error))
+        if header is None or not header.finalizers:
+            self.subject.close()
+        return Outcome(waiting=Cause(reason="Finalized", message="waiting for other finalizers", terminal=False))
+
+    def _end(self) -> None:
+        self.ended = True
+        self._status.stop_early_writes()
+        self.subject.keep_reads(self.reads.queries)
+        if self._handler and not self._handler.cancelling():
+            self._handler.cancel()
+
+    def _conclude(self, error: BaseException | None) -> Outcome:
+        children = self.judge.counted
+        wait = waiting_in(error)
+        raised = cause_of(error, step_of=self._step_of) if error is not None and wait is None else None
+        failure, waiting = failure_of(raised, children), wait_for(children)
+        deadline = self.shared.reconciler.deadline
+        if waiting and deadline:
+            left = deadline - self._status.seconds_waited()
+            if left > 0:
+                self.wake_after.append(left)
+            else:
+                failure = failure or overdue(children, deadline)
+        if wait:
+            step = self._step_of(wait)
+            waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step)
+            failure = failure or (self._status.failure if wait.keep_failure else None)
+        return Outcome(failure=failure, waiting=waiting)
+
+    def _step_of(self, error: BaseException) -> str | None:
+        return self._failed_steps.get(id(error), (error, None))[1]
+
+    def _schedule(self, outcome: Outcome, error: BaseException | None) -> None:
+        subject, reconciler = self.subject, self.shared.reconciler
+        subject.failures = subject.failures + 1 if outcome.failure else 0
+        ending = waiting_in(error) or error
+        asked = ending.after if isinstance(ending, Failure | Waiting) else None
+        delays = [*self.wake_after, asked]
+        if outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting)):
+            delays.append(backoff_delay(subject.failures, *reconciler.backoff))
+        elif outcome.failure is None:
+            delays.append(reconciler.resync)
+        if known := [delay for delay in delays if delay is not None]:
+            subject.wake_after(min(known))
+        if not subject.gone:
+            subject.lookout = self.judge.keep_looking()

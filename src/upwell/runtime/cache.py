@@ -1,0 +1,79 @@
+"""One store for each kind, shared by every handler in the process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any
+
+from upwell.kube import ApiResource, Client, KindNotServed
+from upwell.runtime.entry import Entry, Key, Parent
+from upwell.runtime.kinds import GroupKind
+from upwell.runtime.store import Store
+from upwell.status.cause import ObjectRef
+
+if TYPE_CHECKING:
+    from upwell.runtime.subject import Subject
+
+
+class Cache:
+    """Starts a kind's watch when it is first needed, and knows which reconciled object a child belongs to."""
+
+    def __init__(
+        self, client: Client, namespace: str | None, spawn: Callable[[Coroutine[Any, Any, None]], object]
+    ) -> None:
+        self.client = client
+        self.stores: dict[tuple[str, str | None], Store] = {}
+        self.subjects: dict[GroupKind, Mapping[Key, Subject]] = {}
+        self._namespace = namespace
+        self._spawn = spawn
+        self._resources: dict[str, ApiResource] = {}
+
+    async def resolve(self, kind: str) -> ApiResource:
+        """Return what discovery says of `kind`. After the first time this does not yield to other tasks."""
+        if kind not in self._resources:
+            self._resources[kind] = await self.client.resolve(kind)
+        return self._resources[kind]
+
+    async def store(self, kind: str, namespace: str = "") -> Store:
+        """Return the store that holds the objects of `kind` in `namespace`. It may not be ready yet."""
+        resource = await self.resolve(kind)
+        scope = self._scope(resource, namespace)
+        store = self.stores.get((kind, scope))
+        if store is None:
+            store = self.stores[kind, scope] = Store(self.client, resource, scope, self)
+            self._spawn(store.run())
+        return store
+
+    async def is_served(self, kind: str) -> bool:
+        """Whether the server has `kind`. An operator may declare kinds that only some clusters have."""
+        try:
+            await self.store(kind)
+        except KindNotServed:
+            return False
+        return True
+
+    def started(self, ref: ObjectRef) -> Store | None:
+        """Return the store in which `ref` would be, if its kind is being watched."""
+        kind = f"{ref.api_version}/{ref.kind}"
+        resource = self._resources.get(kind)
+        return self.stores.get((kind, self._scope(resource, ref.namespace or ""))) if resource else None
+
+    def peek(self, ref: ObjectRef) -> tuple[Store, Entry] | None:
+        """Return the cached object, if there is one."""
+        store = self.started(ref)
+        entry = store and store.entries.get((ref.namespace or "", ref.name))
+        return (store, entry) if store and entry else None
+
+    def reconciles(self, parent: Parent) -> bool:
+        """Whether objects of the parent's kind are reconciled here."""
+        return parent.kind in self.subjects
+
+    def find(self, parent: Parent) -> Subject | None:
+        """Return the reconciled object that `parent` names."""
+        subjects = self.subjects.get(parent.kind)
+        subject = subjects and (subjects.get(parent.key) or subjects.get(("", parent.key[1])))
+        return subject if subject and subject.uid == parent.uid else None
+
+    def _scope(self, resource: ApiResource, namespace: str) -> str | None:
+        # An operator that is confined to a namespace may have no right to watch the others all at once.
+        return (namespace or self._namespace) if self._namespace and resource.namespaced else None

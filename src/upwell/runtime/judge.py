@@ -1,0 +1,99 @@
+"""Judging children with the code of `upwell why`, and looking again below those that are not ready (guarantee 2)."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from upwell.diagnose.live import LiveSource
+from upwell.diagnose.walk import diagnose
+from upwell.runtime.cache import Cache
+from upwell.runtime.conclusion import Judged, without_echo
+from upwell.runtime.entry import version_of
+from upwell.runtime.queue import Priority
+from upwell.runtime.subject import Subject
+from upwell.status.cause import ObjectRef
+from upwell.status.health import follows_contract, health
+from upwell.status.outcome import fingerprint
+from upwell.status.verdict import Health
+
+SOONEST_LOOK = 1.0
+_LATEST_LOOK = 30.0
+
+
+@dataclass(slots=True)
+class _Seen:
+    judged: Judged
+    version: int
+    cached: bool
+    counts: bool
+    hiding: dict[str, Any] | None
+    """The object, if something below it could fail, or recover, with no change to it that a watch would see."""
+
+
+class Judge:
+    """The health of all that one attempt has applied, required or inspected."""
+
+    def __init__(self, subject: Subject, cache: Cache, source: LiveSource) -> None:
+        self._subject = subject
+        self._cache = cache
+        self._source = source
+        self._seen: dict[ObjectRef, _Seen] = {}
+
+    @property
+    def counted(self) -> list[Judged]:
+        """The objects whose health counts toward the outcome, in the order in which they were first judged."""
+        return [seen.judged for seen in self._seen.values() if seen.counts]
+
+    async def judge(self, obj: dict[str, Any], *, counts: bool, step: str | None) -> Judged:
+        """Judge `obj`, or the cache's copy of it if that is newer."""
+        ref, version = ObjectRef.of(obj), version_of(obj["metadata"].get("resourceVersion", ""))
+        cached = self._cache.peek(ref)
+        if cached and cached[1].version > version:
+            obj, version = cached[0].decode(cached[1]), cached[1].version
+        judged = Judged(ref, await self._health(obj), step)
+        tells_all = judged.is_ready or follows_contract(obj)
+        counts = counts or (ref in self._seen and self._seen[ref].counts)
+        self._seen[ref] = _Seen(judged, version, cached is not None, counts, None if tells_all else obj)
+        return judged
+
+    async def catch_up(self) -> None:
+        """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
+        for ref, seen in list(self._seen.items()):
+            cached = self._cache.peek(ref) if seen.counts else None
+            if cached and cached[1].version > seen.version:
+                await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
+            elif seen.counts and seen.cached and not cached:
+                seen.judged = replace(seen.judged, health=Health("progressing", "ChildDeleted", "it was deleted"))
+
+    def keep_looking(self) -> asyncio.Task[None] | None:
+        """Start the task that wakes the object when the root cause below an unready child changes."""
+        return asyncio.create_task(self._look_out()) if any(self._hiding()) else None
+
+    def _hiding(self) -> Iterator[tuple[dict[str, Any], Health]]:
+        return ((seen.hiding, seen.judged.health) for seen in self._seen.values() if seen.hiding)
+
+    async def _look_out(self) -> None:
+        # Polled, because to watch every pod in the cluster would cost a healthy operator far more.
+        began = time.monotonic()
+        while True:
+            await asyncio.sleep(min(max((time.monotonic() - began) / 4, SOONEST_LOOK), _LATEST_LOOK))
+            for obj, before in self._hiding():
+                now = await self._health(obj)
+                if (now.verdict, fingerprint(now.failure)) != (before.verdict, fingerprint(before.failure)):
+                    self._subject.wake(Priority.RELATED_CHANGE)
+                    return
+
+    async def _health(self, obj: dict[str, Any]) -> Health:
+        own = health(obj, steady=True)
+        if own.verdict == "ready":
+            return own
+        diagnosis = await diagnose(obj, self._source, confined=True)
+        if diagnosis.failure is None:
+            return replace(own, verdict=diagnosis.verdict, failure=None)
+        failure = without_echo(diagnosis.failure, self._subject.ref)
+        if failure is None:
+            return Health("progressing", "DependencyCycle", f"it waits for {self._subject.ref}")
+        root = failure.root_cause
+        return Health("failing", root.reason, root.message, failure)
