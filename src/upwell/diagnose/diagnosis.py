@@ -1,0 +1,71 @@
+"""The answer to "why is this not ready?"."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from upwell.diagnose.finding import Finding
+from upwell.diagnose.source import Unseen
+from upwell.status.cause import Cause, ObjectRef
+from upwell.status.verdict import Verdict
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Diagnosis:
+    """The verdict on an object, with everything below it taken into account."""
+
+    verdict: Verdict
+    object: ObjectRef
+    terminal: bool = False
+    """True if the object itself says that its controller has given up."""
+    failure: Cause | None = None
+    """The paths from the object to its root causes. Set exactly when the verdict is `failing`."""
+    root_causes: tuple[Cause, ...] = ()
+    """What fails or, with another verdict, what is being waited for. Empty when the object is ready."""
+    hidden: tuple[Cause, ...] = ()
+    """What fails below an object that says that it is ready."""
+    unseen: tuple[Unseen, ...] = ()
+    """What could not be read, and so may hold a deeper cause."""
+    absent: tuple[Unseen, ...] = ()
+    """The kinds that a dump would have to hold for the walk to go deeper."""
+    others: "tuple[Diagnosis, ...]" = ()
+    """When several objects were judged, this is the worst, and these are the rest."""
+    top: Finding = field(repr=False, compare=False)
+    """All that the walk found, for display."""
+    culprits: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+    """The findings behind `root_causes` or else `hidden`, for display."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `-o json` prints."""
+        document = {
+            "verdict": self.verdict,
+            "object": msgspec.to_builtins(self.object),
+            "terminal": self.terminal,
+            "failure": msgspec.json.decode(msgspec.json.encode(self.failure)),
+            "rootCauses": [_leaf(cause) for cause in self.root_causes],
+            "hidden": [_leaf(cause) for cause in self.hidden],
+            "unseen": [msgspec.to_builtins(each) for each in self.unseen],
+            "absent": [msgspec.to_builtins(each) for each in self.absent],
+        }
+        return document | {"others": [other.to_dict() for other in self.others]}
+
+
+def _leaf(cause: Cause) -> dict[str, Any]:
+    where = msgspec.to_builtins(cause.object)
+    return {"object": where, "reason": cause.reason, "message": cause.message, "count": cause.count}
+
+
+def lone_diagnosis(ref: ObjectRef, verdict: Verdict, reason: str, message: str, *, terminal: bool = False) -> Diagnosis:
+    """Return a diagnosis that rests on no walk, as for an object that does not exist."""
+    top = Finding(ref, verdict, reason, message, terminal)
+    cause = Cause(object=ref, reason=reason, message=message, terminal=terminal)
+    return Diagnosis(
+        verdict=verdict,
+        object=ref,
+        terminal=terminal,
+        failure=cause if verdict == "failing" else None,
+        root_causes=() if verdict == "ready" else (cause,),
+        top=top,
+        culprits=() if verdict == "ready" else (top,),
+    )

@@ -1,0 +1,68 @@
+"""What a walk found, one object at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from upwell.status.cause import Cause, ObjectRef
+from upwell.status.fields import Object
+from upwell.status.verdict import Verdict
+
+RANK: dict[Verdict, int] = {
+    "ready": 0,
+    "unknown": 1,
+    "progressing": 2,
+    "suspended": 3,
+    "terminating": 3,
+    "failing": 4,
+}
+
+
+@dataclass(eq=False, slots=True)
+class Finding:
+    """An object that a walk reached, or a node of the failure tree that an object stores."""
+
+    object: ObjectRef
+    verdict: Verdict
+    reason: str
+    message: str
+    terminal: bool = False
+    obj: Object = field(default_factory=dict, repr=False)
+    """The object as it was read; empty if it was not."""
+    parent: "Finding | None" = field(default=None, repr=False)
+    """The finding through which the walk first came here."""
+    below: "list[Finding]" = field(default_factory=list, repr=False)
+    """What this owns or refers to. Findings can share one, but there are no cycles."""
+    depth: int = 0
+    notes: list[str] = field(default_factory=list)
+    """What the walk learned that the object does not say itself."""
+    stored: Cause | None = field(default=None, repr=False)
+    """The node of a `status.failure` that this stands for."""
+    count: int = 1
+    """On a root cause: how many equal ones it stands for."""
+
+    @property
+    def rank(self) -> int:
+        """How much the verdict explains: a failure silences everything that only waits."""
+        return RANK[self.verdict]
+
+    @property
+    def full_message(self) -> str:
+        """The message, then the notes."""
+        return "; ".join([self.message.rstrip("."), *self.notes]) if self.notes else self.message
+
+    def path(self) -> "list[Finding]":
+        """Return the findings from the target down to this one."""
+        path = [self]
+        while path[-1].parent:
+            path.append(path[-1].parent)
+        return path[::-1]
+
+    def reachable(self) -> "Iterator[Finding]":
+        """Yield this and everything below it, once each, parents first."""
+        seen, stack = {self}, [self]
+        while stack:
+            finding = stack.pop()
+            yield finding
+            fresh = [each for each in finding.below if each not in seen]
+            seen.update(fresh)
+            stack += reversed(fresh)

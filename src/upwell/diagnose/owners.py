@@ -1,0 +1,98 @@
+"""Owner edges: which objects belong to which, and which of them are only history."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from upwell.diagnose.source import POD, Kind
+from upwell.status.fields import Object, count_at, group_kind, maps_at, text_at, texts_at, time_at
+from upwell.status.health import health, is_built_in
+
+DEPLOYMENT = ("apps", "Deployment")
+STATEFUL_SET = ("apps", "StatefulSet")
+_POD_REPLACERS = {("apps", "ReplicaSet"), STATEFUL_SET, ("apps", "DaemonSet"), ("", "ReplicationController")}
+_CHILD_KINDS = {
+    DEPLOYMENT: Kind("apps/v1", "ReplicaSet"),
+    ("batch", "CronJob"): Kind("batch/v1", "Job"),
+    ("batch", "Job"): POD,
+    **dict.fromkeys(_POD_REPLACERS, POD),
+}
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+def child_kind(owner: Object) -> Kind | None:
+    """Return the kind that a built-in workload creates."""
+    return _CHILD_KINDS.get(group_kind(owner))
+
+
+def may_own_anything(owner: Object) -> bool:
+    """Whether finding what `owner` waits for takes a look at every kind."""
+    if is_built_in(owner):
+        return not child_kind(owner) and "foregroundDeletion" in texts_at(owner, "metadata", "finalizers")
+    return True
+
+
+class OwnerIndex:
+    """Finds objects by their owner: by uid, and by kind and name only where one side has no uid."""
+
+    def __init__(self, objects: Iterable[Object]) -> None:
+        self._by_uid: dict[str, list[Object]] = {}
+        self._by_name: dict[tuple[str, str], list[tuple[str, Object]]] = {}
+        for obj in objects:
+            for owner in maps_at(obj, "metadata", "ownerReferences"):
+                if uid := text_at(owner, "uid"):
+                    self._by_uid.setdefault(uid, []).append(obj)
+                self._by_name.setdefault((text_at(owner, "kind"), text_at(owner, "name")), []).append((uid, obj))
+
+    def owned_by(self, owner: Object) -> list[Object]:
+        """Return the objects whose `ownerReferences` name `owner`."""
+        uid, namespace = text_at(owner, "metadata", "uid"), text_at(owner, "metadata", "namespace")
+        namesakes = self._by_name.get((text_at(owner, "kind"), text_at(owner, "metadata", "name")), ())
+        found = self._by_uid.get(uid, []) + [obj for named_uid, obj in namesakes if not (uid and named_uid)]
+        return [obj for obj in found if not namespace or text_at(obj, "metadata", "namespace") in (namespace, "")]
+
+
+def without_history(owner: Object, children: Sequence[Object], *, owner_fails: bool) -> Sequence[Object]:
+    """Return the children that bear on the present state of `owner`."""
+    kind = group_kind(owner)
+    if not children or text_at(owner, "metadata", "deletionTimestamp"):
+        return children
+    if kind == DEPLOYMENT:
+        return _current_replica_sets(owner, children)
+    if kind == ("batch", "CronJob"):
+        return [max(children, key=_age_order)]
+    if kind in _POD_REPLACERS:
+        return _without_replaced_pods(owner, children, owner_fails)
+    return children
+
+
+def _current_replica_sets(deployment: Object, replica_sets: Sequence[Object]) -> Sequence[Object]:
+    newest = max(replica_sets, key=lambda each: (_revision(each), _age_order(each)))
+    if 0 < _revision(newest) < _revision(deployment):
+        return []  # The list is older than the Deployment, so all that it holds is history.
+    return replica_sets if health(newest).verdict == "ready" else [newest]
+
+
+def _without_replaced_pods(owner: Object, pods: Sequence[Object], owner_fails: bool) -> Sequence[Object]:
+    alive = [pod for pod in pods if text_at(pod, "status", "phase") != "Failed"]
+    if len(alive) == len(pods):
+        return pods
+    wanted = count_at(owner, "status", "desiredNumberScheduled", default=count_at(owner, "spec", "replicas", default=1))
+    # An owner that is refused new pods has a cause of its own, which a dead pod must not hide.
+    if owner_fails or len(alive) >= wanted:
+        return alive
+    latest = max(map(_created, alive), default=_NEVER)
+    unreplaced = [pod for pod in pods if text_at(pod, "status", "phase") == "Failed" and _created(pod) > latest]
+    return alive + unreplaced if alive else pods
+
+
+def _revision(obj: Object) -> int:
+    revision = text_at(obj, "metadata", "annotations", "deployment.kubernetes.io/revision")
+    return int(revision) if revision.isdecimal() and len(revision) < 19 else 0
+
+
+def _created(obj: Object) -> datetime:
+    return time_at(obj, "metadata", "creationTimestamp") or _NEVER
+
+
+def _age_order(obj: Object) -> tuple[datetime, str]:
+    return _created(obj), text_at(obj, "metadata", "name")
