@@ -17,7 +17,7 @@ from upwell.model.base import default_of
 from upwell.model.docstrings import field_docs
 from upwell.status.errors import SetupError
 
-_TYPES: dict[object, click.ParamType] = {
+_TYPES: dict[object, Any] = {
     str: click.STRING,
     int: click.INT,
     float: click.FLOAT,
@@ -99,10 +99,10 @@ def _option(field: FieldInfo, *, key: str, doc: str | None, owner: str) -> click
     name = field.name.strip("_").replace("_", "-")
     if members == (bool,) and not repeats:
         return click.Option([f"--{name}/--no-{name}", key], **settings)
-    return click.Option([f"--{name}", key], type=_type(members, f"{owner}: a flag", field), **settings)
+    return click.Option([f"--{name}", key], type=_type(members, owner, field), **settings)
 
 
-def _type(members: tuple[Any, ...], what: str, field: FieldInfo) -> click.ParamType:
+def _type(members: tuple[Any, ...], owner: str, field: FieldInfo) -> Any:
     match members:
         case (member,) if get_origin(member) is Literal:
             return click.Choice([choice for choice in get_args(member) if choice is not None])
@@ -111,5 +111,5 @@ def _type(members: tuple[Any, ...], what: str, field: FieldInfo) -> click.ParamT
         case (member,) if member in _TYPES:
             return _TYPES[member]
     raise SetupError(
-        f"{what} cannot hold {type_name(field.type)}; use str, int, float, bool, Path, a Literal or a list of one"
+        f"{owner}: a flag cannot hold {type_name(field.type)}; use str, int, float, bool, Path, a Literal or a list of one"
     )

@@ -1,4 +1,4 @@
-"""Finding operators by what the command line calls them: a file, a module, or the name of one that ships with upwell."""
+"""Finding operators by what the command line calls them: a file, a module, or the name of a built-in one."""
 
 import importlib
 import importlib.util

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from upwell.kube import ApiError, Client, KindNotServed
+from upwell.kube.encoding import JSON_PATCH, encode_json
 from upwell.model import Resource
 from upwell.model.compatibility import UnsafeChange, unsafe_changes
 from upwell.model.crd import GENERATED_LABEL, crd_for
@@ -109,9 +110,7 @@ async def _write(client: Client, live: _Crd | None, crd: _Crd, *, dry_run: bool)
         if live is None:
             await client.create(crd, dry_run=dry_run)
         else:
-            # With the version that was checked, so that a CRD which has changed since is not overwritten.
-            metadata = {**crd["metadata"], "resourceVersion": live["metadata"]["resourceVersion"]}
-            await client.apply({**crd, "metadata": metadata}, manager="upwell", dry_run=dry_run)
+            await _update(client, live, crd, dry_run=dry_run)
     except ApiError as error:
         if error.code != 422:
             raise
@@ -120,9 +119,22 @@ async def _write(client: Client, live: _Crd | None, crd: _Crd, *, dry_run: bool)
         ) from error
 
 
+async def _update(client: Client, live: _Crd, crd: _Crd, *, dry_run: bool) -> None:
+    # Not an apply, which would keep what another manager wrote. The version is the one that was checked.
+    values = {f"/spec/{field}": value for field, value in crd["spec"].items()}
+    values["/metadata/resourceVersion"] = live["metadata"]["resourceVersion"]
+    await client.request(
+        "PATCH",
+        (await client.resolve(CRD)).path(name=_name(crd)),
+        params={"dryRun": "All"} if dry_run else None,
+        body=encode_json([{"op": "replace", "path": path, "value": value} for path, value in values.items()]),
+        content_type=JSON_PATCH,
+    )
+
+
 def _refusal(error: ApiError) -> str:
     """Return the server's first complaint, without the Go structure that it prints for a rule."""
-    cause = next(iter(error.details.get("causes") or ()), {})
+    cause: dict[str, str] = next(iter(error.details.get("causes") or ()), {})
     message = str(cause.get("message") or error.message)
     if (start := message.find("compilation failed")) >= 0:
         message = message[start:].splitlines()[0]
