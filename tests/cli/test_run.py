@@ -163,6 +163,11 @@ def test_a_bad_flag_is_refused(write, flags, words):
     assert words in raised.value.format_message()
 
 
+def test_a_flag_before_its_target_is_told_where_to_go():
+    with pytest.raises(click.UsageError, match="own flags follow its target"):
+        parse("--workers", "3", "flags.py")
+
+
 @pytest.mark.parametrize(
     ("field", "words"),
     [

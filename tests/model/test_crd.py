@@ -142,6 +142,7 @@ def test_a_column_that_would_stay_empty_is_refused(path, words):
         (dict[int, str], REQUIRED, "Spec.the_field: the keys of a dict must be str, not int"),
         (tuple[int, str], REQUIRED, "tuple of fixed length"),
         (Literal["a", 1], REQUIRED, "not of one type"),
+        (list[Literal["a"] | None], REQUIRED, "no null against an enum"),
         (Bare, REQUIRED, "Bare is a kind"),
         ("Missing", REQUIRED, "Spec: an annotation cannot be resolved"),
         (int | None, REQUIRED, "write `= None`"),

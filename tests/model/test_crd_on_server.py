@@ -56,7 +56,7 @@ class FleetSpec(Model):
     surge: int | str = "25%"
     config: dict[str, Any] = {}
     value: Any = None
-    modes: list[Literal["a", "b"] | None] = []
+    modes: list[str | None] = []
     zones: set[str] = set()
     key: bytes | None = None
     since: datetime | None = None

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import click
@@ -16,8 +16,9 @@ from upwell.cli.operator_command import OperatorCommand, Selection
 from upwell.cli.options import verbose_option
 from upwell.cli.run import SHUTDOWN_SECONDS
 from upwell.cli.signals import run_until_signal
+from upwell.kube import ApiError
 from upwell.local import ControlPlane, program
-from upwell.runtime.crds import definitions
+from upwell.runtime.crds import definitions, refusal
 from upwell.status.errors import SetupError
 
 
@@ -39,13 +40,17 @@ def command(selection: Selection, kubernetes_version: str | None, verbose: bool)
     @asynccontextmanager
     async def running() -> AsyncIterator[None]:
         _say("starting a control plane")
-        async with plane:
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(plane)
+            except ApiError as error:
+                if error.details.get("kind") != "CustomResourceDefinition":
+                    raise
+                raise refusal(error) from error
             await _print_shell_lines(plane)
-            if not selection.targets:
-                yield
-                return
-            async with _reloading(arguments, folders, plane.kubeconfig):
-                yield
+            if selection.targets:
+                await stack.enter_async_context(_reloading(arguments, folders, plane.kubeconfig))
+            yield
 
     run_until_signal(running)
 

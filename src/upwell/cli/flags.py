@@ -111,5 +111,5 @@ def _type(members: tuple[Any, ...], owner: str, field: FieldInfo) -> Any:
         case (member,) if member in _TYPES:
             return _TYPES[member]
     raise SetupError(
-        f"{owner}: a flag cannot hold {type_name(field.type)}; use str, int, float, bool, Path, a Literal or a list of one"
+        f"{owner}: a flag cannot hold {type_name(field.type)}; use str, int, float, bool, Path, Literal or a list"
     )

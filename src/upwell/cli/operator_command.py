@@ -43,6 +43,8 @@ class OperatorCommand(click.Command):
         arguments = tuple(probe.params.get("targets") or ())
         # After an unknown flag, there is no telling a target from that flag's value.
         names = tuple(itertools.takewhile(lambda argument: not argument.startswith("-"), arguments))
+        if arguments and not names:
+            raise click.UsageError(f"No such option {arguments[0]!r}; an operator's own flags follow its target", ctx)
         targets = [load_target(name) for name in names]
         taken = (name for param in super().get_params(ctx) for name in (*param.opts, *param.secondary_opts))
         models = (operator.options_type for operator in operators_of(targets) if operator.options_type)

@@ -272,7 +272,7 @@ def _entry(annotation: Any, place: _Place) -> Schema:
     if anchor.anchor_rules:
         schema.setdefault(RULES, []).extend(anchor.anchor_rules)
     if parts.optional:
-        schema["nullable"] = True
         if "enum" in schema:
-            schema["enum"].append(None)
+            raise place.error("the API server matches no null against an enum; drop `| None`, or add a choice for it")
+        schema["nullable"] = True
     return schema

@@ -114,9 +114,7 @@ async def _write(client: Client, live: _Crd | None, crd: _Crd, *, dry_run: bool)
     except ApiError as error:
         if error.code != 422:
             raise
-        raise SetupError(
-            f"the API server refuses the CRD {_name(crd)}: {_refusal(error)}; correct the model"
-        ) from error
+        raise refusal(error) from error
 
 
 async def _update(client: Client, live: _Crd, crd: _Crd, *, dry_run: bool) -> None:
@@ -132,15 +130,16 @@ async def _update(client: Client, live: _Crd, crd: _Crd, *, dry_run: bool) -> No
     )
 
 
-def _refusal(error: ApiError) -> str:
-    """Return the server's first complaint, without the Go structure that it prints for a rule."""
+def refusal(error: ApiError) -> SetupError:
+    """Return the server's first complaint about an invalid CRD, without the Go structure that it prints for a rule."""
     cause: dict[str, str] = next(iter(error.details.get("causes") or ()), {})
     message = str(cause.get("message") or error.message)
     if (start := message.find("compilation failed")) >= 0:
         message = message[start:].splitlines()[0]
     field = str(cause.get("field", "")).rpartition("openAPIV3Schema")[2]
     field = re.sub(r"\.properties\[([^\]]*)\]", r".\1", field)
-    return clip(" ".join(f"{field}: {message}".removeprefix(": ").split()), max_bytes=600)
+    complaint = clip(" ".join(f"{field}: {message}".removeprefix(": ").split()), max_bytes=600)
+    return SetupError(f"the API server refuses the CRD {error.details.get('name')}: {complaint}; correct the model")
 
 
 async def _until_served(client: Client, crd: _Crd) -> None:
