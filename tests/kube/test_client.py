@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from upwell.kube import ApiError, Client, KindNotServed, discovery, watch
+from upwell.kube import ApiError, ApiResource, Client, KindNotServed, discovery, transport, watch
 from upwell.kube.config import ExecPlugin
 from upwell.kube.kubeconfig import EXEC_VERSIONS
 from upwell.local.certificates import Authority
@@ -182,6 +182,55 @@ async def test_a_silent_watch_is_noticed_and_misses_nothing(client, tunnel):
         assert json.loads((await next_of(events, watch.Changed)).raw)["metadata"]["name"] == "missed"
 
 
+async def test_a_429_is_waited_out_unless_the_wait_would_pass_the_deadline(client, monkeypatch):
+    pod = {"containers": [{"name": "app", "image": "app"}]}
+    await client.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": pod})
+    await client.patch("v1/Pod", "a", {"status": {"phase": "Running"}}, subresource="status")
+    budget = {"metadata": {"name": "a"}, "spec": {"selector": {}, "minAvailable": 1}}
+    await client.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", **budget})
+    path = f"/api/v1/namespaces/{client.namespace}/pods/a/eviction"
+    body = b'{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "a"}}'
+    with pytest.raises(ApiError, match="disruption budget") as raised:
+        await client.request("POST", path, body=body, timeout=9)  # The server asks for 10 s.
+    assert raised.value.code == 429
+
+    refused, real_delay = asyncio.Event(), transport._retry_delay
+    monkeypatch.setattr(transport, "_retry_delay", lambda *args: refused.set() or real_delay(*args) / 10)
+    eviction = asyncio.create_task(client.request("POST", path, body=body))
+    await refused.wait()
+    await client.delete("policy/v1/PodDisruptionBudget", "a")
+    await eviction
+    monkeypatch.undo()
+    assert await client.get("v1/Pod", "a") is None
+
+
+async def test_a_plugin_may_issue_a_certificate_and_its_key_never_reaches_a_file(config, monkeypatch):
+    status = {"clientCertificateData": config.client_certificate.decode(), "clientKeyData": config.client_key.decode()}
+    env = {"ANSWER": json.dumps({"apiVersion": EXEC_VERSIONS[1], "status": status})}
+    plugin = ExecPlugin(command="printenv", args=("ANSWER",), env=env, api_version=EXEC_VERSIONS[1])
+    if sys.platform == "linux":
+        monkeypatch.setattr("upwell.kube.tls.tempfile", None)
+    async with client_with(config, exec_plugin=plugin) as user:
+        assert "system:masters" in (await whoami(user))["groups"]
+
+
+async def test_a_watch_lists_again_when_its_crd_is_deleted_and_comes_back(client):
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    spec = {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Toy", "plural": "toys"}}
+    spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+    crd["metadata"] = {"name": "toys.example.com"}
+    toys = ApiResource(group="example.com", version="v1", kind="Toy", plural="toys")
+    async with aclosing(watch.follow(client, toys)) as events:
+        for _ in range(2):
+            assert (await next_of(events, watch.Interrupted)).error.code == 404
+            with pytest.raises(KindNotServed):
+                await client.list(toys)
+            await client.create(crd)
+            await next_of(events, watch.Synced)
+            await client.delete("apiextensions.k8s.io/v1/CustomResourceDefinition", "toys.example.com")
+
+
 async def test_a_watch_survives_a_restart_of_the_api_server(plane, client):
     async with aclosing(watch.follow(client, await client.resolve(MAP), namespace=client.namespace)) as events:
         await next_of(events, watch.Synced)
@@ -190,4 +239,5 @@ async def test_a_watch_survives_a_restart_of_the_api_server(plane, client):
         await next_of(events, watch.Interrupted)
         await plane.start_api_server()
         await client.create(config_map("after"))
-        assert json.loads((await next_of(events, watch.Changed | watch.Listed)).raw)["metadata"]["name"] == "after"
+        await next_of(events, watch.Listing)  # The new server has no history, and says 410.
+        assert json.loads((await next_of(events, watch.Listed)).raw)["metadata"]["name"] == "after"

@@ -57,6 +57,7 @@ def test_without_a_kubeconfig_only_a_pod_has_credentials(file, tmp_path, monkeyp
         ("tokenFile: token", "token: 'hunter2", "not valid YAML at line"),
         ("tokenFile: token", "client-key-data: hunter2!", "client-key-data is not base64"),
         ("extensions: null", "proxy-url: 'socks5://a:hunter2@localhost'", "socks5 proxy, which is not supported"),
+        ("users: [", "users: [{name: u}, ", "has 2 users named 'u'"),
         ("current-context: dev", "current-context: prod", "no context named 'prod'.*one of: 'dev'"),
     ],
 )

@@ -1,5 +1,6 @@
 """Reading one kubeconfig file."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -123,7 +124,16 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
         raise SetupError(f"the kubeconfig {path} is not YAML in UTF-8 or UTF-16; save it as UTF-8") from None
     if kubeconfig.kind != "Config":
         raise SetupError(f"{path} holds a {kubeconfig.kind!r}, not a kubeconfig; check the path")
+    _refuse_repeated_names(kubeconfig, path)
     return kubeconfig
+
+
+def _refuse_repeated_names(kubeconfig: Kubeconfig, path: Path) -> None:
+    # Choosing between two clusters of one name would be a guess about where writes go.
+    for section in ("clusters", "users", "contexts"):
+        for name, count in Counter(entry.name for entry in getattr(kubeconfig, section)).items():
+            if count > 1:
+                raise SetupError(f"the kubeconfig {path} has {count} {section} named {name!r}; rename or remove one")
 
 
 def _parse(data: bytes) -> object:
