@@ -3,8 +3,9 @@
 Names load on first use, so that reading a dump imports neither the runtime nor the HTTP client.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from upwell._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from upwell.kube.errors import ApiError as ApiError
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from upwell.model import Rule as Rule
     from upwell.model import Status as Status
     from upwell.model import to_wire as to_wire
+    from upwell.model.compatibility import UnsafeChange as UnsafeChange
+    from upwell.model.compatibility import unsafe_changes as unsafe_changes
     from upwell.runtime.api import Api as Api
     from upwell.runtime.context import Context as Context
     from upwell.runtime.host import Host as Host
@@ -40,47 +43,39 @@ if TYPE_CHECKING:
     from upwell.status.redaction import Redactor as Redactor
     from upwell.status.text import clip as clip
     from upwell.status.verdict import Health as Health
-
-_EXPORTS = {
-    "kube.errors": ("ApiError", "KindNotServed"),
-    "model": (
-        "Atomic",
-        "Column",
-        "Immutable",
-        "KeyedBy",
-        "Metadata",
-        "Model",
-        "OwnerReference",
-        "Resource",
-        "Rule",
-        "Status",
-        "to_wire",
-    ),
-    "runtime.api": ("Api",),
-    "runtime.context": ("Context",),
-    "runtime.host": ("Host",),
-    "runtime.operator": ("Operator",),
-    "runtime.serve": ("serve",),
-    "status.capture": ("cause_of",),
-    "status.cause": ("Cause", "ObjectRef"),
-    "status.conditions": ("Condition",),
-    "status.documents": ("DocumentError", "load_documents"),
-    "status.errors": ("Failure", "SetupError", "Stalled", "Waiting"),
-    "status.health": ("health",),
-    "status.outcome": ("Outcome",),
-    "status.redaction": ("Redactor",),
-    "status.text": ("clip",),
-    "status.verdict": ("Health",),
-}
-
-if not TYPE_CHECKING:  # Seen by a type checker, these would hide the names above and make every misspelt one valid.
-    __all__ = sorted(name for names in _EXPORTS.values() for name in names)
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _EXPORTS.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return __all__
+else:
+    __all__, __getattr__ = lazy_exports(
+        __name__,
+        {
+            "kube.errors": ["ApiError", "KindNotServed"],
+            "model": [
+                "Atomic",
+                "Column",
+                "Immutable",
+                "KeyedBy",
+                "Metadata",
+                "Model",
+                "OwnerReference",
+                "Resource",
+                "Rule",
+                "Status",
+                "to_wire",
+            ],
+            "model.compatibility": ["UnsafeChange", "unsafe_changes"],
+            "runtime.api": ["Api"],
+            "runtime.context": ["Context"],
+            "runtime.host": ["Host"],
+            "runtime.operator": ["Operator"],
+            "runtime.serve": ["serve"],
+            "status.capture": ["cause_of"],
+            "status.cause": ["Cause", "ObjectRef"],
+            "status.conditions": ["Condition"],
+            "status.documents": ["DocumentError", "load_documents"],
+            "status.errors": ["Failure", "SetupError", "Stalled", "Waiting"],
+            "status.health": ["health"],
+            "status.outcome": ["Outcome"],
+            "status.redaction": ["Redactor"],
+            "status.text": ["clip"],
+            "status.verdict": ["Health"],
+        },
+    )

@@ -55,7 +55,6 @@ class Attempt:
         self.subject = subject
         self.reads = Reads(subject, shared.cache, shared.reconciler.rights)
         self.children = Children(subject, shared.cache, shared.reconciler, self.reads)
-        self.judge = Judge(subject, shared.cache, shared.source)
         self.ended = False
         self.notes: dict[type, object] = {}
         self.wake_after: list[float] = []
@@ -64,6 +63,7 @@ class Attempt:
         self._entry = entry
         self._header = entry.header
         self._status = Reporter(shared, subject, entry, self.notes)
+        self.judge = Judge(subject, shared.cache, shared.source, self._status.failure)
         self._failed_steps: dict[int, tuple[BaseException, str]] = {}
         self._handler: asyncio.Task[BaseException | None] | None = None
         self._interrupted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -213,4 +213,4 @@ class Attempt:
         if known := [delay for delay in delays if delay is not None]:
             subject.wake_after(min(known))
         if not subject.gone:
-            subject.lookout = self.judge.keep_looking()
+            subject.lookout = self.judge.keep_looking(outcome.failure)

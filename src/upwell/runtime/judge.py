@@ -13,13 +13,14 @@ from upwell.runtime.conclusion import Judged, without_echo
 from upwell.runtime.entry import version_of
 from upwell.runtime.queue import Priority
 from upwell.runtime.subject import Subject
-from upwell.status.cause import ObjectRef
+from upwell.status.cause import Cause, ObjectRef
 from upwell.status.health import follows_contract, health
 from upwell.status.outcome import fingerprint
 from upwell.status.verdict import Health
 
 SOONEST_LOOK = 1.0
 _LATEST_LOOK = 30.0
+_LASTING_BLIND_SPOTS = frozenset({"Forbidden", "KindNotServed", "LimitReached", "NotFound", "Unavailable"})
 
 
 @dataclass(slots=True)
@@ -35,10 +36,11 @@ class _Seen:
 class Judge:
     """The health of all that one attempt has applied, required or inspected."""
 
-    def __init__(self, subject: Subject, cache: Cache, source: LiveSource) -> None:
+    def __init__(self, subject: Subject, cache: Cache, source: LiveSource, standing: Cause | None) -> None:
         self._subject = subject
         self._cache = cache
         self._source = source
+        self._standing = standing
         self._seen: dict[ObjectRef, _Seen] = {}
 
     @property
@@ -67,8 +69,9 @@ class Judge:
             elif seen.counts and seen.cached and not cached:
                 seen.judged = replace(seen.judged, health=Health("progressing", "ChildDeleted", "it was deleted"))
 
-    def keep_looking(self) -> asyncio.Task[None] | None:
+    def keep_looking(self, standing: Cause | None) -> asyncio.Task[None] | None:
         """Start the task that wakes the object when the root cause below an unready child changes."""
+        self._standing = standing
         return asyncio.create_task(self._look_out()) if any(self._hiding()) else None
 
     def _hiding(self) -> Iterator[tuple[dict[str, Any], Health]]:
@@ -91,9 +94,15 @@ class Judge:
             return own
         diagnosis = await diagnose(obj, self._source, confined=True)
         if diagnosis.failure is None:
-            return replace(own, verdict=diagnosis.verdict, failure=None)
-        failure = without_echo(diagnosis.failure, self._subject.ref)
-        if failure is None:
+            # A look that failed for a passing reason is no evidence that a failure has gone.
+            blind = any(unseen.reason not in _LASTING_BLIND_SPOTS for unseen in diagnosis.unseen)
+            nodes = self._standing.walk() if blind and self._standing and diagnosis.verdict == "progressing" else ()
+            failure = next((node for node in nodes if node.object == diagnosis.object), None)
+        else:
+            failure = without_echo(diagnosis.failure, self._subject.ref)
+        if failure:
+            root = failure.root_cause
+            return Health("failing", root.reason, root.message, failure)
+        if diagnosis.failure:
             return Health("progressing", "DependencyCycle", f"it waits for {self._subject.ref}")
-        root = failure.root_cause
-        return Health("failing", root.reason, root.message, failure)
+        return replace(own, verdict=diagnosis.verdict, failure=None)

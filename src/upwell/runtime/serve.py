@@ -19,7 +19,6 @@ from upwell.runtime.host import Host
 from upwell.runtime.judge import SOONEST_LOOK
 from upwell.runtime.kinds import ANY_KIND, READ_VERBS, group_kind, kind_name
 from upwell.runtime.operator import Operator, Reconciler, reconcilers_of
-from upwell.runtime.store import explain
 from upwell.runtime.writer import Writer
 from upwell.status.errors import SetupError
 
@@ -156,4 +155,4 @@ async def _first_list(shared: Shared) -> None:
     try:
         await shared.store.ready()
     except ApiError as error:
-        raise SetupError(explain(error, shared.store.resource)) from None
+        raise SetupError(error.message) from None

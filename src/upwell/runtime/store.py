@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import copy
 import logging
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
@@ -86,7 +85,8 @@ class Store:
         if self.error and (not self._synced or self.error.code in (403, 404)):
             if observer:
                 self._turned_away.add(observer)
-            raise copy.copy(self.error)
+            error = self.error
+            raise ApiError(error.code, error.reason, explain(error, self.resource), error.details)
 
     def decode(self, entry: Entry) -> dict[str, Any]:
         """Return a private copy of a cached object."""

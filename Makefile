@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Most tests wait on a control plane, so there can be more workers than cores. Each has a plane of its own.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
+
+.PHONY: demo test lint soak format clean
+
+demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
+	$(BIN)/upwell demo
+
+test: lint ## The linters, and every test that needs no long timer
+	$(PYTEST)
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/installed ## The scenarios on long real timers
+	$(PYTEST) -m soak
+
+format: $(VENV)/installed
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf $(VENV) dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "upwell needs Python 3.11 or later; name one with: make PYTHON=python3.12"; exit 1; }
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV) || \
+		{ echo "Python cannot make a virtual environment; on Debian and Ubuntu, install python3-venv"; exit 1; }
+	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' || \
+		{ echo "The packages could not be installed; check your network and pip's index, then run make again"; exit 1; }
+	@touch $@

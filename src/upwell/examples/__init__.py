@@ -1,0 +1,1 @@
+"""Small operators to read, and to try things on."""
