@@ -243,9 +243,11 @@ class LiveReader:
         """Return the object, an empty one if it does not exist, or None if that is not known."""
         kind, namespace, name = address
 
-        async def get() -> Object:
+        async def get() -> Object | None:
             resource = await self._client.resolve(_name(kind))
-            if kind.has_status:
+            if resource.namespaced != kind.namespaced:
+                return None  # The scope was a guess, and a confined walk must not leave its namespace on one.
+            if kind_of(resource).has_status:
                 return await self._client.get(resource, name, namespace=namespace) or {}
             return await self._get_metadata(resource, namespace, name)
 

@@ -10,6 +10,7 @@ from upwell.diagnose.schemas import declares_status
 from upwell.diagnose.selectors import parse_selector
 from upwell.diagnose.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
 from upwell.status.fields import Object, entries_at, group_kind, map_at, text_at
+from upwell.status.health.built_in import has_no_status
 
 _Key = tuple[str, str, str, str]
 _EVENT_KINDS = (("", "Event"), ("events.k8s.io", "Event"))
@@ -140,13 +141,15 @@ class _SnapshotReader:
         for address in addresses:
             if obj := self._snapshot.get(address):
                 found[address] = obj
-            elif address.kind != NODE:  # Few dumps hold nodes, and few faults lie there.
+            # Few dumps hold nodes, and few faults lie there.
+            elif address.kind != NODE and not has_no_status((address.kind.group, address.kind.name)):
                 self._expect(address.kind, address.namespace or "")
         return found
 
     async def events(self, objects: Sequence[Object]) -> list[list[Object]]:
         for obj in objects:
-            self._expect(EVENT, text_at(obj, "metadata", "namespace") or "default")
+            if obj.get("kind") != "Namespace":
+                self._expect(EVENT, text_at(obj, "metadata", "namespace") or "default")
         return [self._snapshot.events.about(obj) for obj in objects]
 
     async def pods(self, namespace: str, selector: str) -> list[Object] | None:

@@ -1,0 +1,54 @@
+"""What `why` and `wait` share on the command line."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+strict_option = click.option("--strict", is_flag=True, help="Count a failure that is hidden below a ready object.")
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="json prints one document on stdout."
+)
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_NUMBER = r"(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})"
+_PART = re.compile(rf"({_NUMBER})(ms|s|m|h|d)", re.ASCII)
+
+
+def parse_duration(value: str) -> float:
+    """Return the seconds in a time as kubectl writes it, such as `90s` or `1h30m`. A bare number is seconds."""
+    text = value.strip().lower()
+    if text == "never":
+        return math.inf
+    text += "s" if re.fullmatch(_NUMBER, text) else ""
+    if not text or _PART.sub("", text):
+        raise click.BadParameter(f"{value!r} is not a duration: write it like 90s, 5m, 1h30m or never")
+    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+
+
+def duration_option(name: str, *, default: str, help: str) -> Callable[[_Command], _Command]:
+    """Return an option that takes a time, and passes it on in seconds."""
+    return click.option(
+        name,
+        metavar="DURATION",
+        default=default,
+        show_default=True,
+        help=help,
+        callback=lambda ctx, param, value: parse_duration(value),
+    )
+
+
+def targets_of(words: Sequence[str]) -> list[str]:
+    """Return `KIND/NAME` for each target in either of kubectl's forms: `KIND/NAME...` or `KIND NAME...`."""
+    if len(words) > 1 and not any("/" in word for word in words):
+        return [f"{words[0]}/{name}" for name in words[1:]]
+    return list(words)
+
+
+def kubectl_flags(kubeconfig: str | None, context: str | None) -> list[str]:
+    """Return the flags that make a suggested kubectl command reach the same cluster."""
+    given = {"--kubeconfig": kubeconfig, "--context": context}
+    return [word for flag, value in given.items() if value for word in (flag, value)]

@@ -1,0 +1,68 @@
+"""Many objects at once: each fault is reported on the highest object that shows it, the worst first."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.finding import RANK
+from upwell.diagnose.graph import Identity, identity, says_nothing
+from upwell.diagnose.owners import OwnerIndex
+from upwell.diagnose.references import references
+from upwell.diagnose.snapshot import Snapshot
+from upwell.diagnose.source import Source
+from upwell.diagnose.walk import diagnose
+from upwell.status.fields import Object, group_kind, value_at
+from upwell.status.health import is_built_in
+from upwell.status.health.built_in import has_no_status
+
+
+async def survey(objects: Collection[Object], snapshot: Snapshot, source: Source, *, strict: bool) -> list[Diagnosis]:
+    """Diagnose those of `objects` that no other one owns or accounts for. `snapshot` holds them all, and maybe more."""
+    diagnoses = [await diagnose(obj, source, strict=strict) for obj in _heads(objects, snapshot.owners)]
+    diagnoses = _without_covered(diagnoses)
+    silent = {id(each.top.obj) for each in diagnoses if says_nothing(each.top) and each.verdict != "failing"}
+    passed_over = silent & _referenced(objects, snapshot) if silent else silent
+    return [each for each in diagnoses if id(each.top.obj) not in passed_over] or diagnoses
+
+
+def worst_first(diagnoses: Sequence[Diagnosis], *, then: Sequence[Diagnosis] = ()) -> Diagnosis:
+    """Return the worst of `diagnoses`, with the rest in its `others`. Those in `then` come after them all."""
+    worst, *others = sorted(diagnoses, key=_severity) + sorted(then, key=_severity)
+    return replace(worst, others=tuple(others))
+
+
+def _heads(objects: Collection[Object], owners: OwnerIndex) -> list[Object]:
+    notable = [obj for obj in objects if _can_be_unready(obj)] or list(objects)
+    # A node owns its static pods, but says nothing about them.
+    owned = {id(child) for obj in notable if group_kind(obj) != ("", "Node") for child in owners.owned_by(obj)}
+    return [obj for obj in notable if id(obj) not in owned] or notable
+
+
+def _can_be_unready(obj: Object) -> bool:
+    return not has_no_status(group_kind(obj)) or bool(value_at(obj, "metadata", "deletionTimestamp"))
+
+
+def _without_covered(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    """Drop what another walk reached, unless that one's verdict is milder: a ready autoscaler excuses nothing."""
+    reached = [(each, [finding.obj for finding in each.top.reachable() if finding.obj]) for each in diagnoses]
+    covered: dict[Identity, int] = {}
+    kept = []
+    for diagnosis, (head, *below) in sorted(reached, key=lambda pair: -len(pair[1])):
+        rank = RANK[diagnosis.verdict]
+        if covered.get(identity(head), -1) < rank:
+            kept.append(diagnosis)
+            for key in map(identity, below):
+                covered[key] = max(rank, covered.get(key, -1))
+    return kept
+
+
+def _referenced(objects: Collection[Object], snapshot: Snapshot) -> set[int]:
+    referrers = (obj for obj in objects if not is_built_in(obj))
+    return {id(snapshot.get(each.address)) for obj in referrers for each in references(obj, snapshot.catalog)}
+
+
+def _severity(diagnosis: Diagnosis) -> tuple[object, ...]:
+    ref = diagnosis.object
+    # A Service only mirrors the workload that it selects, and that is where the fix goes.
+    mirrors = ref.kind == "Service"
+    return -RANK[diagnosis.verdict], not diagnosis.hidden, mirrors, ref.namespace or "", ref.kind, ref.name, ref.group

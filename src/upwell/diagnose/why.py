@@ -1,0 +1,159 @@
+"""`why`: the root causes of one object or of many, in a cluster or in a dump."""
+
+import math
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from upwell.diagnose.census import Census
+from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
+from upwell.diagnose.dump import read_dump
+from upwell.diagnose.live import LiveReader, LiveSource, kind_of
+from upwell.diagnose.selectors import Requirement, parse_selector
+from upwell.diagnose.snapshot import Snapshot
+from upwell.diagnose.source import POD, Address, Kind, Unseen
+from upwell.diagnose.survey import survey, worst_first
+from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, locate, only, parse_target
+from upwell.diagnose.walk import diagnose
+from upwell.status.cause import ObjectRef
+from upwell.status.errors import SetupError
+from upwell.status.fields import Object, map_at, value_at
+
+if TYPE_CHECKING:
+    from upwell.kube import Client
+
+UNREADABLE = "Unreadable"
+"""The reason, in `unseen`, of a part of a dump that was left out."""
+
+_NAMESPACE = Kind("v1", "Namespace", namespaced=False)
+
+
+async def why(
+    target: Target | None = None,
+    *,
+    files: Sequence[str | os.PathLike[str]] = (),
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    selector: str = "",
+    strict: bool = False,
+    client: "Client | None" = None,
+    kubeconfig: str | None = None,
+    context: str | None = None,
+) -> Diagnosis:
+    """Return the verdict on `target` and its root causes. It only reads.
+
+    With only a kind as `target`, or none, it judges many objects, narrowed by the label `selector`, and returns the
+    worst, with the rest in `others`. `files` are a dump to read in place of a cluster. `strict` counts a failure that
+    is hidden below a ready object. Raises `SetupError` or `ApiError` only if the target itself cannot be read.
+    """
+    if namespace and all_namespaces:
+        raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
+    wanted = None if target is None else parse_target(target, namespace)
+    if selector and wanted and wanted.name:
+        raise SetupError(f"a selector cannot narrow one object; give {wanted.kind} without a name, or leave out -l")
+    requirements = parse_selector(selector)
+    if files:
+        return await _from_dump([files] if isinstance(files, str) else files, wanted, namespace, requirements, strict)
+    async with connected(client, kubeconfig, context) as client:
+        if wanted:
+            objects = await _read_targets(client, wanted, selector, all_namespaces)
+            source = LiveSource(client, max_age=math.inf)
+            return worst_first([await diagnose(obj, source, strict=strict) for obj in objects])
+        return await _survey_cluster(
+            client, None if all_namespaces else namespace or client.namespace, requirements, strict
+        )
+
+
+async def _from_dump(
+    files: Sequence[str | os.PathLike[str]],
+    wanted: Wanted | None,
+    namespace: str | None,
+    requirements: Sequence[Requirement],
+    strict: bool,
+) -> Diagnosis:
+    dump = read_dump([os.fspath(file) for file in files])
+    snapshot = Snapshot(dump.objects)
+    try:
+        objects = _matching(find_in_dump(snapshot, wanted) if wanted else _within(snapshot, namespace), requirements)
+    except SetupError as error:
+        if not dump.problems:
+            raise
+        raise SetupError(f"{error}; part of it was left out: {dump.problems[0]}") from None
+    if wanted:
+        diagnoses = [await diagnose(obj, snapshot, strict=strict) for obj in objects]
+    else:
+        diagnoses = await survey(objects, snapshot, snapshot, strict=strict)
+    problems = [Unseen(kind="", reason=UNREADABLE, message=str(problem)) for problem in dump.problems]
+    return _with_unseen(worst_first(diagnoses), problems)
+
+
+def _within(snapshot: Snapshot, namespace: str | None) -> Collection[Object]:
+    if not snapshot.objects:
+        raise SetupError("the dump has only Events; add the objects that they are about, with another -f")
+    if not namespace:
+        return snapshot.objects
+    itself = snapshot.get(Address(_NAMESPACE, None, namespace))
+    if objects := [*snapshot.by_namespace.get(namespace, ()), *filter(None, [itself])]:
+        return objects
+    held = ", ".join(sorted(filter(None, snapshot.by_namespace))[:10])
+    raise SetupError(
+        f"the dump has nothing in namespace {namespace}; " + (f"it has {held}" if held else "leave out -n")
+    )
+
+
+def _matching(objects: Collection[Object], requirements: Sequence[Requirement]) -> Collection[Object]:
+    if not requirements:
+        return objects
+    if found := [obj for obj in objects if all(each.holds(map_at(obj, "metadata", "labels")) for each in requirements)]:
+        return found
+    raise SetupError("no object matches the selector; check it, and the namespace")
+
+
+async def _read_targets(client: "Client", wanted: Wanted, selector: str, all_namespaces: bool) -> list[Object]:
+    resource, ref = await locate(client, wanted)
+    namespace = None if all_namespaces else ref.namespace
+    if wanted.name and not (all_namespaces and resource.namespaced):
+        obj = await client.get(resource, ref.name, namespace=namespace)
+        found = [obj] if obj else []
+    else:
+        fields = {"metadata.name": wanted.name} if wanted.name else None
+        bare = not kind_of(resource).has_status and resource.kind != "Namespace"
+        found = await client.list(resource, namespace=namespace, labels=selector, fields=fields, metadata_only=bare)
+    if not found:
+        what = str(ref) if wanted.name else f"{resource.kind}{' that matches the selector' if selector else ''}"
+        where = f" in namespace {namespace}; check the name, or look elsewhere with -n or -A" if namespace else ""
+        raise SetupError(f"there is no {what}{where or ' in the cluster'}")
+    return [only(found, wanted)] if wanted.name else found
+
+
+async def _survey_cluster(
+    client: "Client", namespace: str | None, requirements: Sequence[Requirement], strict: bool
+) -> Diagnosis:
+    await client.resources()  # With no cluster to ask, this is the error; a census would only note it.
+    census = await Census.take(client, namespace)
+    objects = list(census.snapshot.objects)
+    if not objects and (refusal := next((each for each in census.unseen if each.kind == POD.name), None)):
+        raise SetupError(f"nothing could be read: {refusal.message}")
+    objects = [*_matching(objects + await _leaving_namespaces(census), requirements)]
+    if not objects:
+        empty = ObjectRef(api_version="v1", kind="Namespace", name=namespace or "")
+        return _with_unseen(lone_diagnosis(empty, "ready", "Empty", "nothing in it has a status"), census.unseen)
+    return _with_unseen(worst_first(await survey(objects, census.snapshot, census, strict=strict)), census.unseen)
+
+
+async def _leaving_namespaces(census: Census) -> list[Object]:
+    """Return the surveyed namespaces that are being deleted. Someone who may not read them is spared a warning."""
+    reader = LiveReader(census)
+    if census.namespace is None:
+        namespaces = await reader.listed(_NAMESPACE, None) or []
+    else:
+        found = await reader.fetch([Address(_NAMESPACE, None, census.namespace)])
+        if None in found.values():
+            raise SetupError(f"there is no namespace {census.namespace}; `kubectl get namespaces` lists them")
+        namespaces = [obj for obj in found.values() if obj]
+    return [obj for obj in namespaces if value_at(obj, "metadata", "deletionTimestamp")]
+
+
+def _with_unseen(diagnosis: Diagnosis, unseen: Iterable[Unseen]) -> Diagnosis:
+    return replace(diagnosis, unseen=tuple(dict.fromkeys([*diagnosis.unseen, *unseen])))
