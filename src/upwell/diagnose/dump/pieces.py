@@ -27,7 +27,8 @@ _SEPARATOR = re.compile(r"(?:---|\.\.\.)(?:\s|$) | ``` | ~~~ | ====\ START | \$\
 _PROMPT = re.compile(r"(?:^|[$#%>❯➜]).{0,80}?\b(?:kubectl|oc|k)(?:\.exe)?\ .*\b(?:get|describe|cluster-info)\b")  # noqa: RUF001
 _NOISE = re.compile(r"(?i:warning|error):|[IWE]\d{4} \d\d:|Error from server|No resources found")
 _CAPTION = re.compile(
-    r"(?!(?:involvedObject|regarding|related|roleRef|items|metadata|spec|status):)\w++: *+\n\s*+(?:apiVersion:|\{\s*+\")"
+    r"(?!(?:involvedObject|regarding|related|roleRef|items|metadata|spec|status):)"
+    r"\w++: *+\n\s*+(?:apiVersion:|\{\s*+\")"
 )
 _SECOND_LINE = re.compile(r"apiVersion: \S++ *+\n([ \t]*+)(?:kind|items|metadata|data):")
 _NAMES_ITSELF = ("apiVersion", "kind")

@@ -31,7 +31,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode(data: bytes, *, source: str) -> str:
-    """Return `data` as text with plain line ends. Bytes that are not Unicode are an error, since a guess may misread."""
+    """Return `data` as text with plain line ends. Bytes that are not Unicode are an error: a guess may misread."""
     encoding = encoding_of(data)
     try:
         return plain_lines(data.decode(encoding))

@@ -9,7 +9,7 @@ import re
 
 Scalar = str | int | float | bool | None
 
-_CONSTANTS: dict[str, Scalar] = {"": None, "~": None} | {
+_CONSTANTS: dict[str, bool | None] = {"": None, "~": None} | {
     spelling: value
     for words, value in (("null", None), ("true yes on", True), ("false no off", False))
     for word in words.split()

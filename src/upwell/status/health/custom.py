@@ -1,32 +1,170 @@
-"""Kinds that have no rule of their own, judged by the conventions that controllers share."""
+"""Kinds that have no rule of their own, judged by the conventions that controllers share.
 
-from upwell.status.fields import Object, value_at
+Each rule is a function of a `Reading` that gives a verdict or passes. No rule names a vendor or a kind.
+"""
+
+from collections.abc import Callable, Iterable
+
+from upwell.status.fields import map_at, text_at, value_at
 from upwell.status.health.contract import stored_failure
-from upwell.status.health.reading import phases, status_signals
+from upwell.status.health.reading import Phase, Reading
+from upwell.status.health.signals import Signal
 from upwell.status.health.verdicts import NO_STATUS, READY, failing, progressing
-from upwell.status.health.words import is_bad, is_busy, is_good, reports_error
+from upwell.status.health.words import reports_error, tone, tone_of_type, words
 from upwell.status.verdict import Health
 
+_UNRECOGNIZED = Health("unknown", "UnrecognizedStatus", "its status has no conditions, phase or counts to judge by")
+_GATES = ("Accepted", "ResolvedRefs", "Valid")
+_PARTS_OF_READY = ("ready", "available", "healthy", "installed", "synced")
 
-def judge_custom(obj: Object) -> Health:
-    """Return the verdict on an object of an unknown kind."""
-    if not value_at(obj, "status"):
-        return NO_STATUS
-    if stored := stored_failure(obj):
-        return stored
-    signals, states = status_signals(obj), phases(obj)
-    for each in signals:
-        if each.holds and is_bad(each.type):
-            return each.as_failure(terminal=each.type == "Stalled")
-        if not each.holds and not is_bad(each.type):
-            if is_bad(each.reason) or (not is_busy(each.reason) and reports_error(each.message)):
-                return each.as_failure()
-    for phase in states:
-        if not is_good(phase.value):
-            return (failing if is_bad(phase.value) else progressing)(phase.value, phase.text)
-    for each in signals:
-        if each.type in ("Ready", "Available", "Healthy", "Succeeded"):
-            return READY if each.holds else each.as_progress()
-    if states:
-        return READY
-    return signals[0].as_progress() if signals else Health("unknown", "UnrecognizedStatus", "")
+
+def judge_custom(reading: Reading) -> Health:
+    """Return the verdict of the first rule that has one."""
+    return next(filter(None, (rule(reading) for rule in RULES)), _UNRECOGNIZED)
+
+
+def _no_status(reading: Reading) -> Health | None:
+    return None if value_at(reading.obj, "status") else NO_STATUS
+
+
+def _failure_tree(reading: Reading) -> Health | None:
+    return stored_failure(reading.obj)
+
+
+def _stalled(reading: Reading) -> Health | None:
+    return _fails((each for each in reading.signals if each.type == "Stalled" and each.holds), terminal=True)
+
+
+def _bad_phase(reading: Reading) -> Health | None:
+    for phase in reading.phases + reading.last_runs:
+        if phase.tone == "bad":
+            return failing(phase.value, _explain(phase, reading))
+    return None
+
+
+def _failing_condition(reading: Reading) -> Health | None:
+    return _fails(each for each in reading.signals if _is_fault(each, reading))
+
+
+def _is_fault(signal: Signal, reading: Reading) -> bool:
+    kind, why = tone_of_type(signal.type), tone(signal.reason)
+    if kind in ("bad", "unmet"):
+        return bool(signal.holds) and why != "busy"
+    if signal.holds:
+        return signal is reading.summary and why == "bad"
+    if signal.type in _GATES and signal.holds is False and why != "busy":
+        return True
+    if reading.summary and reading.summary.holds and kind != "good" and signal.type != "Progressing":
+        return False
+    return why == "bad" or (
+        kind != "busy" and signal.holds is False and why != "busy" and reports_error(signal.message)
+    )
+
+
+def _error_field(reading: Reading) -> Health | None:
+    if reading.error and not (reading.summary and reading.summary.holds):
+        return failing("Failed", reading.error)
+    return None
+
+
+def _busy_condition(reading: Reading) -> Health | None:
+    return _waits(each for each in reading.signals if _is_busy(each))
+
+
+def _is_busy(signal: Signal) -> bool:
+    kind = tone_of_type(signal.type)
+    if signal.holds:
+        return kind in ("bad", "unmet") or (kind == "busy" and tone(signal.reason) != "good")
+    is_part = kind == "good" and words(signal.type)[-1] in _PARTS_OF_READY
+    return signal.holds is False and is_part and text_at(signal.raw, "severity") != "Info"
+
+
+def _busy_phase(reading: Reading) -> Health | None:
+    for phase in reading.phases:
+        if phase.tone == "busy":
+            return progressing(phase.value, _explain(phase, reading))
+    return None
+
+
+def _too_few_replicas(reading: Reading) -> Health | None:
+    if reading.replicas and reading.replicas[0] < (wanted := reading.replicas[1]):
+        return progressing("ReplicasNotReady", f"waiting for {wanted} replica{'s' * (wanted != 1)} to be ready")
+    return None
+
+
+def _summary(reading: Reading) -> Health | None:
+    summary = reading.summary
+    if summary is None:
+        return None
+    if summary.holds and summary.type == "Synced" and map_at(reading.obj, "spec", "forProvider"):
+        return progressing("Creating", "it is synced with its provider, but has no Ready condition yet")
+    return READY if summary.holds else summary.as_progress()
+
+
+def _phase(reading: Reading) -> Health | None:
+    for phase in reading.phases:
+        if phase.tone != "good":
+            return progressing(phase.value, _explain(phase, reading))
+    return READY if reading.phases else None
+
+
+def _flag(reading: Reading) -> Health | None:
+    ready, healthy = reading.status.get("ready"), reading.status.get("healthy")
+    if healthy is False:
+        return failing("Unhealthy", "status.healthy is false")
+    if ready is False:
+        return progressing("NotReady", "status.ready is false")
+    return READY if ready is True or healthy is True else None
+
+
+def _good_conditions(reading: Reading) -> Health | None:
+    good = [
+        each for each in reading.signals if tone_of_type(each.type) == "good" and each.type not in ("Running", "Active")
+    ]
+    return _waits(each for each in good if not each.holds) or (READY if good else None)
+
+
+def _enough_replicas(reading: Reading) -> Health | None:
+    return READY if reading.replicas else None
+
+
+def _other_conditions(reading: Reading) -> Health | None:
+    return _waits(reading.signals)
+
+
+def _explain(phase: Phase, reading: Reading) -> str:
+    return phase.detail or reading.error or f"{phase.key} is {phase.value}"
+
+
+def _fails(signals: Iterable[Signal], *, terminal: bool = False) -> Health | None:
+    telling = _most_telling(signals)
+    return telling.as_failure(terminal=terminal) if telling else None
+
+
+def _waits(signals: Iterable[Signal]) -> Health | None:
+    telling = _most_telling(signals)
+    return telling.as_progress() if telling else None
+
+
+def _most_telling(signals: Iterable[Signal]) -> Signal | None:
+    """A summary often says only "1 of 2 completed"."""
+    return max(signals, key=lambda signal: len(signal.message), default=None)
+
+
+RULES: tuple[Callable[[Reading], Health | None], ...] = (
+    _no_status,
+    _failure_tree,
+    _stalled,
+    _bad_phase,
+    _failing_condition,
+    _error_field,
+    _busy_condition,
+    _busy_phase,
+    _too_few_replicas,
+    _summary,
+    _phase,
+    _flag,
+    _good_conditions,
+    _enough_replicas,
+    _other_conditions,
+)

@@ -5,6 +5,7 @@ from upwell.status.health.built_in import RULES, has_no_status
 from upwell.status.health.contract import follows_contract, judge_contract
 from upwell.status.health.custom import judge_custom
 from upwell.status.health.pause import pause_reported, pause_requested
+from upwell.status.health.reading import Reading
 from upwell.status.health.signals import signals_at
 from upwell.status.health.verdicts import READY, progressing, verdict
 from upwell.status.verdict import Health
@@ -25,7 +26,7 @@ def health(obj: Object, *, steady: bool = False) -> Health:
     kind = group_kind(obj)
     if has_no_status(kind):
         return READY
-    paused = pause_requested(obj) or (None if kind in RULES else pause_reported(obj))
+    paused = pause_requested(obj) or (None if kind in RULES else pause_reported(Reading(obj)))
     # A paused controller never observes the edit that paused it, so that comes first.
     return paused or _unobserved(obj, steady) or _judge_status(obj, steady)
 
@@ -34,7 +35,7 @@ def _judge_status(obj: Object, steady: bool) -> Health:
     if follows_contract(obj):
         return judge_contract(obj)
     rule = RULES.get(group_kind(obj))
-    return rule(obj, steady) if rule else judge_custom(obj)
+    return rule(obj, steady) if rule else judge_custom(Reading(obj))
 
 
 def _judge_deleted(obj: Object, steady: bool) -> Health:

@@ -1,10 +1,10 @@
 """Telling that someone has paused an object."""
 
 from upwell.status.fields import Object, entries_at, map_at
-from upwell.status.health.reading import phases, status_signals
+from upwell.status.health.reading import Reading
 from upwell.status.health.signals import truth
 from upwell.status.health.verdicts import verdict
-from upwell.status.health.words import is_paused
+from upwell.status.health.words import tone
 from upwell.status.verdict import Health
 
 _SWITCHES = ("suspend", "suspended", "paused", "pause")
@@ -24,12 +24,12 @@ def pause_requested(obj: Object) -> Health | None:
     return None
 
 
-def pause_reported(obj: Object) -> Health | None:
+def pause_reported(reading: Reading) -> Health | None:
     """Return `suspended` if the status of an unknown kind says so."""
-    for signal in status_signals(obj):
-        if signal.holds if is_paused(signal.type) else not signal.holds and is_paused(signal.reason):
+    for signal in reading.signals:
+        if signal.holds if tone(signal.type) == "paused" else not signal.holds and tone(signal.reason) == "paused":
             return verdict("suspended", signal.reason or signal.type, signal.text)
-    for phase in phases(obj):
-        if is_paused(phase.value) or phase.value.lower() == "stopped":
-            return verdict("suspended", phase.value, phase.text)
+    for phase in reading.phases:
+        if phase.tone == "paused" or phase.value.lower() == "stopped":
+            return verdict("suspended", phase.value, phase.detail or f"{phase.key} is {phase.value}")
     return None

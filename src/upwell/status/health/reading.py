@@ -1,24 +1,136 @@
-"""Finding the conditions and phases of an unknown kind."""
+"""Finding the signals in the status of an unknown kind: conditions, phases, error fields and replica counts."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from upwell.status.fields import Object, entries_at, map_at, text_at
+from upwell.status.fields import Object, entries_at, int_at, list_at, map_at, maps_at, text_at, value_at
 from upwell.status.health.signals import Signal, signals_at
+from upwell.status.health.words import Tone, tone, words
+
+_SUMMARIES = """
+    ready available healthy succeeded successful complete completed established programmed accepted valid reconciled
+    synced
+"""
+_PHASE_WORDS = ("phase", "state", "status", "health")
+_ERROR_WORDS = frozenset({"error", "errors", "failure", "failures", "err"})
+_DETAIL_WORDS = frozenset({"message", "msg", "reason", "details", "description"})
+_PAST_WORDS = frozenset({"history", "previous", "prev", "desired", "target"})
 
 
 class Phase(NamedTuple):
+    """A word for the state that an object is in, found at `key` of the map `holder`."""
+
+    key: str
     value: str
-    text: str
+    holder: Object
+
+    @property
+    def tone(self) -> Tone:
+        """What the value says."""
+        return "bad" if self.value.lower() in ("red", "down") else tone(self.value)
+
+    @property
+    def detail(self) -> str:
+        """What stands beside the phase to explain it."""
+        texts = (text_at(value) for key, value in entries_at(self.holder) if _is_detail(key))
+        return max(texts, key=len, default="")
 
 
-def status_signals(obj: Object) -> list[Signal]:
-    return signals_at(map_at(obj, "status"))
+class Reading:
+    """The signals of one object, each found when first asked for."""
+
+    def __init__(self, obj: Object) -> None:
+        self.obj = obj
+        self.status = map_at(obj, "status")
+
+    @cached_property
+    def signals(self) -> list[Signal]:
+        """The conditions of the status, or else those one level down, as in Gateway API's `parents`."""
+        if own := signals_at(self.status):
+            return own
+        return [signal for _, part in self._parts for signal in signals_at(part)]
+
+    @cached_property
+    def summary(self) -> Signal | None:
+        """The condition that speaks for the whole object. Of several with its type, one that is not True."""
+        for name in _SUMMARIES.split():
+            if found := [signal for signal in self.signals if signal.type.lower() == name]:
+                return min(found, key=lambda signal: signal.holds is True)
+        return None
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        """The phases nearest to the top of the status."""
+        if whole := text_at(self.obj, "status"):
+            return [Phase("status", whole, {})]
+        return (
+            _phases_in(self.status, exact=True)
+            or _phases_in(self.status, exact=False)
+            or [
+                phase
+                for _, part in self._parts
+                for phase in _phases_in(part, exact=True) or _phases_in(part, exact=False)
+            ]
+        )
+
+    @cached_property
+    def last_runs(self) -> list[Phase]:
+        """The phases of `lastOperation` and its like."""
+        runs = (part for key, part in self._parts if words(key)[:1] == ("last",))
+        return [phase for run in runs for phase in _phases_in(run, exact=True)]
+
+    @cached_property
+    def error(self) -> str:
+        """The longest text in `error`, `lastError`, `failureMessage` and their like."""
+        texts = (text for key, value in entries_at(self.status) if _is_error(key) for text in _texts(value))
+        return max(texts, key=len, default="")
+
+    @cached_property
+    def replicas(self) -> tuple[int, int] | None:
+        """The lowest count of ready or updated replicas, and the number wanted."""
+        counts = [int_at(self.status, key) for key in ("readyReplicas", "availableReplicas", "updatedReplicas")]
+        wanted = int_at(self.obj, "spec", "replicas")
+        if wanted is None:
+            wanted = int_at(self.status, "replicas")
+        present = [count for count in counts if count is not None]
+        return (min(present), wanted) if present and wanted is not None else None
+
+    @cached_property
+    def _parts(self) -> list[tuple[str, Object]]:
+        """The maps one level down, in lists too."""
+        return [
+            (key, part)
+            for key, value in entries_at(self.status)
+            if key != "conditions" and _PAST_WORDS.isdisjoint(words(key))
+            for part in ([value] if isinstance(value, dict) else maps_at(value))
+        ]
 
 
-def phases(obj: Object) -> list[Phase]:
-    said = text_at(obj, "status", "message") or text_at(obj, "status", "reason")
+def _phases_in(holder: Object, *, exact: bool) -> list[Phase]:
     return [
-        Phase(value, said or f"status.{key} is {value}")
-        for key, value in entries_at(obj, "status")
-        if key in ("phase", "state", "status", "health") and isinstance(value, str) and value
+        Phase(key, value, holder)
+        for key, value in entries_at(holder)
+        if isinstance(value, str) and value.strip() and (key in _PHASE_WORDS if exact else _ends_in_phase(key))
     ]
+
+
+def _ends_in_phase(key: str) -> bool:
+    said = words(key)
+    return bool(said) and said[-1] in _PHASE_WORDS and _PAST_WORDS.isdisjoint(said)
+
+
+def _is_detail(key: str) -> bool:
+    return not _DETAIL_WORDS.isdisjoint(words(key)[-1:])
+
+
+def _is_error(key: str) -> bool:
+    said = words(key)
+    return not _ERROR_WORDS.isdisjoint(said[-2:] if _is_detail(key) else said[-1:])
+
+
+def _texts(value: object) -> Iterator[str]:
+    for item in list_at(value) or [value]:
+        if isinstance(item, str):
+            yield item.strip()
+        yield from (text_at(text).strip() for key, text in entries_at(item) if _is_detail(key) or _is_error(key))

@@ -1,54 +1,109 @@
-"""What a controller's words mean. They are matched by stem, so `Unavailable` and `NotReady` are never good."""
+"""What a controller's words mean.
+
+CamelCase, kebab-case and prose are split into words, which are matched by stem; one that ends in `$` is matched whole.
+So `Unavailable` is never good, and `Failover` is not bad.
+"""
 
 import re
 from functools import lru_cache
+from typing import Literal
 
-BAD = """
-    fail err invalid degraded unhealthy denied reject forbidden unauthori crash backoff timeout exceed abort stalled
-    broken unrecoverable conflict unable cannot unsupported exception violation misconfig refused expired fatal lost
-"""
-BUSY = """
-    progress pending creating updating upgrading reconciling provisioning initializing waiting starting installing
-    deploying issuing scaling restarting processing deleting terminating stopping queued building applying configuring
-    restoring migrating syncing preparing promoting finalizing expanding rolling
-"""
-GOOD = """
-    ready healthy available succe complete running active bound established deployed synced valid ok green operational
-    created done online provisioned applied reconciled installed accepted programmed finished
-"""
-PAUSE = "paus suspend hibernat"
+Tone = Literal["bad", "paused", "busy", "good", "unmet", "neutral"]
+"""`unmet` is something good that is not so, such as `NotReady`: it says nothing of why."""
 
-_BAD, _BUSY, _GOOD, _PAUSE = (tuple(stems.split()) for stems in (BAD, BUSY, GOOD, PAUSE))
+STEMS: dict[Tone, str] = {
+    "bad": """
+        fail$ fails$ failed failing failure err$ error invalid degraded unhealthy denied reject forbidden unauthori
+        unauthenticated crash backoff timeout timedout exceed abort stalled stuck broken unrecoverable irrecoverable
+        conflict unable cannot unsupported exception violat misconfig refused expired fatal lost$ unreachable
+        unschedulable unsuccessful unresolvable unsatisfiable inaccessible incompatible insufficient malformed mismatch
+        corrupt critical fault revoked declined evicted oom$ panic bad$ dead$ notfound
+    """,
+    "paused": "paus suspend hibernat",
+    "busy": """
+        progress inprogress pending creating updating upgrading reconciling provisioning initializing initialising wait
+        await starting installing deploying issuing scaling restarting processing deleting terminating stopping queued
+        building applying configuring restoring migrating syncing preparing promoting finalizing finalising expanding
+        rolling bootstrapping resizing recovering rebalancing replacing uninstalling draining importing cloning
+        validating verifying resuming modifying launching unpacking downloading remediating
+    """,
+    "good": """
+        ready healthy available succe complete running active bound$ established deployed synced synchronized valid$
+        validated ok$ okay$ green operational created done online provisioned applied reconciled installed accepted
+        programmed finished admitted approved issued connected passed stable serving normal$ resolved uptodate
+    """,
+    "unmet": "unready notready unavailable unsynced outofsync incomplete inactive offline disconnected",
+}
+# Said of something else, these are faults: `RefNotPermitted`, `NoMatchingParent`.
+_FAULT_PHRASES = re.compile(
+    r"\b(not (found|allowed|permitted|supported|satisfiable|authorized|valid)|no (such|matching)|timed out|back off)\b"
+)
+_NEGATIONS = frozenset({"no", "not", "non", "without", "never"})
+_PURPOSES = frozenset({"for", "to", "until", "on"})
+_ERROR = re.compile(
+    r"(?<!\bno )(?<!\bwithout )(?<!\b0 )\b"
+    r"(error|failed|cannot|can't|unable to|could not|couldn't|invalid|denied|forbidden|not found)\b",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ERROR = re.compile(r"\b(error|failed|cannot|unable to|could not|invalid|denied|forbidden|not found)\b", re.I)
+_ANY_STEM = re.compile(
+    "|".join(f"(?P<{tone}>{'|'.join(stems.split())})" for tone, stems in STEMS.items()),
+)
+_MAX_LENGTH = 200  # Bounds the caches. No name or state is longer.
+_MAX_MESSAGE_LENGTH = 4096
 
 
 def words(text: str) -> tuple[str, ...]:
-    return _words(text[:200])
+    """Return the words of `text`, in lower case."""
+    return _words(text[:_MAX_LENGTH])
+
+
+def tone(text: str) -> Tone:
+    """Return what a reason or a phase says. A fault anywhere in it counts: `CompletedWithErrors` is bad."""
+    return _tone(text[:_MAX_LENGTH])
+
+
+def tone_of_type(text: str) -> Tone:
+    """Return what a condition of this type says when True. A good last word decides: `FailureDomainsReady`."""
+    said = words(text)
+    if said and _stem_tone(said[-1]) == "good" and _NEGATIONS.isdisjoint(said):
+        return "good"
+    found = tone(text)
+    return "unmet" if said[:1] == ("not",) and found == "neutral" else found
+
+
+def reports_error(message: str) -> bool:
+    """Whether `message` reads as an error's."""
+    return _ERROR.search(message, 0, _MAX_MESSAGE_LENGTH) is not None
 
 
 @lru_cache(maxsize=4096)
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(text))
+    return tuple(" ".join(_WORD.findall(text)).lower().replace("up to date", "uptodate").split())
 
 
-def is_bad(text: str) -> bool:
-    said = words(text)
-    return said[:1] != ("no",) and (any(w.startswith(_BAD) for w in said) or "not found" in " ".join(said))
+@lru_cache(maxsize=4096)
+def _tone(text: str) -> Tone:
+    said = _words(text)
+    if _FAULT_PHRASES.search(" ".join(said)):
+        return "bad"
+    tones = [_in_context(said, index) for index in range(len(said))]
+    if "bad" not in tones and tones[-1:] == ["good"] and "paused" not in tones and _PURPOSES.isdisjoint(said):
+        return "good"  # `ProvisioningSucceeded` is over, and `WaitingForReady` is not.
+    ranked: tuple[Tone, ...] = ("bad", "paused", "busy", "unmet", "good")
+    return next((each for each in ranked if each in tones), "neutral")
 
 
-def is_busy(text: str) -> bool:
-    return any(w.startswith(_BUSY) for w in words(text))
+def _in_context(said: tuple[str, ...], index: int) -> Tone:
+    found = _stem_tone(said[index])
+    before = said[:index]
+    if found == "good":
+        return "unmet" if not _NEGATIONS.isdisjoint(before) or "partially" in before else "good"
+    if _NEGATIONS.isdisjoint(before[-2:]) and said[0] != "no":
+        return found
+    return "good" if found == "bad" else "neutral"  # `NoConflicts`, `NotPaused`
 
 
-def is_good(text: str) -> bool:
-    said = words(text)
-    return any(w.startswith(_GOOD) for w in said) and not {"not", "no", "non"} & set(said)
-
-
-def is_paused(text: str) -> bool:
-    return any(w.startswith(_PAUSE) for w in words(text))
-
-
-def reports_error(message: str) -> bool:
-    return _ERROR.search(message) is not None
+def _stem_tone(word: str) -> Tone:
+    found = _ANY_STEM.match(word)
+    return next((tone for tone in STEMS if found and found.lastgroup == tone), "neutral")
