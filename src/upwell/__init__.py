@@ -8,6 +8,12 @@ from typing import TYPE_CHECKING
 from upwell._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from upwell.diagnose.diagnosis import Diagnosis as Diagnosis
+    from upwell.diagnose.source import Unseen as Unseen
+    from upwell.diagnose.wait import Progress as Progress
+    from upwell.diagnose.wait import WaitResult as WaitResult
+    from upwell.diagnose.wait import wait as wait
+    from upwell.diagnose.why import why as why
     from upwell.kube.errors import ApiError as ApiError
     from upwell.kube.errors import KindNotServed as KindNotServed
     from upwell.model import Atomic as Atomic
@@ -25,6 +31,7 @@ if TYPE_CHECKING:
     from upwell.model.compatibility import unsafe_changes as unsafe_changes
     from upwell.runtime.api import Api as Api
     from upwell.runtime.context import Context as Context
+    from upwell.runtime.election import LeaderElection as LeaderElection
     from upwell.runtime.host import Host as Host
     from upwell.runtime.operator import Operator as Operator
     from upwell.runtime.serve import serve as serve
@@ -47,6 +54,10 @@ else:
     __all__, __getattr__ = lazy_exports(
         __name__,
         {
+            "diagnose.diagnosis": ["Diagnosis"],
+            "diagnose.source": ["Unseen"],
+            "diagnose.wait": ["Progress", "WaitResult", "wait"],
+            "diagnose.why": ["why"],
             "kube.errors": ["ApiError", "KindNotServed"],
             "model": [
                 "Atomic",
@@ -64,6 +75,7 @@ else:
             "model.compatibility": ["UnsafeChange", "unsafe_changes"],
             "runtime.api": ["Api"],
             "runtime.context": ["Context"],
+            "runtime.election": ["LeaderElection"],
             "runtime.host": ["Host"],
             "runtime.operator": ["Operator"],
             "runtime.serve": ["serve"],

@@ -1,5 +1,6 @@
 import asyncio
 
+from upwell.runtime.metrics import QueueMetrics
 from upwell.runtime.queue import Priority, Queue
 from upwell.runtime.subject import backoff_delay
 
@@ -9,7 +10,7 @@ async def drain(queue):
 
 
 async def test_an_item_waits_once_and_an_edit_moves_it_ahead_of_the_backlog():
-    queue = Queue()
+    queue = Queue(QueueMetrics("test"))
     for item in "abca":
         queue.add(item, Priority.ROUTINE)
     queue.add("c", Priority.EDIT)
@@ -18,7 +19,7 @@ async def test_an_item_waits_once_and_an_edit_moves_it_ahead_of_the_backlog():
 
 
 async def test_a_running_item_comes_out_again_only_when_it_is_done():
-    queue = Queue()
+    queue = Queue(QueueMetrics("test"))
     queue.add("a", Priority.ROUTINE)
     await queue.get()
     queue.add("a", Priority.EDIT)

@@ -39,7 +39,7 @@ class Client(Transport):
     """
 
     def __init__(self, config: Config, *, user_agent: str = "upwell") -> None:
-        super().__init__(config, user_agent)
+        super().__init__(config, user_agent=user_agent)
         self.namespace = config.namespace
         self._discovery = Discovery(self)
 

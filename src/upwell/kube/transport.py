@@ -8,12 +8,13 @@ their connections are reused only while warm. Watches have connections of their 
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from upwell.kube.config import Config
@@ -50,8 +51,13 @@ _CONNECTORS: Mapping[_Pool, Mapping[str, Any]] = {
 class Transport:
     """Sends requests to the server that a `Config` names. Whatever goes wrong is raised as an `ApiError`."""
 
-    def __init__(self, config: Config, user_agent: str) -> None:
+    def __init__(self, config: Config, *, user_agent: str) -> None:
+        self.fence: Callable[[], None] | None = None
+        """Called as late as can be before a write leaves. It raises `ApiError` to keep the write from being sent."""
+        self.on_answer: Callable[[str, int], None] | None = None
+        """Called with the method and the status code of each request that is answered."""
         self._config = config
+        self._user_agent = user_agent
         self._credentials = Credentials(config)
         url = URL(config.server)
         self._base = str(url).rstrip("/")
@@ -66,6 +72,10 @@ class Transport:
     def server(self) -> str:
         """The API server's URL."""
         return self._config.server
+
+    def twin(self) -> Self:
+        """Return a connection to the same server that shares nothing with this one, for use on another loop."""
+        return type(self)(self._config, user_agent=self._user_agent)
 
     async def close(self) -> None:
         """Close every connection."""
@@ -107,10 +117,14 @@ class Transport:
                 ):
                     answer = await response.read()
             except _NO_ANSWER as error:
+                if self.fence and method != "GET":
+                    self.fence()
                 if pool is not _Pool.KEPT or not _was_dropped(error):
                     raise no_answer(error, self._config, may_have_written=not repeatable) from None
                 pool, timeout = _Pool.NEW, timeout - (time.monotonic() - started)
                 continue
+            if self.on_answer:
+                self.on_answer(method, response.status)
             if response.status < 300:
                 return answer
             timeout -= time.monotonic() - started
@@ -164,10 +178,13 @@ class Transport:
         if credential.token and self._encrypted:  # Like kubectl, never send a token in the clear.
             headers["Authorization"] = f"Bearer {credential.token}"
         session = self._sessions.get(pool) or self._open(pool)
+        fence = self.fence if method != "GET" else None
+        if fence:
+            fence()
         return session.request(
             method,
             url,
-            data=body,
+            data=_FencedBody(body, fence) if fence and body else body,
             headers=headers,
             ssl=credential.tls,
             server_hostname=self._config.tls_server_name if self._encrypted else None,
@@ -201,6 +218,18 @@ class Transport:
             message = f"{self.server} answered with a redirect, which is not followed; check the server's address"
             return ApiError(response.status, "Redirected", message)
         return error_from(body, code=response.status)
+
+
+class _FencedBody(aiohttp.BytesPayload):
+    """Asks the fence again once a connection is there: the process may have been paused while it waited for one."""
+
+    def __init__(self, body: bytes, fence: Callable[[], None]) -> None:
+        super().__init__(body)
+        self._fence = fence
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        self._fence()
+        await super().write_with_length(writer, content_length)
 
 
 async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -67,6 +67,8 @@ class Api:
         body = self._seen(as_dict(manifest))
         if (await self.resolve(self._allowed(kind_of(body), "create"))).namespaced and self._namespace:
             body["metadata"] = {"namespace": self._namespace} | body.get("metadata", {})
+        if (subject := logs.current_subject.get()) and "metadata" in body:
+            self._cache.join_shard(body, subject)
         created = await self._client.create(body, dry_run=dry_run)
         return created if dry_run else self._written(created)
 

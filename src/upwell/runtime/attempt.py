@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +21,11 @@ from upwell.runtime.entry import Entry
 from upwell.runtime.events import Recorder
 from upwell.runtime.host import Host
 from upwell.runtime.judge import Judge
+from upwell.runtime.metrics import ControllerMetrics
 from upwell.runtime.operator import Reconciler
 from upwell.runtime.reads import Reads
 from upwell.runtime.reporter import Reporter
+from upwell.runtime.stalls import HANDLER_TASK
 from upwell.runtime.store import Store
 from upwell.runtime.subject import Subject, backoff_delay
 from upwell.runtime.writer import Writer
@@ -45,6 +48,7 @@ class Shared:
     writer: Writer
     recorder: Recorder
     host: Host
+    metrics: ControllerMetrics
 
 
 class Attempt:
@@ -62,6 +66,9 @@ class Attempt:
         self.threads: list[asyncio.Future[Any]] = []
         self._entry = entry
         self._header = entry.header
+        finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
+        self._function = finalize or shared.reconciler.handler
+        self.task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
         self._status = Reporter(shared, subject, entry, self.notes)
         self.judge = Judge(subject, shared.cache, shared.source, self._status.failure)
         self._failed_steps: dict[int, tuple[BaseException, str]] = {}
@@ -70,6 +77,7 @@ class Attempt:
 
     async def run(self) -> None:
         """Run the handler, report the outcome, and set the time of the next attempt."""
+        began = time.monotonic()
         try:
             error = await self._supervise()
         finally:
@@ -81,8 +89,14 @@ class Attempt:
         outcome = self._conclude(error)
         if self._header.deletion_timestamp and outcome.state == "ready":
             outcome = await self._release()
-        outcome = await self._status.finish(outcome, unexpected=None if error is None else unexpected_in(error))
+        unexpected = None if error is None else unexpected_in(error)
+        outcome = await self._status.finish(outcome, unexpected=unexpected)
         self._schedule(outcome, error)
+        metrics, subject = self.shared.metrics, self.subject
+        if unexpected is not None:
+            metrics.panicked()
+        metrics.attempted(outcome, time.monotonic() - began, timed=bool(self.wake_after))
+        subject.counted_as = metrics.failing(subject.counted_as, None if subject.gone else outcome.failure)
 
     def interrupt(self) -> None:
         """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""
@@ -108,11 +122,13 @@ class Attempt:
     async def _supervise(self) -> BaseException | None:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
         timeout = self.shared.reconciler.timeout
-        handler = self._handler = asyncio.create_task(self._handle())
+        handler = self._handler = asyncio.create_task(self._handle(), name=self.task_name)
         either: list[asyncio.Future[Any]] = [handler, self._interrupted]
         await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if handler.done():
             return handler.result()
+        if not self._interrupted.done():
+            self.shared.metrics.timed_out()
         timed_out = Failure("Timeout", f"the handler did not finish within timeout={timeout or 0:g}")
         timed_out.step = self.open_steps[-1] if self.open_steps else None
         handler.cancel()
@@ -122,14 +138,10 @@ class Attempt:
         return timed_out
 
     async def _handle(self) -> BaseException | None:
-        reconciler = self.shared.reconciler
         try:
             obj = self._decode()
-            if self._header.deletion_timestamp and reconciler.finalize:
-                await reconciler.finalize(obj, Context(self))
-            else:
-                await self._claim(obj)
-                await reconciler.handler(obj, Context(self))
+            await self._claim(obj)
+            await self._function(obj, Context(self))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # SystemExit and a stray CancelledError are failures of this object alone.
@@ -205,7 +217,9 @@ class Attempt:
         subject.failures = subject.failures + 1 if outcome.failure else 0
         ending = waiting_in(error) or error
         asked = ending.after if isinstance(ending, Failure | Waiting) else None
-        delays = [*self.wake_after, asked]
+        if asked is not None:
+            self.wake_after.append(asked)
+        delays: list[float | None] = [*self.wake_after]
         if outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting)):
             delays.append(backoff_delay(subject.failures, *reconciler.backoff))
         elif outcome.failure is None:

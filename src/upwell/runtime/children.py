@@ -44,6 +44,7 @@ class Children:
         """Make the child match `manifest`, with no request if it does, and return it."""
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
+        self._cache.join_shard(copy, subject)
         try:
             store, namespace = await self._reads.locate(
                 kind_of(copy), copy["metadata"].get("namespace") or None, ALL_VERBS
@@ -64,8 +65,8 @@ class Children:
         for kind in self._reconciler.owns:
             if kind != ANY_KIND and await self._cache.is_served(kind):
                 await self._reads.locate(kind, None, ALL_VERBS)
-        for (kind, _), store in list(self._cache.stores.items()):
-            if _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
+        for (kind, _, selector), store in list(self._cache.stores.items()):
+            if selector or _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
                 continue
             for key in store.children_of(subject.uid):
                 entry = store.entries.get(key)
@@ -83,7 +84,7 @@ class Children:
                 live = self._reads.decode(store, entry)
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
                     await self._reads.follow(store, key)
-                    self._check_adoption(entry, live, adopt)
+                    await self._check_adoption(entry, live, adopt)
                 elif self._is_applied(store, key, child, live):
                     return live
                 guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
@@ -128,11 +129,11 @@ class Children:
             store.incomplete_applies[key] = _imprint(child, live, manager)
         return live
 
-    def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
+    async def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
         parent = entry.parent
         by_reference = any(owner.controller for owner in entry.header.owner_references or ())
         # Nothing removes an annotation when its parent goes, so that one counts only while the parent may exist.
-        abandoned = parent and not by_reference and self._cache.reconciles(parent) and not self._cache.find(parent)
+        abandoned = parent and not by_reference and await self._cache.is_gone(parent)
         controller = None if abandoned else parent
         if adopt(live) if callable(adopt) else adopt and controller is None:
             return

@@ -142,6 +142,9 @@ class Context:
     async def gather(self, *awaitables: Awaitable[T]) -> builtins.list[T]:
         """Run all of `awaitables` to their end and return their results, or raise one tree of every failure."""
         tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+        for task in tasks:
+            if isinstance(task, asyncio.Task):
+                task.set_name(self._attempt.task_name)
         results = await asyncio.gather(*tasks, return_exceptions=True)
         errors = [error for task, error in zip(tasks, results, strict=True) if _raised(task)]
         if errors:

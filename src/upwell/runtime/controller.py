@@ -13,6 +13,7 @@ from upwell.runtime.subject import Subject, backoff_delay
 from upwell.status.cause import ObjectRef
 
 _decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_LAST_WRITE_SECONDS = 3
 _NOT_CONTENT = frozenset({"apiVersion", "kind", "metadata", "status"})
 
 
@@ -22,7 +23,7 @@ class Controller:
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
         self.subjects: dict[Key, Subject] = {}
-        self._queue: Queue[Key] = Queue()
+        self._queue: Queue[Key] = Queue(shared.metrics.queue)
         self._attempts: dict[Key, Attempt] = {}
         self._stragglers: dict[Key, asyncio.Future[Any]] = {}
         self._idle: set[asyncio.Task[Any]] = set()
@@ -43,12 +44,12 @@ class Controller:
             if self._workers and (await asyncio.wait(self._workers, timeout=grace))[1]:
                 for attempt in self._attempts.values():
                     attempt.interrupt()
-                await asyncio.wait(self._workers, timeout=grace)
+                await asyncio.wait(self._workers, timeout=_LAST_WRITE_SECONDS)
         finally:
             for worker in self._workers:
                 worker.cancel()
             for subject in self.subjects.values():
-                subject.close()
+                self._close(subject)
 
     def _object_changed(self, header: Header, entry: Entry | None) -> None:
         key, subject = header.key, self.subjects.get(header.key)
@@ -72,9 +73,13 @@ class Controller:
 
     def _forget(self, subject: Subject) -> None:
         del self.subjects[subject.key]
-        subject.close()
+        self._close(subject)
         if subject.key not in self._attempts:
             subject.keep_reads(set())
+
+    def _close(self, subject: Subject) -> None:
+        subject.close()
+        subject.counted_as = self.shared.metrics.failing(subject.counted_as, None)
 
     async def _work(self) -> None:
         worker = asyncio.current_task()

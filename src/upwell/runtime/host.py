@@ -68,13 +68,15 @@ class Host:
         if subject := subjects.get((ref.namespace or "", ref.name)):
             subject.wake(Priority.RELATED_CHANGE)
 
-    @asynccontextmanager
-    async def _running(self) -> AsyncIterator[None]:
-        try:
-            async with AsyncExitStack() as stack:
-                for function in services_of(self._operator):
-                    self._services[function] = await stack.enter_async_context(asynccontextmanager(function)(self))
-                yield
-        finally:
-            for task in self._tasks:
-                task.cancel()
+
+@asynccontextmanager
+async def running_services(host: Host) -> AsyncIterator[None]:
+    """Start the operator's services in order, and at the end stop them in reverse and cancel their tasks."""
+    async with AsyncExitStack() as stack:
+        stack.callback(lambda: [task.cancel() for task in host._tasks])
+        for function in services_of(host._operator):
+            service = function(host)
+            host._services[function] = await anext(service)
+            # Resumed and not thrown into, so that what follows a bare `yield` runs however the operator ends.
+            stack.push_async_callback(anext, service, None)
+        yield

@@ -6,8 +6,11 @@ import logging
 import re
 import traceback
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
@@ -46,10 +49,27 @@ class RedactingFormatter(logging.Formatter):
         return _safe(super().format(record), subject.redactor if subject else Redactor())
 
 
-def configure_logging(level: int) -> None:
+class JsonFormatter(RedactingFormatter):
+    """One JSON object a line, with the object and the step in which the record was made."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        subject = current_subject.get()
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": super().format(record).removeprefix(f"{subject}: "),
+            "object": subject and subject.ref,
+            "step": current_step.get(),
+        }
+        return msgspec.json.encode({name: value for name, value in line.items() if value is not None}).decode()
+
+
+def configure_logging(level: int, *, json: bool = False) -> None:
     """Send every logger's records to stderr, redacted and bounded."""
+    text = RedactingFormatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
     handler = logging.StreamHandler()
-    handler.setFormatter(RedactingFormatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    handler.setFormatter(JsonFormatter() if json else text)
     logging.basicConfig(level=level, handlers=[handler], force=True)
 
 

@@ -202,7 +202,7 @@ class Reporter:
         line = f"{outcome.state}{step}: {outcome.reason}: {failure.message}"
         if failure.message != outcome.message and not failure.message.endswith(outcome.message):
             line += f": {outcome.message}"
-        if self._shared.recorder.is_news(self._subject, failure) and not self._subject.unwritten:
-            logs.warning(self._subject, line, unexpected)
-        else:
-            logs.debug(self._subject, line, unexpected)
+        is_news = self._shared.recorder.is_news(self._subject, failure) and not self._subject.unwritten
+        token = logs.current_step.set(failure.step)
+        (logs.warning if is_news else logs.debug)(self._subject, line, unexpected)
+        logs.current_step.reset(token)

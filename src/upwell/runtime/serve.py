@@ -1,4 +1,4 @@
-"""Running operators: start-up, and a clean shutdown."""
+"""Running operators: start-up, taking the lead, and a clean shutdown."""
 
 import asyncio
 import contextvars
@@ -6,19 +6,22 @@ import logging
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from upwell.diagnose.live import LiveSource
 from upwell.kube import ApiError, Client, KindNotServed
 from upwell.model import Model
-from upwell.runtime import crds
+from upwell.runtime import crds, metrics
 from upwell.runtime.attempt import Shared
 from upwell.runtime.cache import Cache
 from upwell.runtime.controller import Controller
+from upwell.runtime.election import Elector, LeaderElection, lease_name
 from upwell.runtime.events import Recorder
-from upwell.runtime.host import Host
+from upwell.runtime.host import Host, running_services
 from upwell.runtime.judge import SOONEST_LOOK
 from upwell.runtime.kinds import ANY_KIND, READ_VERBS, group_kind, kind_name
 from upwell.runtime.operator import Operator, Reconciler, reconcilers_of
+from upwell.runtime.stalls import warning_of_stalls
 from upwell.runtime.writer import Writer
 from upwell.status.errors import SetupError
 
@@ -30,21 +33,27 @@ async def serve(
     *operators: Operator,
     client: Client,
     namespace: str | None = None,
+    selector: str | None = None,
     install_crds: bool = False,
     options: Iterable[Model] = (),
+    leader_election: LeaderElection | None = None,
+    listen: str | None = None,
     grace: float = 5,
 ) -> AsyncIterator[None]:
-    """Run `operators` for the length of the block, on one namespace or on all.
+    """Run `operators` for the length of the block, on the objects in `namespace` whose labels match `selector`.
 
-    The block starts once they are watching their kinds; `SetupError` says why they cannot. `options` are instances
-    of their option models. At its end, running attempts get `grace` seconds before they are cancelled. If the
-    runtime or a background task fails, the block is cancelled and that error is raised.
+    The block starts once they are watching their kinds, whether or not this replica leads; `SetupError` says why
+    they cannot. `options` are instances of their option models. `listen` is the HOST:PORT of `/healthz`, `/readyz`
+    and `/metrics`. At the end, running attempts get `grace` seconds before they are cancelled. If the runtime or a
+    background task fails, or the lead is lost, the block is cancelled and that error is raised.
     """
     _check(operators)
     if install_crds:
         await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
     try:
-        async with asyncio.TaskGroup() as tasks, _running(operators, client, namespace, list(options), grace, tasks):
+        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as stack:
+            process = _Process(operators, client, tasks, namespace, selector, list(options), grace)
+            await process.start(stack, leader_election, listen)
             yield
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
@@ -55,43 +64,119 @@ async def serve(
     raise error
 
 
-@asynccontextmanager
-async def _running(
-    operators: Sequence[Operator],
-    client: Client,
-    namespace: str | None,
-    options: Sequence[Model],
-    grace: float,
-    tasks: asyncio.TaskGroup,
-) -> AsyncIterator[None]:
-    async with AsyncExitStack() as stack:
-        watches: list[asyncio.Task[None]] = []
-        stack.callback(lambda: [watch.cancel() for watch in watches])
+class _Process:
+    """The operators that share one client and one cache."""
 
-        def spawn_watch(watch: Coroutine[Any, Any, None]) -> None:
-            # An empty context: a watch is everyone's, though one object's attempt may be the first to need it.
-            watches.append(tasks.create_task(watch, context=contextvars.Context()))
+    def __init__(
+        self,
+        operators: Sequence[Operator],
+        client: Client,
+        tasks: asyncio.TaskGroup,
+        namespace: str | None,
+        selector: str | None,
+        options: Sequence[Model],
+        grace: float,
+    ) -> None:
+        self._client = client
+        self._tasks = tasks
+        self._namespace = namespace
+        self._selector = selector
+        self._grace = grace
+        self._watches: list[asyncio.Task[None]] = []
+        self._cache = Cache(client, namespace, selector, self._spawn_watch)
+        self._hosts = {operator: Host(operator, self._cache, options, tasks.create_task) for operator in operators}
+        self._controllers: list[Controller] = []
+        self._elector: Elector | None = None
+        self._started = False
 
-        cache = Cache(client, namespace, spawn_watch)
-        hosts = {operator: Host(operator, cache, options, tasks.create_task) for operator in operators}
-        controllers = await _controllers(hosts, cache)
-        await asyncio.gather(
-            *(_watch_declared_kinds(controller.shared.reconciler, cache) for controller in controllers)
+    async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
+        host = urlsplit(self._client.server).netloc
+        self._client.on_answer = lambda method, code: metrics.REQUESTS.labels(code, method, host).inc()
+        stack.callback(self._close)
+        stack.enter_context(warning_of_stalls())
+        if listen:
+            from upwell.runtime.endpoints import listening  # An HTTP server's memory is not everyone's to pay.
+
+            await stack.enter_async_context(listening(listen, self._cache.stores.values, lambda: self._started))
+        await self._load_caches()
+        self._started = True
+        if election is None:
+            await stack.enter_async_context(self._working())
+            return
+        name = lease_name([operator.name for operator in self._hosts], self._namespace, self._selector)
+        self._elector = Elector(self._client, name, election)
+        stop = asyncio.Event()
+        lead = self._tasks.create_task(self._lead(self._elector, stop))
+
+        async def step_down() -> None:
+            if self._elector and self._elector.is_leading:
+                stop.set()
+            elif not lead.cancelling():
+                lead.cancel()
+            await asyncio.wait([lead])
+
+        stack.push_async_callback(step_down)
+
+    async def _lead(self, elector: Elector, stop: asyncio.Event) -> None:
+        async with elector.leading(self._tasks), self._working():
+            await stop.wait()
+
+    @asynccontextmanager
+    async def _working(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for host in self._hosts.values():
+                await stack.enter_async_context(running_services(host))
+            stack.push_async_callback(self._stop_controllers)
+            for controller in self._controllers:
+                controller.start()
+                resource, count = controller.shared.store.resource, len(controller.subjects)
+                where = f" in {self._namespace or 'all namespaces'}" if resource.namespaced else ""
+                log.info("reconciling %s%s: %d found", resource.kind, where, count)
+            yield
+
+    async def _stop_controllers(self) -> None:
+        grace = 0 if self._elector and not self._elector.is_leading else self._grace
+        await asyncio.gather(*(controller.stop(grace) for controller in self._controllers))
+
+    async def _load_caches(self) -> None:
+        pairs = [(each, host) for operator, host in self._hosts.items() for each in reconcilers_of(operator)]
+        for reconciler, _ in pairs:
+            await _resolve(reconciler, self._cache)
+        # This does not yield, so no watch runs before every kind is registered, and drops another kind's children.
+        source = LiveSource(self._client, max_age=SOONEST_LOOK / 2)
+        self._controllers = [self._controller(reconciler, host, source) for reconciler, host in pairs]
+        await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
+        for controller in self._controllers:
+            try:
+                await controller.shared.store.ready()
+            except ApiError as error:
+                raise SetupError(error.message) from None
+
+    def _controller(self, reconciler: Reconciler, host: Host, source: LiveSource) -> Controller:
+        store = self._cache.reconciled_store(kind_name(reconciler.kind))
+        recorder = Recorder(self._client, reconciler.operator)
+        shared = Shared(
+            reconciler=reconciler,
+            store=store,
+            cache=self._cache,
+            source=source,
+            writer=Writer(self._client, store, recorder, manager=reconciler.operator, backoff=reconciler.backoff),
+            recorder=recorder,
+            host=host,
+            metrics=metrics.ControllerMetrics(store.resource.kind, reconciler.concurrency),
         )
-        for controller in controllers:
-            await _first_list(controller.shared)
-        for host in hosts.values():
-            await stack.enter_async_context(host._running())
+        controller = Controller(shared)
+        self._cache.subjects[group_kind(reconciler.kind)] = controller.subjects
+        return controller
 
-        async def stop() -> None:
-            await asyncio.gather(*(controller.stop(grace) for controller in controllers))
+    def _spawn_watch(self, watch: Coroutine[Any, Any, None]) -> None:
+        # An empty context: a watch is everyone's, though one object's attempt may be the first to need it.
+        self._watches.append(self._tasks.create_task(watch, context=contextvars.Context()))
 
-        stack.push_async_callback(stop)
-        for controller in controllers:
-            controller.start()
-            count, resource = len(controller.subjects), controller.shared.store.resource
-            log.info("reconciling %s in %s: %d found", resource.kind, namespace or "all namespaces", count)
-        yield
+    def _close(self) -> None:
+        self._client.fence = self._client.on_answer = None
+        for watch in self._watches:
+            watch.cancel()
 
 
 def _check(operators: Sequence[Operator]) -> None:
@@ -106,33 +191,6 @@ def _check(operators: Sequence[Operator]) -> None:
                 raise SetupError(f"{other!r} and {operator!r} both reconcile {kind}; run them in separate processes")
 
 
-async def _controllers(hosts: dict[Operator, Host], cache: Cache) -> list[Controller]:
-    client, source = cache.client, LiveSource(cache.client, max_age=SOONEST_LOOK / 2)
-    reconcilers = [(reconciler, host) for operator, host in hosts.items() for reconciler in reconcilers_of(operator)]
-    for reconciler, _ in reconcilers:
-        await _resolve(reconciler, cache)
-    # No watch runs before every kind is registered: it would drop the children of the kinds still to come.
-    controllers = []
-    for reconciler, host in reconcilers:
-        store = await cache.store(kind_name(reconciler.kind))
-        recorder = Recorder(client, reconciler.operator)
-        writer = Writer(client, store, recorder, manager=reconciler.operator, backoff=reconciler.backoff)
-        controller = Controller(
-            Shared(
-                reconciler=reconciler,
-                store=store,
-                cache=cache,
-                source=source,
-                writer=writer,
-                recorder=recorder,
-                host=host,
-            )
-        )
-        cache.subjects[group_kind(reconciler.kind)] = controller.subjects
-        controllers.append(controller)
-    return controllers
-
-
 async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
     kind = kind_name(reconciler.kind)
     try:
@@ -141,18 +199,12 @@ async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
         fix = "run with --install-crds" if reconciler.own_type else "install the CRD that defines it"
         raise SetupError(f"the cluster does not serve {kind}; {fix}") from None
     except ApiError as error:
-        raise SetupError(error.message) from None
+        raise SetupError(str(error)) from None
 
 
 async def _watch_declared_kinds(reconciler: Reconciler, cache: Cache) -> None:
     """Start the watches now, so that a missing permission is in the log before an object needs it."""
     for kind, verbs in reconciler.rights:
-        if kind != ANY_KIND and verbs >= READ_VERBS and not await cache.is_served(kind):
+        watched = kind not in (ANY_KIND, kind_name(reconciler.kind)) and verbs >= READ_VERBS
+        if watched and not await cache.is_served(kind):
             log.info("the cluster does not serve %s; an object that needs it will say so", kind)
-
-
-async def _first_list(shared: Shared) -> None:
-    try:
-        await shared.store.ready()
-    except ApiError as error:
-        raise SetupError(error.message) from None

@@ -34,7 +34,9 @@ class Owners(Protocol):
 class Store:
     """Never older than our own last write: the replies to writes are taken in too, in the order of their versions."""
 
-    def __init__(self, client: Client, resource: ApiResource, namespace: str | None, owners: Owners) -> None:
+    def __init__(
+        self, client: Client, resource: ApiResource, namespace: str | None, labels: str | None, owners: Owners
+    ) -> None:
         self.resource = resource
         self.entries: dict[Key, Entry] = {}
         self.on_change: Callable[[Header, Entry | None], None] | None = None
@@ -45,6 +47,7 @@ class Store:
         """For children of whose manifest the server keeps only a part: what the last apply left."""
         self._client = client
         self._namespace = namespace
+        self._labels = labels
         self._owners = owners
         self._interests: Interests[Observer] = Interests()
         self._children: dict[str, set[Key]] = {}
@@ -59,7 +62,7 @@ class Store:
         """Keep the entries up to date until cancelled."""
         before: dict[Key, Entry] = {}
         listed: set[Key] = set()
-        async for event in follow(self._client, self.resource, namespace=self._namespace):
+        async for event in follow(self._client, self.resource, namespace=self._namespace, labels=self._labels):
             if isinstance(event, Changed | Deleted):
                 header = header_of(event.raw)
                 self._take(header, event.raw if isinstance(event, Changed) else None)
@@ -157,6 +160,12 @@ class Store:
                 msgspec.json.encode,
                 await self._client.list(self.resource, namespace=namespace, labels=dict(query.labels)),
             )
+        if self._labels:  # A get would bring back an object that has left this shard.
+            fields = {"metadata.name": query[1]}
+            listed = await self._client.list(
+                self.resource, namespace=query[0] or None, labels=self._labels, fields=fields
+            )
+            return map(msgspec.json.encode, listed)
         found = await self._client.get(self.resource, query[1], namespace=query[0] or None)
         return [msgspec.json.encode(found)] if found else []
 

@@ -38,6 +38,7 @@ class Subject:
         "_unwaking",
         "_write_timer",
         "announced",
+        "counted_as",
         "due",
         "external_failure",
         "failures",
@@ -70,6 +71,8 @@ class Subject:
         """The failure of an object of someone else's kind, which has no status to hold it."""
         self.announced: int | None = None
         """The fingerprint of the failure that the last Event told of."""
+        self.counted_as: str | None = None
+        """The reason under which the metrics count this object as failing."""
         self.refreshed_at = time.monotonic()
         """When a failure's own words were last written."""
         self.redactor = Redactor()
