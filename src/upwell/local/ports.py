@@ -1,0 +1,24 @@
+"""Choosing loopback ports that nobody takes before their server starts."""
+
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def reserve_port() -> Iterator[int]:
+    """Yield a free loopback port for a server that sets SO_REUSEADDR, as Go's and asyncio's do.
+
+    On Linux the kernel gives that port to no one else for the length of the block, even while its server restarts.
+    Other systems do not let a server bind beside a reservation, so there the port is only known to have been free.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((LOOPBACK, 0))
+        port: int = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield port

@@ -1,0 +1,170 @@
+"""Processes that run apart from their starter, and that a later run can find again without mistaking a reused pid."""
+
+import asyncio
+import os
+import re
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import psutil
+
+from upwell.status.errors import SetupError
+from upwell.status.text import clip
+
+_LOG_TAIL_BYTES = 256 * 1024  # Past the usage text that some programs print after their error.
+_LOG_PREFIX = re.compile(
+    r"[IWEF]\d{4} [\d:.]+ +\d+ \S+:\d+\] "  # klog
+    r"|\d{4}[-/]\d\d[-/]\d\d [\d:.]+ ([A-Z] \| )?"  # etcd 3.4, and Go's own log
+)
+_ERROR_LINE = re.compile(r"""[EF]\d{4}\ |[Ee]rror:|panic:|\S+\ \S+\ [CE]\ \||\{"level":"(error|fatal|panic)""")
+
+
+class ProcessRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """What to store, as JSON, to find a process again."""
+
+    pid: int
+    start_time: float
+    program: str
+    log: str
+
+
+class ProcessExited(SetupError):
+    """A program ended when it should have served."""
+
+    def __init__(self, program: str, exit_code: int | None, last_error: str) -> None:
+        how = "exited" if exit_code is None else f"exited with code {exit_code}"
+        super().__init__(f"{program} {how}: {last_error}" if last_error else f"{program} {how}")
+        self.program = program
+        self.exit_code = exit_code
+        self.last_error = last_error
+
+
+class Process:
+    """A process that is only ever signalled while its pid and start time match its record.
+
+    `Process(record)` adopts one that an earlier run started. It is tied to no event loop or thread.
+    """
+
+    def __init__(self, record: ProcessRecord) -> None:
+        self.record = record
+        self.exit_code: int | None = None
+        """Known once it has ended, and only to the process that started it. Negative for a signal."""
+
+    @classmethod
+    def start(
+        cls, command: Sequence[str | Path], *, log: Path, env: Mapping[str, str] | None = None, group: int | None = None
+    ) -> Self:
+        """Start `command`, whose first word is a path, with its output replacing `log` and only `env` as environment.
+
+        It gets a session of its own and so outlives this process, unless `group` names a process group to join.
+        """
+        # Not Popen, which expects its child to be waited for and warns of one that is left running.
+        placement: dict[str, Any] = {"setsid": True} if group is None else {"setpgroup": group}
+        program = Path(command[0])
+        try:
+            pid = os.posix_spawn(
+                program,
+                list(command),
+                env or {},
+                file_actions=[
+                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                    (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
+                    (os.POSIX_SPAWN_DUP2, 1, 2),
+                ],
+                setsigdef=(signal.SIGPIPE, signal.SIGTERM),
+                **placement,
+            )
+        except OSError as error:
+            raise SetupError(f"cannot run {program} with its log in {log.parent}: {error.strerror}") from None
+        return cls(ProcessRecord(pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log)))
+
+    @property
+    def pid(self) -> int:
+        return self.record.pid
+
+    @property
+    def running(self) -> bool:
+        """Whether the recorded process still runs. Asking reaps it if it is our child and has ended."""
+        if self.exit_code is not None or _start_time(self.pid) != self.record.start_time:
+            return False
+        try:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+        except ChildProcessError:
+            return not _is_zombie(self.pid)
+        if pid:
+            self.exit_code = os.waitstatus_to_exitcode(status)
+        return not pid
+
+    def check(self) -> None:
+        """Raise `ProcessExited`, with the last error in the log, unless the process runs."""
+        if not self.running:
+            raise ProcessExited(self.record.program, self.exit_code, last_error_line(Path(self.record.log)))
+
+    def send_signal(self, number: int) -> None:
+        """Signal the process, if it still runs."""
+        if self.running:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    async def wait(self) -> int | None:
+        """Wait until the process has ended, and return `exit_code`."""
+        delay = 0.005
+        while self.running:  # Polled, since no portable event tells of the end of a process that is not our child.
+            await asyncio.sleep(delay)
+            delay = min(delay * 1.3, 0.5)
+        return self.exit_code
+
+    async def stop(self, *, grace: float = 15) -> None:
+        """End the process: with SIGTERM, and with SIGKILL after `grace` seconds."""
+        if grace > 0:
+            self.send_signal(signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.wait(), grace)
+        self.send_signal(signal.SIGKILL)
+        await self.wait()
+
+
+def last_error_line(log: Path) -> str:
+    """Return the last error in a log, or else its last line, without the time and pid that differ on every run."""
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+            text = file.read().decode(errors="replace")
+    except FileNotFoundError:
+        return ""
+    lines = [line for line in reversed(text.splitlines()) if line.strip()]
+    line = next(filter(_ERROR_LINE.match, lines), lines[0] if lines else "").strip()
+    return clip(_without_prefix(line), max_bytes=1024)
+
+
+def _without_prefix(line: str) -> str:
+    if prefix := _LOG_PREFIX.match(line):
+        return line[prefix.end() :]
+    try:
+        entry = msgspec.json.decode(line, type=dict[str, object])  # etcd 3.5 and later
+    except msgspec.DecodeError:
+        return line
+    return ": ".join(str(entry[key]) for key in ("msg", "error") if key in entry) or line
+
+
+def _start_time(pid: int) -> float | None:
+    # Linux counts from boot, and psutil adds a boot time that moves whenever the clock is set: take it off again.
+    origin = psutil.boot_time() if sys.platform == "linux" else 0
+    try:
+        return round(psutil.Process(pid).create_time() - origin, 2)
+    except psutil.Error:
+        return None
+
+
+def _is_zombie(pid: int) -> bool:
+    try:
+        process = psutil.Process(pid)
+        # The first thread turns zombie before the others have ended and let go of their ports and files.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,162 @@
+"""One test's view of a control plane."""
+
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import TYPE_CHECKING, Self
+
+from upwell.kube import Client, load_config
+from upwell.local import ControlPlane, NodeSimulator, program
+from upwell.local.workspace import Workspace
+from upwell.model import Model, Resource
+from upwell.status.errors import SetupError
+from upwell.testing.account import Account, Rules, open_account
+from upwell.testing.audit import AuditLog, Request
+from upwell.testing.commands import UPWELL, Process, run_command
+from upwell.testing.kubeconfigs import derive_kubeconfig
+from upwell.testing.objects import Objects
+from upwell.testing.relay import Relay
+from upwell.testing.running import Running
+
+if TYPE_CHECKING:
+    from upwell.runtime.operator import Operator
+
+
+class Cluster(Objects):
+    """A fresh namespace on a running control plane, for use in `async with`; the `cluster` fixture is one.
+
+    Whatever it starts is stopped when the block ends, and the control plane is left healthy for the next test.
+    """
+
+    kubeconfig: Path
+    """The administrator's, with the test's namespace as its default."""
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self.plane = plane
+        self.namespace = f"test-{secrets.token_hex(4)}"
+        self._kubectl: Path | None = None
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.plane.folder)))
+            self.kubeconfig = derive_kubeconfig(self.plane.kubeconfig, self._folder, namespace=self.namespace)
+            self.client = await stack.enter_async_context(
+                Client(load_config(self.kubeconfig), user_agent="upwell-test")
+            )
+            self._audit = AuditLog(self.plane.audit_log, self.client) if self.plane.audit_log else None
+            await self.client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
+            stack.push_async_callback(self._delete_namespace)
+            # Pods are refused until this exists, and the controller manager would be a moment late with it.
+            await self.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        async with self._stack:
+            await self.plane.start_api_server()  # The test may have ended with it stopped.
+
+    @property
+    def node(self) -> NodeSimulator:
+        """The simulated nodes. What a test tells them is undone when it ends."""
+        return self.plane.node
+
+    async def install(self, *kinds: type[Resource]) -> None:
+        """Install the CRDs of `kinds`, and wait until they are served. They stay for later tests."""
+        from upwell.runtime.crds import install_crds
+
+        await install_crds(self.client, kinds)
+
+    async def run(
+        self,
+        *operators: "Operator",
+        options: Iterable[Model] = (),
+        kubeconfig: Path | None = None,
+        all_namespaces: bool = False,
+        install_crds: bool = True,
+    ) -> Running:
+        """Run operators in this process, on the test's namespace, and return once they are watching.
+
+        Their CRDs are installed first, with the administrator's rights whatever `kubeconfig` they get.
+        """
+        from upwell.runtime.serve import serve
+
+        if install_crds:
+            await self.install(*(kind for operator in operators for kind in operator.kinds))
+        user_agent = f"upwell-test-operator/{secrets.token_hex(4)}"
+        client = Client(load_config(kubeconfig or self.kubeconfig), user_agent=user_agent)
+        namespace = None if all_namespaces else self.namespace
+        serving = serve(*operators, client=client, namespace=namespace, options=tuple(options))
+        running = Running(client, serving, partial(self.requests, user_agent=user_agent))
+        self._stack.push_async_callback(running.stop)
+        await running._wait_until_started()
+        return running
+
+    async def spawn(
+        self, *run_args: str | Path, kubeconfig: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> Process:
+        """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails."""
+        workspace = self._stack.enter_context(Workspace())
+        process = Process(workspace.start([*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
+        self._stack.callback(lambda: print(f"upwell run, pid {process.pid}:\n{process.log}", file=sys.stderr))
+        return process
+
+    async def upwell(
+        self,
+        *args: str | Path,
+        kubeconfig: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str = "",
+        timeout: float = 120,
+    ) -> CompletedProcess[str]:
+        """Run the `upwell` command against this cluster and namespace. A failure is in `returncode`, not raised."""
+        return await run_command([*UPWELL, *args], env=self._environment(kubeconfig, env), stdin=stdin, timeout=timeout)
+
+    async def kubectl(
+        self,
+        *args: str | Path,
+        kubeconfig: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str = "",
+        timeout: float = 120,
+    ) -> CompletedProcess[str]:
+        """Like `upwell`, for a kubectl of the API server's minor version."""
+        self._kubectl = self._kubectl or await program("kubectl", self.plane.version.rpartition(".")[0])
+        command = [self._kubectl, *args]
+        return await run_command(command, env=self._environment(kubeconfig, env), stdin=stdin, timeout=timeout)
+
+    async def account(self, rules: Rules, *, namespaced: bool = False) -> Account:
+        """Return a ServiceAccount with just these RBAC rules: cluster-wide, or only in the test's namespace."""
+        account = open_account(self.client, self.kubeconfig, rules, namespaced=namespaced)
+        return await self._stack.enter_async_context(account)
+
+    async def relay(self, *, kubeconfig: Path | None = None) -> Relay:
+        """Return a relay to the API server that can be made to fail. `kubeconfig` gives its clients' identity."""
+        return await self._stack.enter_async_context(Relay(self.plane.server, kubeconfig or self.kubeconfig))
+
+    async def requests(self, *, user_agent: str | None = None, user: str | None = None) -> list[Request]:
+        """Return what the API server recorded during this test, from a user or a user agent with this prefix."""
+        if self._audit is None:
+            raise SetupError("this control plane records no requests: start it with audit=True")
+        return [
+            request
+            for request in await self._audit.read()
+            if request.user_agent.startswith(user_agent or "") and user in (None, request.user)
+        ]
+
+    def _environment(self, kubeconfig: Path | None, extra: Mapping[str, str] | None) -> dict[str, str]:
+        ours = {"KUBECONFIG": str(kubeconfig or self.kubeconfig), "KUBECACHEDIR": str(self._folder / "kubectl")}
+        return {**os.environ, "PYTHONUNBUFFERED": "1", **ours, **(extra or {})}
+
+    async def _delete_namespace(self) -> None:
+        await self.client.delete("v1/Namespace", self.namespace)
+        # The namespace takes seconds to go. Its pods go now, and nothing can replace them in a terminating namespace.
+        pods = (await self.client.resolve("v1/Pod")).path(self.namespace)
+        await self.client.request("DELETE", pods, params={"gracePeriodSeconds": "0"})
+        if self.plane.has_controllers:
+            self.node.reset()
