@@ -52,6 +52,14 @@ def conditions(*specs, **extra):
         ({"applicationState": {"state": "FAILED"}}, "failing"),
         ({"readyReplicas": 1, "replicas": 3}, "progressing"),
         ({"conditions": {"Ready": {"status": True}}}, "ready"),
+        (conditions("Programmed=True") | {"listeners": [conditions("ResolvedRefs=False InvalidRef")]}, "failing"),
+        (conditions("PartiallyReady=True"), "failing"),
+        (conditions("Created=True JobCreated", "Running=True JobRunning"), "progressing"),
+        ({"phase": "Running", "progress": "1/4"}, "progressing"),
+        ({"components": {"db": {"state": "error"}}}, "failing"),
+        ({"desiredNumberScheduled": 3, "numberReady": 3}, "ready"),
+        ({"ready": "2/3"}, "progressing"),
+        ({"readyToUse": True}, "ready"),
         ({"foo": 1}, "unknown"),
     ],
 )
@@ -69,6 +77,8 @@ def test_a_status_counts_only_for_the_generation_that_it_saw():
     assert health(widget(behind, generation=3)).reason == "GenerationNotObserved"
     assert health(widget(behind, generation=3, spec={"suspend": True})).verdict == "suspended"
     assert health(widget(behind | {"observedGeneration": "7bcdbf7bd9"}, generation=3)).verdict == "ready"
+    parent = conditions("Accepted=True", observedGeneration=2) | {"controllerName": "example.com/gateway"}
+    assert health(widget({"parents": [parent]}, generation=3)).reason == "GenerationNotObserved"
     failed = conditions("Ready=False Failed", observedGeneration=3) | {"observedGeneration": -1}
     assert health(widget(failed, generation=3)).verdict == "failing"
 

@@ -196,6 +196,8 @@ class YamlReader:
         return kind(self._source, self._first_line + event.start_mark.line, problem)
 
     def _syntax_error(self, error: yaml.MarkedYAMLError, text: str) -> DocumentError:
+        if "nesting depth" in (error.problem or ""):  # Some builds of libyaml meet a limit of their own first.
+            return LimitError(self._source, self._first_line + getattr(error.problem_mark, "line", 0), TOO_DEEP)
         # What a scanner began, such as a quote, is the fault; where it gave up may be far below.
         scanning = (error.context or "").startswith(("while scanning a simple key", "while scanning a quoted"))
         mark = error.context_mark if scanning else error.problem_mark

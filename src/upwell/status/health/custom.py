@@ -5,7 +5,7 @@ Each rule is a function of a `Reading` that gives a verdict or passes. No rule n
 
 from collections.abc import Callable, Iterable
 
-from upwell.status.fields import map_at, text_at, value_at
+from upwell.status.fields import entries_at, map_at, text_at, value_at
 from upwell.status.health.contract import stored_failure
 from upwell.status.health.reading import Phase, Reading
 from upwell.status.health.signals import Signal
@@ -15,6 +15,7 @@ from upwell.status.verdict import Health
 
 _UNRECOGNIZED = Health("unknown", "UnrecognizedStatus", "its status has no conditions, phase or counts to judge by")
 _GATES = ("Accepted", "ResolvedRefs", "Valid")
+_FIELDS_OF_A_JOB = frozenset({"succeeded", "progress", "finishedAt", "completionTime"})
 _PARTS_OF_READY = ("ready", "available", "healthy", "installed", "synced")
 
 
@@ -52,13 +53,22 @@ def _is_fault(signal: Signal, reading: Reading) -> bool:
         return bool(signal.holds) and why != "busy"
     if signal.holds:
         return signal is reading.summary and why == "bad"
-    if signal.type in _GATES and signal.holds is False and why != "busy":
+    if _is_refusal(signal):
         return True
+    # Beside a summary that holds, `Synced=False` counts, and a leftover `ValidateFailed` does not.
     if reading.summary and reading.summary.holds and kind != "good" and signal.type != "Progressing":
         return False
     return why == "bad" or (
         kind != "busy" and signal.holds is False and why != "busy" and reports_error(signal.message)
     )
+
+
+def _refused_part(reading: Reading) -> Health | None:
+    return _fails(filter(_is_refusal, reading.inner_signals))
+
+
+def _is_refusal(signal: Signal) -> bool:
+    return signal.type in _GATES and signal.holds is False and tone(signal.reason) != "busy"
 
 
 def _error_field(reading: Reading) -> Health | None:
@@ -81,7 +91,8 @@ def _is_busy(signal: Signal) -> bool:
 
 def _busy_phase(reading: Reading) -> Health | None:
     for phase in reading.phases:
-        if phase.tone == "busy":
+        # For something that runs to an end, `Running` is not yet success.
+        if phase.tone == "busy" or (phase.value.lower() == "running" and _FIELDS_OF_A_JOB & reading.status.keys()):
             return progressing(phase.value, _explain(phase, reading))
     return None
 
@@ -102,25 +113,32 @@ def _summary(reading: Reading) -> Health | None:
 
 
 def _phase(reading: Reading) -> Health | None:
-    for phase in reading.phases:
-        if phase.tone != "good":
-            return progressing(phase.value, _explain(phase, reading))
+    unsettled = next((phase for phase in reading.phases if phase.tone != "good"), None)
+    if unsettled:
+        return progressing(unsettled.value, _explain(unsettled, reading))
     return READY if reading.phases else None
 
 
 def _flag(reading: Reading) -> Health | None:
-    ready, healthy = reading.status.get("ready"), reading.status.get("healthy")
-    if healthy is False:
+    if reading.status.get("healthy") is False:
         return failing("Unhealthy", "status.healthy is false")
-    if ready is False:
-        return progressing("NotReady", "status.ready is false")
-    return READY if ready is True or healthy is True else None
+    flags = {key: value for key, value in entries_at(reading.status) if isinstance(value, bool) and _is_flag(key)}
+    if unset := next((key for key, value in flags.items() if not value), None):
+        return progressing("NotReady", f"status.{unset} is false")
+    return READY if flags else None
+
+
+def _is_flag(key: str) -> bool:
+    return key in ("healthy", "isReady") or words(key)[:1] == ("ready",)
 
 
 def _good_conditions(reading: Reading) -> Health | None:
-    good = [
-        each for each in reading.signals if tone_of_type(each.type) == "good" and each.type not in ("Running", "Active")
-    ]
+    # A job is `Created` and `Running` long before it succeeds.
+    running = (each for each in reading.signals if each.type == "Running" and each.holds)
+    if waits := _waits(each for each in running if "succe" not in each.reason.lower()):
+        return waits
+    good = [each for each in reading.signals if tone_of_type(each.type) == "good"]
+    good = [each for each in good if each.type not in ("Running", "Active")]
     return _waits(each for each in good if not each.holds) or (READY if good else None)
 
 
@@ -157,6 +175,7 @@ RULES: tuple[Callable[[Reading], Health | None], ...] = (
     _stalled,
     _bad_phase,
     _failing_condition,
+    _refused_part,
     _error_field,
     _busy_condition,
     _busy_phase,

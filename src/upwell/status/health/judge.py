@@ -1,12 +1,12 @@
 """The rules for every kind, in their order."""
 
-from upwell.status.fields import Object, group_kind, int_at, map_at, text_at, texts_at, value_at
+from upwell.status.fields import Object, entries_at, group_kind, int_at, map_at, maps_at, text_at, texts_at, value_at
 from upwell.status.health.built_in import RULES, has_no_status
 from upwell.status.health.contract import follows_contract, judge_contract
 from upwell.status.health.custom import judge_custom
 from upwell.status.health.pause import pause_reported, pause_requested
 from upwell.status.health.reading import Reading
-from upwell.status.health.signals import signals_at
+from upwell.status.health.signals import Signal, signals_at
 from upwell.status.health.verdicts import READY, progressing, verdict
 from upwell.status.verdict import Health
 
@@ -68,9 +68,16 @@ def _observed_generation(obj: Object) -> int | None:
     if text_at(obj, "kind") == "Pod":
         return _generation_in(status)  # The scheduler stamps its condition even if the kubelet is too old to.
     # Conditions come first: some controllers leave the field at the last success for as long as they fail.
-    stamps = [stamp for each in signals_at(status) if (stamp := _generation_in(each.raw)) is not None]
+    signals = signals_at(status) or _signals_by_controller(status)
+    stamps = [stamp for each in signals if (stamp := _generation_in(each.raw)) is not None]
     overall = _generation_in(status)
     return max(stamps) if stamps else overall
+
+
+def _signals_by_controller(status: Object) -> list[Signal]:
+    """Gateway API gives each controller its own entry. Other nested conditions may be copies of another object's."""
+    entries = (entry for key, _ in entries_at(status) for entry in maps_at(status, key) if "controllerName" in entry)
+    return [signal for entry in entries for signal in signals_at(entry)]
 
 
 def _generation_in(holder: Object) -> int | None:

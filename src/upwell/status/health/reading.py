@@ -1,10 +1,11 @@
 """Finding the signals in the status of an unknown kind: conditions, phases, error fields and replica counts."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from upwell.status.fields import Object, entries_at, int_at, list_at, map_at, maps_at, text_at, value_at
+from upwell.status.fields import Object, entries_at, int_at, list_at, map_at, maps_at, text_at
 from upwell.status.health.signals import Signal, signals_at
 from upwell.status.health.words import Tone, tone, words
 
@@ -12,6 +13,9 @@ _SUMMARIES = """
     ready available healthy succeeded successful complete completed established programmed accepted valid reconciled
     synced
 """
+_HAVE = ("readyReplicas", "availableReplicas", "updatedReplicas", "numberReady", "updatedNumberScheduled", "ready")
+_WANT = ("desiredReplicas", "replicas", "desiredNumberScheduled", "size")
+_FRACTION = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 _PHASE_WORDS = ("phase", "state", "status", "health")
 _ERROR_WORDS = frozenset({"error", "errors", "failure", "failures", "err"})
 _DETAIL_WORDS = frozenset({"message", "msg", "reason", "details", "description"})
@@ -47,8 +51,11 @@ class Reading:
     @cached_property
     def signals(self) -> list[Signal]:
         """The conditions of the status, or else those one level down, as in Gateway API's `parents`."""
-        if own := signals_at(self.status):
-            return own
+        return signals_at(self.status) or self.inner_signals
+
+    @cached_property
+    def inner_signals(self) -> list[Signal]:
+        """The conditions one level down."""
         return [signal for _, part in self._parts for signal in signals_at(part)]
 
     @cached_property
@@ -64,15 +71,8 @@ class Reading:
         """The phases nearest to the top of the status."""
         if whole := text_at(self.obj, "status"):
             return [Phase("status", whole, {})]
-        return (
-            _phases_in(self.status, exact=True)
-            or _phases_in(self.status, exact=False)
-            or [
-                phase
-                for _, part in self._parts
-                for phase in _phases_in(part, exact=True) or _phases_in(part, exact=False)
-            ]
-        )
+        parts = [part for _, part in self._parts]
+        return _phases_among([self.status]) or _phases_among(parts) or _phases_among(_maps_below(parts))
 
     @cached_property
     def last_runs(self) -> list[Phase]:
@@ -89,22 +89,39 @@ class Reading:
     @cached_property
     def replicas(self) -> tuple[int, int] | None:
         """The lowest count of ready or updated replicas, and the number wanted."""
-        counts = [int_at(self.status, key) for key in ("readyReplicas", "availableReplicas", "updatedReplicas")]
-        wanted = int_at(self.obj, "spec", "replicas")
-        if wanted is None:
-            wanted = int_at(self.status, "replicas")
-        present = [count for count in counts if count is not None]
-        return (min(present), wanted) if present and wanted is not None else None
+        have = [count for key in _HAVE if (count := int_at(self.status, key)) is not None]
+        candidates = [int_at(self.obj, "spec", "replicas"), *(int_at(self.status, key) for key in _WANT)]
+        wanted = next((count for count in candidates if count is not None), None)
+        if have and wanted is not None:
+            return min(have), wanted
+        holders = [self.status, *(part for _, part in self._parts)]
+        return min((each for holder in holders for each in _fractions(holder)), key=lambda n: n[0] - n[1], default=None)
 
     @cached_property
     def _parts(self) -> list[tuple[str, Object]]:
         """The maps one level down, in lists too."""
-        return [
-            (key, part)
-            for key, value in entries_at(self.status)
-            if key != "conditions" and _PAST_WORDS.isdisjoint(words(key))
-            for part in ([value] if isinstance(value, dict) else maps_at(value))
-        ]
+        return list(_parts_of(self.status))
+
+
+def _parts_of(holder: Object) -> Iterator[tuple[str, Object]]:
+    for key, value in entries_at(holder):
+        if key != "conditions" and _PAST_WORDS.isdisjoint(words(key)):
+            yield from ((key, part) for part in ([value] if isinstance(value, dict) else maps_at(value)))
+
+
+def _maps_below(holders: list[Object]) -> list[Object]:
+    return [part for holder in holders for _, part in _parts_of(holder)]
+
+
+def _fractions(holder: Object) -> Iterator[tuple[int, int]]:
+    """Counts written for a printer column, such as `ready: 2/3`."""
+    for key, value in entries_at(holder):
+        if {"ready", "replicas"} & set(words(key)) and (found := _FRACTION.fullmatch(text_at(value))):
+            yield int(found[1]), int(found[2])
+
+
+def _phases_among(holders: list[Object]) -> list[Phase]:
+    return [phase for holder in holders for phase in _phases_in(holder, exact=True) or _phases_in(holder, exact=False)]
 
 
 def _phases_in(holder: Object, *, exact: bool) -> list[Phase]:

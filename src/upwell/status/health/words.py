@@ -31,6 +31,7 @@ STEMS: dict[Tone, str] = {
         ready healthy available succe complete running active bound$ established deployed synced synchronized valid$
         validated ok$ okay$ green operational created done online provisioned applied reconciled installed accepted
         programmed finished admitted approved issued connected passed stable serving normal$ resolved uptodate
+        promoted
     """,
     "unmet": "unready notready unavailable unsynced outofsync incomplete inactive offline disconnected",
 }
@@ -38,7 +39,7 @@ STEMS: dict[Tone, str] = {
 _FAULT_PHRASES = re.compile(
     r"\b(not (found|allowed|permitted|supported|satisfiable|authorized|valid)|no (such|matching)|timed out|back off)\b"
 )
-_NEGATIONS = frozenset({"no", "not", "non", "without", "never"})
+_NEGATIONS = frozenset({"no", "not", "non", "without", "never", "partially"})
 _PURPOSES = frozenset({"for", "to", "until", "on"})
 _ERROR = re.compile(
     r"(?<!\bno )(?<!\bwithout )(?<!\b0 )\b"
@@ -68,6 +69,8 @@ def tone_of_type(text: str) -> Tone:
     said = words(text)
     if said and _stem_tone(said[-1]) == "good" and _NEGATIONS.isdisjoint(said):
         return "good"
+    if said[-1:] in (("terminal",), ("recoverable",)):
+        return "bad"  # The two classes of error, as names of conditions.
     found = tone(text)
     return "unmet" if said[:1] == ("not",) and found == "neutral" else found
 
@@ -98,8 +101,8 @@ def _in_context(said: tuple[str, ...], index: int) -> Tone:
     found = _stem_tone(said[index])
     before = said[:index]
     if found == "good":
-        return "unmet" if not _NEGATIONS.isdisjoint(before) or "partially" in before else "good"
-    if _NEGATIONS.isdisjoint(before[-2:]) and said[0] != "no":
+        return "unmet" if not _NEGATIONS.isdisjoint(before) else "good"
+    if before[-1:] == ("partially",) or (_NEGATIONS.isdisjoint(before[-2:]) and said[0] != "no"):
         return found
     return "good" if found == "bad" else "neutral"  # `NoConflicts`, `NotPaused`
 
