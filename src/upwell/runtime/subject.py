@@ -88,7 +88,7 @@ class Subject:
         self._crowd_at = 0.0
 
     def __str__(self) -> str:
-        return f"{self.ref.namespace}/{self.ref}" if self.ref.namespace else str(self.ref)
+        return f"{self.ref.kind} {self.ref.namespace}/{self.ref.name}" if self.ref.namespace else str(self.ref)
 
     def wake(self, priority: Priority) -> None:
         """Make an attempt due."""
