@@ -85,7 +85,7 @@ async def _install_afresh(packages: Sequence[str], version: str | None, prefix: 
     downloads = Path(f"{prefix}.downloads")
     for leftover in (prefix, downloads):
         await asyncio.to_thread(shutil.rmtree, leftover, ignore_errors=True)
-    downloads.mkdir()
+    await asyncio.to_thread(downloads.mkdir)
     try:
         await _download(packages, version, prefix, downloads)
     finally:

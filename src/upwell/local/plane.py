@@ -224,6 +224,7 @@ class ControlPlane:
         # A pod created before the controller manager has lifted the not-ready taint would be called unschedulable.
         async with _starting(self._processes["kube-controller-manager"]):
             while any(node["spec"].get("taints") for node in await client.list("v1/Node")):
+                self._processes["kube-controller-manager"].check()
                 await asyncio.sleep(_POLL_SECONDS)
 
 

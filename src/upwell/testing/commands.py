@@ -9,7 +9,7 @@ from subprocess import PIPE, CompletedProcess
 
 from upwell import local
 
-UPWELL = (sys.executable, "-P", "-c", "from upwell.cli.main import main; main(prog_name='upwell')")
+UPWELL = (sys.executable, "-P", "-c", "from upwell.cli.main import main; main()")
 """The command line of this interpreter's upwell, whether or not its script is on PATH."""
 
 
