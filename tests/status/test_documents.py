@@ -35,6 +35,8 @@ def test_aliases_are_copies_and_merges_yield_to_own_keys():
         ('{"a": 1,\n"a": 2}', "line 2: the key 'a' appears twice"),
         ("a:\n\tb: 1", "line 2: .*tab"),
         ("a:\n\xa0\xa0b: 1", "line 2: .*no-break"),
+        ("```yaml\na: 1\n```", "line 1: .*code fence"),
+        ("a:\xa01\nb: 2", "no-break"),
         ("a: !Ref b", "line 1: the tag"),
         ("a: {{ b }}", "line 1: .*template"),
         ("a: &a [*a]", "line 1: the alias"),

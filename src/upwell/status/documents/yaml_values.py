@@ -206,4 +206,8 @@ class YamlReader:
         problem = ", ".join(filter(None, (error.problem, error.context)))
         if lines[index].lstrip(" ").startswith("\t"):
             problem = "it is indented with a tab; use spaces"
+        elif lines[index].lstrip().startswith("```"):
+            problem = "this is a Markdown code fence; remove it"
+        elif any(":\xa0" in line for line in lines[max(index - 1, 0) : index + 1]):
+            problem = "a no-break space follows a colon here or on the line above; use a plain one"
         return DocumentError(self._source, self._first_line + index, f"not valid YAML: {problem}")

@@ -31,7 +31,6 @@ STEMS: dict[Tone, str] = {
         ready healthy available succe complete running active bound$ established deployed synced synchronized valid$
         validated ok$ okay$ green operational created done online provisioned applied reconciled installed accepted
         programmed finished admitted approved issued connected passed stable serving normal$ resolved uptodate
-        promoted
     """,
     "unmet": "unready notready unavailable unsynced outofsync incomplete inactive offline disconnected",
 }
