@@ -69,7 +69,7 @@ class Process:
         try:
             pid = os.posix_spawn(
                 program,
-                list(command),
+                tuple(command),
                 env or {},
                 file_actions=[
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),

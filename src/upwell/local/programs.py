@@ -73,16 +73,17 @@ async def version_of(path: Path) -> str | None:
     try:
         result = await asyncio.to_thread(
             subprocess.run,
-            [path, *source.version_arguments],
+            [str(path), *source.version_arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            errors="replace",
             timeout=30,
             # Asking for a version must not reach the user's cluster or an update server.
             env=os.environ | {"KUBECONFIG": os.devnull, "PULUMI_SKIP_UPDATE_CHECK": "true"},
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = _REPORTED_VERSION.search(result.stdout.decode(errors="replace"))
+    found = _REPORTED_VERSION.search(result.stdout)
     return found[0] if found else None
 
 

@@ -122,6 +122,7 @@ class Objects:
         """Yield a list that gets every version of `obj`, from the present one to the one at the end of the block."""
         ref = ref_of(obj)
         seen: list[Object] = []
+        newest: Json | None = None
 
         async def record(live: Json | None) -> None:
             nonlocal newest
@@ -138,7 +139,6 @@ class Objects:
                 recorder.done() or newest is final or bool(newest and final and _revision(newest) >= _revision(final))
             )
 
-        newest: Json | None = None
         async with aclosing(self._versions(ref)) as versions:
             await record(await anext(versions))
             recorder = asyncio.create_task(record_all())
