@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+import sysconfig
 import threading
 import traceback
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ def warning_of_stalls() -> Iterator[None]:
     loop, loop_thread, stop = asyncio.get_running_loop(), threading.get_ident(), threading.Event()
 
     def watch() -> None:
+        libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
         warned: set[tuple[str, int | None]] = set()
         while not stop.wait(STALL_SECONDS / 2):
             answered = threading.Event()
@@ -29,7 +31,8 @@ def warning_of_stalls() -> Iterator[None]:
                 continue
             frame = sys._current_frames().get(loop_thread)
             if frame and culprit.get_name().startswith(HANDLER_TASK):
-                place = traceback.extract_stack(frame, limit=1)[0]
+                stack = traceback.extract_stack(frame)
+                place = next((each for each in reversed(stack) if not each.filename.startswith(libraries)), stack[-1])
                 if (place.filename, place.lineno) not in warned:
                     warned.add((place.filename, place.lineno))
                     log.warning(

@@ -186,7 +186,8 @@ class Store:
         self._put(key, new)
         if self.on_change:
             self.on_change(header, new)
-        for side in (old, new):
+        # The first list is news to no owner: one that needs this kind is still waiting for it.
+        for side in (old, new) if self._synced or self._lists > 1 else ():
             if side and side.parent and (owner := self._owners.find(side.parent)):
                 observers.add(owner)
         for observer in observers:

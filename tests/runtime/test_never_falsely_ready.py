@@ -1,0 +1,124 @@
+"""Guarantee 4."""
+
+import asyncio
+
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    NEVER,
+    config_map,
+    deployment,
+    edit,
+    operator_of,
+    true_conditions,
+    widget,
+)
+from upwell import health
+
+WAIT = ("wait", "--for=condition=Ready", "widgets.runtime.test.upwell.dev/w")
+
+
+async def test_neither_health_nor_kubectl_takes_an_old_status_for_ready(cluster):
+    async def reconcile(obj, ctx): ...
+
+    running = await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    assert (await cluster.kubectl(*WAIT, "--timeout=30s")).returncode == 0
+    await running.stop()
+
+    await edit(cluster, obj, size=2)
+    fresh = await cluster.apply(widget("fresh"))
+    assert health((await cluster.get(obj)).to_dict()).verdict == "progressing"
+    assert (health(fresh.to_dict()).verdict, fresh.status.observed_generation) == ("progressing", -1)
+    assert (await cluster.kubectl(*WAIT, "--timeout=0")).returncode == 1
+
+
+async def test_ready_is_not_written_for_a_generation_that_an_edit_has_overtaken(cluster):
+    started, gate, seen = asyncio.Event(), asyncio.Event(), []
+
+    async def reconcile(obj, ctx):
+        seen.append(obj.status.note)
+        obj.status.note = "made by the first attempt"
+        started.set()
+        await gate.wait()
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.apply(widget())
+    async with cluster.history(obj) as versions:
+        await started.wait()
+        await edit(cluster, obj, size=2)
+        gate.set()
+        await cluster.until(obj, ready=True)
+    assert {each.status.observed_generation for each in versions if "Ready" in true_conditions(each)} == {2}
+    assert seen == [None, "made by the first attempt"]
+
+
+async def test_ready_waits_for_the_child_at_the_generation_that_was_applied(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", obj.spec.mode))
+
+    cluster.node.hold("held:2")
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]))
+    obj = await cluster.until(await cluster.apply(widget(mode="web:1")), ready=True)
+
+    async with cluster.history(obj) as versions:
+        await edit(cluster, obj, mode="held:2")
+        await cluster.until(deployment("web"), lambda found: found["status"].get("replicas") == 2)
+        waiting = await cluster.until(obj, verdict="progressing")
+    assert waiting.status.condition("Ready").message.startswith("Deployment/web: ")
+    assert not [each for each in versions if each.status.observed_generation == 2 and "Ready" in true_conditions(each)]
+
+    cluster.node.heal("held:2")
+    assert (await cluster.until(obj, ready=True)).status.waiting_since is None
+
+
+async def test_a_child_that_is_deleted_during_a_long_attempt_is_not_counted_as_ready(cluster):
+    gate, attempts = asyncio.Event(), []
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "observer":
+            obj.status.note = "there" if await ctx.get(CONFIG_MAP, "settings") else "gone"
+            return
+        attempts.append(obj.status)
+        await ctx.apply(config_map("settings"))
+        await gate.wait()
+
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]))
+    obj, observer = await cluster.apply(widget()), await cluster.apply(widget("observer"))
+    await cluster.until(observer, lambda now: now.status.note == "there")
+    await cluster.delete(config_map("settings"))
+    await cluster.until(observer, lambda now: now.status.note == "gone")
+
+    gate.set()
+    await cluster.until(obj, ready=True)
+    assert attempts[1].condition("Ready").reason == "ChildDeleted"
+
+
+async def test_a_wait_past_the_deadline_fails_and_its_clock_survives_a_restart(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", "slow:1"))
+
+    cluster.node.hold("slow:1")
+    running = await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]))
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.waiting_since)
+    await running.stop()
+
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT], deadline=2, backoff=NEVER))
+    late = await cluster.until(obj, root_cause="ProgressDeadlineExceeded")
+    assert late.status.waiting_since == obj.status.waiting_since
+    assert (str(late.status.failure.root_cause.object), late.status.failure.terminal) == ("Deployment/web", False)
+
+    cluster.node.heal("slow:1")
+    await cluster.until(obj, ready=True)
+
+
+async def test_a_suspended_child_is_progressing(cluster):
+    async def reconcile(obj, ctx):
+        manifest = deployment("web")
+        manifest["spec"]["paused"] = obj.spec.mode == "paused"
+        await ctx.apply(manifest)
+
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await edit(cluster, obj, mode="paused")
+    assert true_conditions(await cluster.until(obj, ready=False)) == {"Reconciling"}

@@ -1,0 +1,215 @@
+"""Guarantee 1."""
+
+import asyncio
+import sys
+import threading
+from typing import Literal
+
+import pytest
+
+from tests.runtime.widgets import CONFIG_MAP, NEVER, Widget, config_map, edit, operator_of, true_conditions, widget
+from upwell import Failure, Model, Resource, Stalled
+
+
+async def test_an_exception_and_its_chain_are_on_the_object_and_its_traceback_is_in_the_log(cluster, caplog):
+    async def reconcile(obj, ctx):
+        obj.status.note = "set before raising"
+        with ctx.step("Connect"):
+            if obj.spec.mode == "broken":
+                try:
+                    raise ConnectionRefusedError("db:5432 refused")
+                except OSError as error:
+                    raise RuntimeError("cannot migrate") from error
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget(mode="broken")), verdict="failing")
+
+    failure = obj.status.failure
+    assert [(node.reason, node.message) for node in failure.walk()] == [
+        ("RuntimeError", "cannot migrate"),
+        ("ConnectionRefusedError", "db:5432 refused"),
+    ]
+    assert (failure.step, failure.terminal, obj.status.note) == ("Connect", False, "set before raising")
+    assert obj.status.condition("Reconciling").reason == "RetryingAfterFailure"
+    assert 'raise RuntimeError("cannot migrate")' in caplog.text
+    table = (await cluster.kubectl("get", "widgets.runtime.test.upwell.dev")).stdout
+    assert "ConnectionRefusedError" in table
+    assert "db:5432 refused" in table
+
+    await edit(cluster, obj, mode="ok")
+    obj = await cluster.until(obj, ready=True)
+    assert (obj.status.failure, true_conditions(obj)) == (None, {"Ready"})
+
+
+async def test_no_way_of_ending_a_handler_stops_the_operator(cluster):
+    async def reconcile(obj, ctx):
+        match obj.spec.mode:
+            case "exit":
+                sys.exit("a library gave up")
+            case "cancelled":
+                raise asyncio.CancelledError
+            case "prose":
+                raise Failure("not found", "no such bucket")
+            case "wrong-type":
+                obj.status.size = "large"
+            case "thread":
+                await ctx.run_blocking(next, iter(()))
+
+    await cluster.run(operator_of(reconcile, backoff=NEVER))
+    expected = {
+        "exit": ("SystemExit", "a library gave up"),
+        "cancelled": ("CancelledError", "CancelledError"),
+        "prose": ("NotFound", "not found: no such bucket"),
+        "wrong-type": ("ValidationError", "Expected `int`, got `str` - at `$.size`"),
+        "thread": ("StopIteration", "StopIteration"),
+    }
+    for mode, said in expected.items():
+        obj = await cluster.until(await cluster.apply(widget(mode, mode=mode)), verdict="failing")
+        assert (obj.status.condition("Ready").reason, obj.status.condition("Ready").message) == said
+    await cluster.until(await cluster.apply(widget("fine")), ready=True)
+
+
+@pytest.mark.parametrize("stubborn", [False, True])
+async def test_a_handler_that_hangs_times_out_in_its_step_and_delays_no_other_object(cluster, stubborn):
+    release = asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        with ctx.step("Download"):
+            while obj.spec.mode == "hang" and not release.is_set():
+                try:
+                    await release.wait()
+                except asyncio.CancelledError:
+                    if not stubborn:
+                        raise
+
+    await cluster.run(operator_of(reconcile, timeout=0.5, concurrency=1))
+    hung = await cluster.until(await cluster.apply(widget("hung", mode="hang")), root_cause="Timeout")
+    assert (hung.status.failure.step, hung.status.failure.terminal) == ("Download", False)
+    await cluster.until(await cluster.apply(widget("other")), ready=True)
+
+    release.set()
+    await cluster.until(hung, ready=True)
+
+
+async def test_a_blocking_call_that_outlives_its_timeout_is_reported_at_once_and_never_run_twice(cluster):
+    release, calls = threading.Event(), []
+
+    def slow_sdk(size):
+        calls.append(size)
+        release.wait(120)
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "slow":
+            await ctx.run_blocking(slow_sdk, obj.spec.size)
+
+    await cluster.run(operator_of(reconcile, timeout=0.3))
+    slow = await cluster.until(await cluster.apply(widget("slow")), root_cause="Timeout")
+    await edit(cluster, slow, size=2)
+    await cluster.until(await cluster.apply(widget("other")), ready=True)
+    assert calls == [1]
+
+    release.set()
+    await cluster.until(slow, ready=True)
+    assert calls == [1, 2]
+
+
+async def test_a_spec_that_does_not_decode_stalls_and_names_the_field(cluster):
+    async def reconcile(obj, ctx): ...
+
+    # The stored object is legal for its CRD, and not for the newer model below.
+    await (await cluster.run(operator_of(reconcile))).stop()
+    stored = await cluster.apply(widget(mode="other"))
+
+    class NarrowSpec(Model):
+        mode: Literal["ok"] = "ok"
+
+    class Narrow(Resource, group="runtime.test.upwell.dev", version="v1", kind="Widget"):
+        spec: NarrowSpec
+
+    await cluster.run(operator_of(reconcile, Narrow), install_crds=False)
+    obj = await cluster.until(stored, root_cause="SpecInvalid")
+    assert "'other' - at `$.spec.mode`" in obj.status.failure.message
+    assert true_conditions(obj) == {"Stalled"}
+
+    await edit(cluster, obj, mode="ok")
+    await cluster.until(obj, ready=True)
+
+
+async def test_a_refused_write_is_a_failure_that_names_the_child(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map("settings", **{obj.spec.mode: "value"}))
+
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]))
+    obj = await cluster.until(await cluster.apply(widget(mode="not a key")), root_cause="Invalid")
+    assert str(obj.status.failure.root_cause.object) == "ConfigMap/settings"
+    assert "not a key" in obj.status.failure.message
+
+    await edit(cluster, obj, mode="key")
+    await cluster.until(obj, ready=True)
+
+
+async def test_a_finalizer_that_fails_holds_the_object_and_says_why(cluster):
+    seen, bucket_is_empty = [], False
+
+    async def reconcile(obj, ctx):
+        seen.append(obj.metadata.finalizers)
+
+    operator = operator_of(reconcile)
+
+    @operator.finalize(Widget)
+    async def finalize(obj, ctx):
+        if not bucket_is_empty:
+            raise OSError("the bucket is not empty")
+
+    await cluster.run(operator)
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    assert seen == [["upwell.dev/widgets"]]
+
+    await cluster.delete(obj)
+    obj = await cluster.until(obj, verdict="failing")
+    assert (obj.status.failure.message, obj.metadata.finalizers) == ("the bucket is not empty", ["upwell.dev/widgets"])
+
+    bucket_is_empty = True
+    await cluster.until_gone(obj)
+    assert len(seen) == 1
+
+
+async def test_a_finalizer_that_passes_leaves_the_others_and_clears_its_failure(cluster):
+    async def reconcile(obj, ctx):
+        raise Stalled("Broken", "broken")
+
+    operator = operator_of(reconcile)
+
+    @operator.finalize(Widget, name="example.com/ours")
+    async def finalize(obj, ctx): ...
+
+    await cluster.run(operator)
+    manifest = widget()
+    manifest.metadata.finalizers = ["example.com/theirs"]
+    obj = await cluster.until(await cluster.apply(manifest), root_cause="Broken")
+    await cluster.delete(obj)
+
+    obj = await cluster.until(obj, reason="Finalized")
+    assert (obj.metadata.finalizers, obj.status.failure) == (["example.com/theirs"], None)
+    await cluster.patch(obj, {"metadata": {"finalizers": None}})
+
+
+async def test_using_an_undeclared_kind_names_the_argument_to_add(cluster):
+    async def reconcile(obj, ctx):
+        match obj.spec.mode:
+            case "apply":
+                await ctx.apply(config_map("x"))
+            case "get":
+                await ctx.get("v1/Secret", "x")
+            case "delete":
+                await ctx.api.delete(config_map("x"))
+
+    await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP]))
+    arguments = {
+        "apply": 'owns=["v1/ConfigMap"]',
+        "get": 'reads=["v1/Secret"]',
+        "delete": 'uses={"v1/ConfigMap": ["delete"]}',
+    }
+    for mode, argument in arguments.items():
+        obj = await cluster.until(await cluster.apply(widget(mode, mode=mode)), root_cause="UndeclaredKind")
+        assert obj.status.failure.message.endswith(f"add {argument} to @operator.reconcile(Widget)")

@@ -1,0 +1,87 @@
+from tests.runtime.widgets import CONFIG_MAP, NEVER, config_map, edit, operator_of, rule, widget
+from upwell import Stalled
+from upwell.runtime.crds import install_crds
+
+
+def labelled(name, **labels):
+    return config_map(name) | {"metadata": {"name": name, "labels": labels}}
+
+
+async def test_a_reader_is_woken_when_what_it_read_appears_changes_and_goes_even_while_stalled(cluster):
+    async def reconcile(obj, ctx):
+        found = await ctx.get(CONFIG_MAP, "settings")
+        if found is None:
+            raise Stalled("NoSettings", "ConfigMap/settings does not exist")
+        obj.status.note = found["data"].pop("colour")  # The copy is the handler's own to change.
+        assert (await ctx.get(CONFIG_MAP, "settings"))["data"] == {"colour": obj.status.note}
+
+    running = await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP], backoff=NEVER))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="NoSettings")
+    for colour in ("red", "blue"):
+        await cluster.apply(config_map("settings", colour=colour))
+        await cluster.until(obj, lambda now, colour=colour: now.status.note == colour, ready=True)
+    await cluster.delete(config_map("settings"))
+    await cluster.until(obj, root_cause="NoSettings")
+
+    assert sum(each.verb == "get" and each.resource == "configmaps" for each in await running.requests()) == 1
+
+
+async def test_a_list_by_label_follows_objects_in_and_out(cluster):
+    async def reconcile(obj, ctx):
+        found = await ctx.list(CONFIG_MAP, labels={"team": "a", "tier": "web"})
+        obj.status.note = ",".join(each["metadata"]["name"] for each in found)
+
+    await cluster.apply(labelled("first", team="a", tier="web"))
+    await cluster.apply(labelled("other", team="a", tier="db"))
+    await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP]))
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.note == "first")
+
+    await cluster.apply(labelled("other", team="a", tier="web"))
+    await cluster.until(obj, lambda now: now.status.note == "first,other")
+    await cluster.apply(labelled("first", team="b", tier="web"))
+    await cluster.until(obj, lambda now: now.status.note == "other")
+    await cluster.delete(config_map("other"))
+    await cluster.until(obj, lambda now: now.status.note == "")
+
+
+async def test_what_is_no_longer_read_is_dropped_and_wakes_nobody(cluster):
+    attempts = []
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj.metadata.name)
+        obj.status.note = (await ctx.get(CONFIG_MAP, obj.spec.mode))["data"]["v"]
+
+    for name in ("a", "b", "c"):
+        await cluster.apply(config_map(name, v="1"))
+    running = await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP]))
+    obj = await cluster.until(await cluster.apply(widget(mode="a")), ready=True)
+    marker = await cluster.until(await cluster.apply(widget("marker", mode="c")), ready=True)
+    await edit(cluster, obj, mode="b")
+    await cluster.until(obj, ready=True)
+
+    await cluster.apply(config_map("a", v="2"))
+    await cluster.apply(config_map("c", v="2"))
+    await cluster.until(marker, lambda now: now.status.note == "2")
+    assert attempts.count("w") == 2
+
+    await edit(cluster, obj, mode="a")
+    assert (await cluster.until(obj, ready=True)).status.note == "2"
+    assert [each.name for each in await running.requests() if each.verb == "get"].count("a") == 2
+
+
+async def test_a_kind_that_may_not_be_watched_is_a_failure_that_names_the_rule_and_clears(cluster, caplog):
+    async def reconcile(obj, ctx):
+        await ctx.get(CONFIG_MAP, "settings")
+
+    await install_crds(cluster.client, [type(widget())])
+    own = [rule("widgets", "get", "list", "watch"), rule("widgets/status", "patch")]
+    account = await cluster.account(own)
+    operator = operator_of(reconcile, reads=[CONFIG_MAP], backoff=NEVER)
+    await cluster.run(operator, kubeconfig=account.kubeconfig, install_crds=False)
+
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="Forbidden")
+    assert 'cannot list resource "configmaps"' in obj.status.failure.message
+    assert "resources: [configmaps], verbs: [get, list, watch]" in obj.status.failure.message
+
+    await account.grant([*own, rule("configmaps", "get", "list", "watch", group="")])
+    await cluster.until(obj, ready=True)

@@ -1,0 +1,70 @@
+"""Guarantee 7."""
+
+import base64
+import json
+import logging
+from urllib.parse import quote
+
+from tests.runtime.widgets import DEPLOYMENT, SECRET, deployment, event_reasons, operator_of, secret, widget
+from upwell import to_wire
+from upwell.runtime.logs import RedactingFormatter
+
+READ, APPLIED, GIVEN = "read/välue&1", "applied-value", "tiny"
+
+
+async def test_no_secret_reaches_the_status_an_event_or_the_log(cluster, caplog):
+    async def reconcile(obj, ctx):
+        encoded = (await ctx.get(SECRET, "login"))["data"]["password"]
+        await ctx.apply(secret("made", token=APPLIED))
+        ctx.redact(GIVEN)
+        password = base64.b64decode(encoded).decode()
+        logging.getLogger("some.sdk").warning("logging in with %s", password)
+        obj.status.note = "a typed field is the author's own"
+        spellings = f"{password} {encoded} {quote(password, safe='')} {json.dumps(password)} {APPLIED} {GIVEN}"
+        # The last one straddles the place where a long message is cut.
+        raise ValueError(f"{spellings} postgres://app:pw@db".ljust(1010, ".") + APPLIED * 400)
+
+    caplog.handler.setFormatter(RedactingFormatter())
+    await cluster.apply(secret("login", password=READ))
+    await cluster.run(operator_of(reconcile, owns=[SECRET]))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="ValueError")
+    await event_reasons(cluster, obj, 1)
+
+    hidden = '[secret] [secret] [secret] "[secret]" [secret] [secret] postgres://[secret]@db...'
+    assert obj.status.failure.message.startswith(hidden)
+    assert "logging in with [secret]" in caplog.text
+    everything = json.dumps([to_wire(obj.status), await cluster.events(obj)], ensure_ascii=False) + caplog.text
+    assert [part for part in ("välue", "applied", "-value", GIVEN, "app:pw") if part in everything] == []
+
+
+async def test_a_secret_that_an_earlier_attempt_read_stays_hidden(cluster):
+    remembered = []
+
+    async def reconcile(obj, ctx):
+        if not remembered:
+            remembered.append(base64.b64decode((await ctx.api.get(SECRET, "login"))["data"]["password"]).decode())
+            raise ValueError("first")
+        raise KeyError(remembered[0])
+
+    await cluster.apply(secret("login", password=READ))
+    await cluster.run(operator_of(reconcile, uses={SECRET: ["get"]}))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="KeyError")
+    assert obj.status.failure.message == "'[secret]'"
+
+
+async def test_of_a_containers_termination_only_the_reason_and_the_exit_code_rise(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", "by-hand:1"))
+
+    cluster.node.leave_alone(image="by-hand:1")
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]))
+    obj = await cluster.apply(widget())
+    (pod,) = await cluster.eventually(lambda: cluster.client.list("v1/Pod", namespace=cluster.namespace))
+    container = {"name": "web", "image": "by-hand:1", "imageID": "", "ready": False, "restartCount": 1}
+    container["state"] = {"waiting": {"reason": "CrashLoopBackOff"}}
+    container["lastState"] = {"terminated": {"reason": "Error", "exitCode": 7, "message": "bad password hunter2"}}
+    await cluster.patch(pod, {"status": {"phase": "Running", "containerStatuses": [container]}}, subresource="status")
+
+    obj = await cluster.until(obj, root_cause="CrashLoopBackOff")
+    assert "7" in obj.status.failure.root_cause.message
+    assert "hunter2" not in json.dumps(to_wire(obj.status))
