@@ -77,7 +77,7 @@ def current_alarms(obj: Object, events: Sequence[Object], now: datetime | None) 
     alarms = []
     for event in warnings:
         alarm = _alarm(event)
-        fresh = now - alarm.last_seen <= MAX_AGE and alarm.last_seen >= since
+        fresh = now - alarm.last_seen <= MAX_AGE and (alarm.last_seen >= since or _explains_pull(alarm, obj))
         if fresh and not _is_over(alarm, obj, created) and not _is_noise(alarm, event):
             alarms.append(alarm)
     # Times are in whole seconds, so ties are common, and must not depend on the order of the input.
@@ -101,6 +101,13 @@ def _last_progress(obj: Object) -> datetime:
     conditions = maps_at(obj, "status", "conditions")
     times = (time_at(each, "lastTransitionTime") for each in conditions if each.get("status") in ("True", True))
     return max(filter(None, times), default=_NEVER)
+
+
+def _explains_pull(alarm: Alarm, pod: Object) -> bool:
+    """An older kubelet gives the registry's answer only in an Event, which it sends before it updates the pod."""
+    containers = maps_at(pod, "status", "initContainerStatuses") + maps_at(pod, "status", "containerStatuses")
+    stuck = (each for each in containers if text_at(each, "state", "waiting", "reason") == "ImagePullBackOff")
+    return any(alarm.message.startswith(f'Failed to pull image "{text_at(each, "image")}"') for each in stuck)
 
 
 def _is_over(alarm: Alarm, obj: Object, last_created: datetime) -> bool:

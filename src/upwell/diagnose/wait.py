@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import msgspec
+
 from upwell.diagnose.changes import Changes
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
 from upwell.diagnose.live import LiveSource
@@ -15,8 +17,10 @@ from upwell.diagnose.survey import worst_first
 from upwell.diagnose.targets import Target, connected, locate, parse_target
 from upwell.diagnose.walk import diagnose
 from upwell.kube import ApiError, ApiResource, Client
+from upwell.kube.errors import unreadable
 from upwell.status.cause import ObjectRef
 from upwell.status.errors import SetupError
+from upwell.status.fields import Object
 
 POLL_SECONDS = 5.0
 RETRY_SECONDS = 1.0
@@ -178,7 +182,7 @@ class _Wait:
 
     async def _look_at(self, target: _Awaited) -> None:
         try:
-            obj = await self._client.get(target.resource, target.ref.name, namespace=target.ref.namespace)
+            obj = await self._get(target)
         except ApiError as error:
             target.error = error
         else:
@@ -188,6 +192,23 @@ class _Wait:
                 diagnosis = lone_diagnosis(target.ref, "progressing", "NotFound", "it does not exist yet")
             target.decision, target.error = target.policy.decide(Sighting(obj, diagnosis, self._elapsed)), None
         self._report(target)
+
+    async def _get(self, target: _Awaited) -> Object | None:
+        """Return the target, or None only if it surely does not exist: a proxy in an outage says 404 too."""
+        client, resource = self._client, target.resource
+        try:
+            body = await client.request("GET", resource.path(target.ref.namespace, target.ref.name))
+            return msgspec.json.decode(body, type=Object)
+        except msgspec.DecodeError as error:
+            raise unreadable(client.server, error) from None
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            if not error.details:
+                served = {(each.group, each.kind) for each in await client.resources(refresh=True)}
+                if (resource.group, resource.kind) in served or resource.api_version in client.unavailable:
+                    raise
+            return None
 
     def _report(self, target: _Awaited) -> None:
         if not (self._observer and (decision := target.decision)):

@@ -1,8 +1,10 @@
 """`why`: the root causes of one object or of many, in a cluster or in a dump."""
 
+import gc
 import math
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -54,7 +56,10 @@ async def why(
         raise SetupError(f"a selector cannot narrow one object; give {wanted.kind} without a name, or leave out -l")
     requirements = parse_selector(selector)
     if files:
-        return await _from_dump([files] if isinstance(files, str) else files, wanted, namespace, requirements, strict)
+        with _without_collection():
+            return await _from_dump(
+                [files] if isinstance(files, str) else files, wanted, namespace, requirements, strict
+            )
     async with connected(client, kubeconfig, context) as client:
         if wanted:
             objects = await _read_targets(client, wanted, selector, all_namespaces)
@@ -63,6 +68,18 @@ async def why(
         return await _survey_cluster(
             client, None if all_namespaces else namespace or client.namespace, requirements, strict
         )
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A dump is millions of containers and no garbage: scanning them over and over would take half the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 async def _from_dump(

@@ -1,0 +1,55 @@
+import json
+
+from tests.diagnose.live import deployment, manifest, over_quota, until_cause
+
+RBAC = "rbac.authorization.k8s.io"
+
+
+async def test_an_out_of_memory_loop_names_the_pod_the_container_and_the_exit_code(cluster):
+    cluster.node.run_out_of_memory("hungry:1")
+    found = await until_cause(cluster, await cluster.apply(deployment("web", "hungry:1")), "CrashLoopBackOff")
+
+    done = await cluster.upwell("why", "deploy/web")
+
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.startswith(f"Deployment/web in {cluster.namespace} is failing: {found.root_causes[0].object} ")
+    assert 'OOMKilled, exit code 137: container "app"' in done.stdout
+
+
+async def test_the_view_role_is_enough_and_less_gives_what_can_be_seen(cluster):
+    async def cause_and_unseen():
+        done = await cluster.upwell("why", "deploy/web", "-o", "json", kubeconfig=account.kubeconfig)
+        assert done.returncode == 1
+        found = json.loads(done.stdout)
+        (cause,) = found["rootCauses"]
+        return cause["object"]["kind"], cause["reason"], [each["kind"] for each in found["unseen"]]
+
+    await over_quota(cluster)
+    view = manifest(f"{RBAC}/v1/ClusterRole", "view")
+    rules = (await cluster.until(view, lambda role: "replicasets" in str(role.get("rules"))))["rules"]
+    account = await cluster.account(rules, namespaced=True)
+    assert await cause_and_unseen() == ("ReplicaSet", "FailedCreate", [])
+
+    await account.grant([rule | {"resources": [*{*rule["resources"]} - {"replicasets"}]} for rule in rules])
+    assert await cause_and_unseen() == ("Deployment", "FailedCreate", ["ReplicaSet"])
+    text = (await cluster.upwell("why", "deploy/web", kubeconfig=account.kubeconfig)).stdout
+    assert f"ReplicaSet in {cluster.namespace}: not allowed to read" in text
+
+
+async def test_a_target_that_cannot_be_read_is_one_line_and_exit_2(cluster):
+    nobody = await cluster.account([])
+    for args, kubeconfig, says in (
+        (["deploy/none"], None, "there is no Deployment/none"),
+        (["deploy/web"], nobody.kubeconfig, "forbidden"),
+        ([], nobody.kubeconfig, "nothing could be read"),
+    ):
+        done = await cluster.upwell("why", *args, kubeconfig=kubeconfig)
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+        assert says in done.stderr
+
+
+async def test_the_shell_completes_names_from_the_cluster(cluster):
+    await cluster.apply(deployment("web", "web:1", replicas=0))
+    asking = {"_UPWELL_COMPLETE": "bash_complete", "COMP_WORDS": "upwell wait deploy/w", "COMP_CWORD": "2"}
+
+    assert (await cluster.upwell(env=asking)).stdout.split() == ["plain,deploy/web"]
