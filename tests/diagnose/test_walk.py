@@ -18,6 +18,8 @@ from tests.diagnose.objects import (
     rollout,
     workload,
 )
+from upwell.diagnose.references import references
+from upwell.diagnose.source import Kind, catalog_of
 from upwell.status.bounds import MAX_BYTES, json_size
 
 DELETED = {"deletionTimestamp": NOW, "finalizers": ["example.com/cleanup"]}
@@ -224,6 +226,29 @@ async def test_what_only_looks_like_a_reference_to_it_is_not_followed(spec):
     found = await judge(custom("Site", "a", "progressing", spec=spec), custom("Bucket", "assets", "failing"))
 
     assert causes(found) == ["Site/a Creating"]
+
+
+async def test_what_an_object_depends_on_is_of_its_own_kind():
+    apps = custom("Layer", "apps", "progressing", spec={"dependsOn": [{"name": "base"}]})
+
+    assert causes(await judge(apps, custom("Layer", "base", "failing"))) == ["Layer/base ReconcileError"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "need"),
+    [
+        ({"deep": {"providerRef": {"name": "x"}}}, "required"),
+        ({"providerName": "x"}, "required"),
+        ({"providerRef": {"name": "x", "optional": True}}, "optional"),
+        ({"provider": "aws"}, "optional"),
+        ({"deep": {"providerName": "x"}}, "optional"),
+        ({"bucketName": "x"}, "optional"),
+    ],
+)
+def test_only_a_field_that_is_plainly_a_reference_requires_its_object(spec, need):
+    catalog = catalog_of(Kind("example.com/v1", name) for name in ("Provider", "Bucket"))
+
+    assert [each.need for each in references(custom("Bucket", "a", "progressing", spec=spec), catalog)] == [need]
 
 
 async def test_of_two_kinds_with_one_name_the_nearer_group_is_meant():

@@ -74,6 +74,8 @@ class ProgressDisplay:
 def print_result(result: WaitResult, console: Console | None = None, *, flags: Sequence[str] = ()) -> None:
     """Print what `why` would, and then how the wait ended."""
     console = console or make_console()
+    if console.is_terminal:
+        console.line()  # The lines of progress are just above.
     print_diagnosis(result.diagnosis, console, flags=flags)
     if result.outcome != "reached":
         write(console, [Text(), *wrapped(console, _ending(result))])

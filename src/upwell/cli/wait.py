@@ -82,6 +82,5 @@ def command(
     if output == "json":
         write_json(result.to_dict())
     else:
-        click.echo(err=True)
         print_result(result, flags=kubectl_flags(kubeconfig, context))
     click.get_current_context().exit(EXIT_CODES[result.outcome])

@@ -97,7 +97,10 @@ class _Scan:
     def _at(self, key: str, path: str, value: object) -> Sequence[Reference]:
         if isinstance(value, dict) and text_at(value, "kind") and "name" in value:
             return self.typed(value, path)
-        word, suffix = _kind_word(key)
+        # What an object `dependsOn`, with no kind given, is another of its own kind.
+        word, suffix = (
+            (self._kind.lower(), "Ref") if key == "dependsOn" and isinstance(value, dict) else _kind_word(key)
+        )
         if word not in self._catalog or word in _NEVER_BY_KEY:
             return ()
         if isinstance(value, dict):
@@ -129,7 +132,10 @@ class _Scan:
         key = path.rpartition(".")[2]
         if (self._kind, key) in _HARMLESS_IF_MISSING or self._kind == "Pod":
             return "required" if self._kind == "Pod" and kind.name == "ConfigMap" else "optional"
-        if "Ref" in suffix or (kind.group and _kinship(kind.group, self._group) >= 2):
+        if "Ref" in suffix:
+            return "required"
+        # `spec.gatewayClassName` is a reference. `provider: aws`, or a Bucket's own `bucketName`, only looks like one.
+        if suffix and path == f"spec.{key}" and kind.name != self._kind and _kinship(kind.group, self._group) >= 2:
             return "required"
         if kind.name == "Secret":
             return "input-or-output" if suffix else "optional"  # A Certificate's `secretName` is what it will write.

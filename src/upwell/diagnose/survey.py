@@ -63,6 +63,6 @@ def _referenced(objects: Collection[Object], snapshot: Snapshot) -> set[int]:
 
 def _severity(diagnosis: Diagnosis) -> tuple[object, ...]:
     ref = diagnosis.object
-    # A Service only mirrors the workload that it selects, and that is where the fix goes.
-    mirrors = ref.kind == "Service"
+    # These only mirror the workload that they select, and that is where the fix goes.
+    mirrors = ref.kind in ("Service", "PodDisruptionBudget")
     return -RANK[diagnosis.verdict], not diagnosis.hidden, mirrors, ref.namespace or "", ref.kind, ref.name, ref.group

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from upwell.diagnose.snapshot import Snapshot
@@ -74,7 +75,9 @@ def parse_target(target: Target, namespace: str | None) -> Wanted:
 
 
 @asynccontextmanager
-async def connected(client: "Client | None", kubeconfig: str | None, context: str | None) -> AsyncIterator["Client"]:
+async def connected(
+    client: "Client | None", kubeconfig: str | Path | None, context: str | None
+) -> AsyncIterator["Client"]:
     """Yield `client`, or else one that lasts for the block."""
     if client:
         yield client

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -74,7 +75,7 @@ async def wait(
     strict: bool = False,
     observer: Callable[[Progress], None] | None = None,
     client: Client | None = None,
-    kubeconfig: str | None = None,
+    kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> WaitResult:
     """Wait until all `targets` are ready at once, or deleted, and stop early if one fails. It only reads.
@@ -106,6 +107,7 @@ class _Awaited:
     policy: Policy
     decision: Decision | None = None
     error: ApiError | None = None
+    due: float | None = None
     reported: object = None
 
 
@@ -215,7 +217,8 @@ class _Wait:
             return
         diagnosis = decision.diagnosis
         causes = [(each.object.kind, each.reason, masked(each.message, each)) for each in diagnosis.culprits]
-        news = (diagnosis.verdict, causes, decision.remark, decision.due, target.error is None)
+        target.due = target.due if decision.due is None else decision.due  # A grace that ends is no news; a new one is.
+        news = (diagnosis.verdict, causes, decision.remark, target.due, target.error is None)
         if news != target.reported:
             target.reported = news
             self._observer(

@@ -96,8 +96,10 @@ class _Walk:
         pods = [pod for pod in pods if text_at(pod, "status", "phase") not in ("Succeeded", "Failed")]
         if any(self._graph.judge(pod).verdict == "ready" for pod in pods):
             return
-        service.verdict, service.reason = "progressing", "NoReadyPods"
-        service.message = f"no pod {'is ready among those that match' if pods else 'matches'} its selector {selector}"
+        if service.verdict == "ready":
+            lack = "is ready among those that match" if pods else "matches"
+            service.verdict, service.reason = "progressing", "NoReadyPods"
+            service.message = f"no pod {lack} its selector {selector}"
         self._add_all(service, pods)
 
     async def _read_events(self, level: Sequence[Finding]) -> None:
@@ -166,7 +168,7 @@ class _Walk:
         elif kind == _NAMESPACE:
             if not self._confined:
                 self._add_all(finding, await self._reader.contents(finding.object.name))
-            if all(each.verdict == "ready" for each in finding.below):
+            if all(each.rank < finding.rank for each in finding.below):
                 remarks.explain_namespace(finding)
         elif self._confined:
             return

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upwell.diagnose.census import Census
@@ -40,7 +41,7 @@ async def why(
     selector: str = "",
     strict: bool = False,
     client: "Client | None" = None,
-    kubeconfig: str | None = None,
+    kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> Diagnosis:
     """Return the verdict on `target` and its root causes. It only reads.
@@ -51,7 +52,7 @@ async def why(
     """
     if namespace and all_namespaces:
         raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
-    wanted = None if target is None else parse_target(target, namespace)
+    wanted = None if target is None or target == "all" else parse_target(target, namespace)
     if selector and wanted and wanted.name:
         raise SetupError(f"a selector cannot narrow one object; give {wanted.kind} without a name, or leave out -l")
     requirements = parse_selector(selector)
