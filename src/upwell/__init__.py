@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from upwell.diagnose.wait import WaitResult as WaitResult
     from upwell.diagnose.wait import wait as wait
     from upwell.diagnose.why import why as why
+    from upwell.kube.client import Client as Client
     from upwell.kube.errors import ApiError as ApiError
     from upwell.kube.errors import KindNotServed as KindNotServed
     from upwell.model import Atomic as Atomic
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from upwell.status.cause import ObjectRef as ObjectRef
     from upwell.status.conditions import Condition as Condition
     from upwell.status.documents import DocumentError as DocumentError
+    from upwell.status.documents import decode_text as decode_text
     from upwell.status.documents import load_documents as load_documents
     from upwell.status.errors import Failure as Failure
     from upwell.status.errors import SetupError as SetupError
@@ -58,6 +60,7 @@ else:
             "diagnose.source": ["Unseen"],
             "diagnose.wait": ["Progress", "WaitResult", "wait"],
             "diagnose.why": ["why"],
+            "kube.client": ["Client"],
             "kube.errors": ["ApiError", "KindNotServed"],
             "model": [
                 "Atomic",
@@ -82,7 +85,7 @@ else:
             "status.capture": ["cause_of"],
             "status.cause": ["Cause", "ObjectRef"],
             "status.conditions": ["Condition"],
-            "status.documents": ["DocumentError", "load_documents"],
+            "status.documents": ["DocumentError", "decode_text", "load_documents"],
             "status.errors": ["Failure", "SetupError", "Stalled", "Waiting"],
             "status.health": ["health"],
             "status.outcome": ["Outcome"],

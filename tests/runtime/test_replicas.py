@@ -11,7 +11,7 @@ from tests.runtime.widgets import Part, Widget, edit, operator_of, part, widget
 from upwell import ApiError, LeaderElection, SetupError, serve
 from upwell.kube import Client, load_config
 
-LEASE = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "widgets"}}
+LEASE = "coordination.k8s.io/v1/Lease"
 PATIENT = LeaderElection(lease_duration=120, renew_deadline=100, retry_period=0.1)
 
 
@@ -51,7 +51,8 @@ async def test_only_the_leader_works_or_may_write_and_its_release_hands_over_at_
         first_may_stop.set()
         await running
         await cluster.until(obj, lambda now: now.status.note == "second")  # Long before the Lease would have run out.
-        assert (await cluster.get(LEASE))["spec"]["leaseTransitions"] == 1
+        (lease,) = await cluster.client.list(LEASE, namespace=cluster.namespace)
+        assert lease["spec"]["leaseTransitions"] == 1
 
 
 async def test_a_handler_that_blocks_the_loop_is_named_and_cannot_keep_the_leader_from_renewing(cluster, caplog):
@@ -59,7 +60,7 @@ async def test_a_handler_that_blocks_the_loop_is_named_and_cannot_keep_the_leade
 
     async def read_renewal():
         async with Client(load_config(cluster.kubeconfig)) as client:
-            return (await client.get("coordination.k8s.io/v1/Lease", "widgets"))["spec"]["renewTime"]
+            return (await client.list(LEASE, namespace=cluster.namespace))[0]["spec"]["renewTime"]
 
     def watch_renewals():
         deadline = time.monotonic() + 60

@@ -40,7 +40,9 @@ def deepened(tree, levels):
     return tree
 
 
-small_trees = st.recursive(nodes(st.just(())), lambda below: nodes(st.lists(below, max_size=3).map(tuple)), max_leaves=5)
+small_trees = st.recursive(
+    nodes(st.just(())), lambda below: nodes(st.lists(below, max_size=3).map(tuple)), max_leaves=5
+)
 trees = st.builds(
     lambda tree, wide, deep, wider: widened(deepened(widened(tree, wide), deep), wider),
     small_trees,
@@ -129,3 +131,8 @@ def test_times_and_request_ids_are_masked_and_facts_are_not():
     different = [("exit code 1", "exit code 137"), ("cpu 100m", "cpu 200m"), ("pod web-5s", "pod web-6s")]
     assert [pair for pair in same if mask_volatile(pair[0]) != mask_volatile(pair[1])] == []
     assert [pair for pair in different if mask_volatile(pair[0]) == mask_volatile(pair[1])] == []
+
+
+def test_a_group_that_goes_is_counted_by_the_objects_in_it():
+    members = (node("degraded", object=ObjectRef(api_version="v1", kind="Pod", name=f"p{n}")) for n in range(5))
+    assert bound(node("top", *(node(f"error {n}") for n in range(20)), node("group", *members))).omitted == 5

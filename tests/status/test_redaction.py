@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upwell import Redactor
+from upwell import Condition, Redactor
+from upwell.status.outcome import stamp
 
 VALUE = 'p@ss "wörd"/+?\\1'
 
@@ -92,3 +93,10 @@ def test_credentials_in_urls_and_headers_are_hidden(text, expected):
 )
 def test_ordinary_text_is_left_alone(text):
     assert Redactor().text(text) == text
+
+
+def test_a_condition_whose_message_is_json_still_parses():
+    message = json.dumps({"reason": "X", "message": 'the reason is "password=abc"'})
+    condition = Condition(type="Issues", status="True", message=message)
+    stamped = stamp(condition, generation=1, since="now", redactor=knowing("reason"))
+    assert json.loads(stamped.message) == {"reason": "X", "message": 'the [secret] is "password=[secret]"'}

@@ -15,6 +15,7 @@ from upwell.cli.options import context_option, kubeconfig_option, verbose_option
 from upwell.cli.signals import run_until_signal
 from upwell.kube import Client, load_config
 from upwell.runtime import crds
+from upwell.runtime.election import LeaderElection
 from upwell.runtime.logs import configure_logging
 from upwell.runtime.serve import serve
 
@@ -28,6 +29,11 @@ log = logging.getLogger("upwell")
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--install-crds", is_flag=True, help="Create or update the CRDs first, unless that would lose data.")
 @click.option("-n", "--namespace", metavar="NAME", help="Watch only this namespace, in place of all.")
+@click.option("-l", "--selector", metavar="SELECTOR", help="Reconcile only the objects with these labels: one shard.")
+@click.option("--leader-elect", is_flag=True, help="Reconcile only while this replica holds the shard's Lease.")
+@click.option("--leader-elect-namespace", metavar="NAME", help="Where the Lease is; by default the pod's or context's.")
+@click.option("--listen", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @kubeconfig_option
 @context_option
 @verbose_option
@@ -37,6 +43,11 @@ def command(
     selection: Selection,
     install_crds: bool,
     namespace: str | None,
+    selector: str | None,
+    leader_elect: bool,
+    leader_elect_namespace: str | None,
+    listen: str | None,
+    log_format: str,
     kubeconfig: str | None,
     context: str | None,
     verbose: bool,
@@ -47,18 +58,25 @@ def command(
     A TARGET is a Python file, file.py:attribute, module:attribute, or the name of an operator that ships with upwell.
     An operator's own flags follow the targets; `upwell run TARGET --help` lists them.
     """
-    configure_logging(logging.DEBUG if verbose else logging.INFO)
+    configure_logging(logging.DEBUG if verbose else logging.INFO, json=log_format == "json")
     config = load_config(kubeconfig, context)
     if lifeline is not None:
         threading.Thread(target=_stop_when_closed, args=(lifeline,), daemon=True).start()
 
     @asynccontextmanager
     async def running() -> AsyncIterator[None]:
-        operators, options = selection.operators, selection.options
         async with Client(config) as client:
             if install_crds:
                 await crds.install_crds(client, selection.kinds, drop_fields=lifeline is not None)
-            async with serve(*operators, client=client, namespace=namespace or None, options=options):
+            async with serve(
+                *selection.operators,
+                client=client,
+                namespace=namespace or None,
+                selector=selector or None,
+                options=selection.options,
+                leader_election=LeaderElection(namespace=leader_elect_namespace) if leader_elect else None,
+                listen=listen,
+            ):
                 yield
                 log.info("stopping; a second signal exits at once")
 

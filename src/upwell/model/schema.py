@@ -100,9 +100,12 @@ def _status(info: FieldInfo, place: _Place) -> Schema:
     schema = _model(info.type, replace(place, in_status=True))
     if required := [one.name for one in fields_of(info.type) if one.required]:
         raise SetupError(f"{info.type.__name__}.{required[0]}: a new object's status is empty; give this a default")
+    schema = {"description": class_doc(Status), **schema}
+    if info.type().observed_generation != -1:  # The kind has opted out: others write its status, and not this field.
+        return schema
     # Without this, kstatus takes an object that no operator has seen for a finished one.
     schema["properties"]["observedGeneration"]["default"] = -1
-    return {"description": class_doc(Status), **schema, "default": {"observedGeneration": -1}}
+    return schema | {"default": {"observedGeneration": -1}}
 
 
 def _object(model: type, properties: Schema, required: list[str], more_rules: abc.Iterable[Schema] = ()) -> Schema:

@@ -39,6 +39,10 @@ class Api:
         """Return what discovery says of `kind`, such as whether it is namespaced, or raise `KindNotServed`."""
         return await self._client.resolve(kind_name(kind))
 
+    async def find(self, text: str) -> ApiResource:
+        """Like `resolve`, for a kind whose version is not known: "Certificate.cert-manager.io"."""
+        return await self._client.find(text)
+
     @overload
     async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...
     @overload

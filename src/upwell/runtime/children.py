@@ -7,7 +7,7 @@ from upwell.kube import APPLY_PATCH, ApiError, encode_apply
 from upwell.runtime.cache import Cache
 from upwell.runtime.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
 from upwell.runtime.entry import Entry, Key
-from upwell.runtime.kinds import ALL_VERBS, ANY_KIND, GroupKind, kind_of
+from upwell.runtime.kinds import ALL_VERBS, GroupKind, is_wildcard, kind_of
 from upwell.runtime.manifest import Manifest, as_child, checked
 from upwell.runtime.operator import Reconciler
 from upwell.runtime.reads import Reads
@@ -63,7 +63,7 @@ class Children:
         """Delete the children that were not applied."""
         subject = self._subject
         for kind in self._reconciler.owns:
-            if kind != ANY_KIND and await self._cache.is_served(kind):
+            if not is_wildcard(kind) and await self._cache.is_served(kind):
                 await self._reads.locate(kind, None, ALL_VERBS)
         for (kind, _, selector), store in list(self._cache.stores.items()):
             if selector or _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
@@ -85,7 +85,7 @@ class Children:
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
                     await self._reads.follow(store, key)
                     await self._check_adoption(entry, live, adopt)
-                elif self._is_applied(store, key, child, live):
+                if self._is_applied(store, key, child, live):
                     return live
                 guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
             try:

@@ -14,7 +14,7 @@ from upwell.runtime.entry import version_of
 from upwell.runtime.queue import Priority
 from upwell.runtime.subject import Subject
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.health import follows_contract, health
+from upwell.status.health import follows_contract, health, is_built_in
 from upwell.status.outcome import fingerprint
 from upwell.status.verdict import Health
 
@@ -105,4 +105,7 @@ class Judge:
             return Health("failing", root.reason, root.message, failure)
         if diagnosis.failure:
             return Health("progressing", "DependencyCycle", f"it waits for {self._subject.ref}")
-        return replace(own, verdict=diagnosis.verdict, failure=None)
+        # Below a custom kind the walk tries every kind, and refusals are to be expected.
+        refusal = next((unseen for unseen in diagnosis.unseen if unseen.reason == "Forbidden"), None)
+        note = f" (a failure below it would not be seen: {refusal.message})" if refusal and is_built_in(obj) else ""
+        return replace(own, verdict=diagnosis.verdict, message=own.message + note, failure=None)

@@ -15,6 +15,7 @@ ANY_KIND = "*"
 READ_VERBS = frozenset({"get", "list", "watch"})
 ALL_VERBS = READ_VERBS | {"create", "patch", "delete"}
 
+_WHOLE_GROUP = re.compile(r"[a-z0-9.-]+/\*")
 _KIND = re.compile(
     r"(?:(?P<group>[a-z0-9.-]+)/)?(?P<version>v[a-z0-9]+)/(?P<kind>[A-Z][A-Za-z0-9-]*)(?:/(?P<subresource>[a-z]+))?"
 )
@@ -37,8 +38,15 @@ def kind_of(obj: Mapping[str, Any]) -> str:
     return f"{obj.get('apiVersion')}/{obj.get('kind')}"
 
 
+def is_wildcard(kind: str) -> bool:
+    """Whether a declared kind is "*" or "GROUP/*"."""
+    return kind.endswith(ANY_KIND)
+
+
 def group_kind(kind: Kind) -> GroupKind:
     """Return `kind` without its version, or raise `SetupError` if it is not a kind."""
+    if isinstance(kind, str) and _WHOLE_GROUP.fullmatch(kind):
+        return GroupKind(kind.removesuffix("/*"), ANY_KIND)
     named = isinstance(kind, str) or (isinstance(kind, type) and issubclass(kind, Resource))
     match = _KIND.fullmatch(kind_name(kind)) if named else None
     if match is None:
@@ -56,7 +64,7 @@ class Rights:
         self._allowed: set[tuple[str, frozenset[str]]] = set()
 
     def grant(self, kind: Kind, verbs: Iterable[str]) -> None:
-        """Add `verbs` on `kind`, which may be "*"."""
+        """Add `verbs` on `kind`, which may be "*" or "GROUP/*"."""
         key = None if kind == ANY_KIND else group_kind(kind)
         self._verbs[key] = self._verbs.get(key, frozenset()) | frozenset(verbs)
         self._names[key] = kind_name(kind)
@@ -67,7 +75,9 @@ class Rights:
     def allows(self, kind: str, verbs: frozenset[str]) -> bool:
         """Whether `verbs` on `kind` are declared."""
         if (kind, verbs) not in self._allowed:
-            if not verbs <= self._verbs.get(None, frozenset()) | self._verbs.get(group_kind(kind), frozenset()):
+            key = group_kind(kind)
+            granted = (self._verbs.get(each, ()) for each in (None, GroupKind(key.group, ANY_KIND), key))
+            if not verbs <= frozenset().union(*granted):
                 return False
             self._allowed.add((kind, verbs))
         return True

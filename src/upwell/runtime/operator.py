@@ -120,7 +120,8 @@ class Operator:
         """Register the `async` function that makes the world match each object of `kind`.
 
         `owns` lists the kinds that it applies, `reads` those that it gets or lists, and `uses` the verbs that it
-        needs on `ctx.api`; "*" stands for every kind. Times are seconds, and None turns one off: `timeout` limits an
+        needs on `ctx.api`; "*" stands for every kind, and "GROUP/*" for a group's.
+        Times are seconds, and None turns one off: `timeout` limits an
         attempt, `deadline` the wait for a child, `resync` the rest between attempts, and `backoff` holds the first
         and the longest wait before a retry.
         """

@@ -19,7 +19,7 @@ from upwell.runtime.election import Elector, LeaderElection, lease_name
 from upwell.runtime.events import Recorder
 from upwell.runtime.host import Host, running_services
 from upwell.runtime.judge import SOONEST_LOOK
-from upwell.runtime.kinds import ANY_KIND, READ_VERBS, group_kind, kind_name
+from upwell.runtime.kinds import READ_VERBS, group_kind, is_wildcard, kind_name
 from upwell.runtime.operator import Operator, Reconciler, reconcilers_of
 from upwell.runtime.stalls import warning_of_stalls
 from upwell.runtime.writer import Writer
@@ -205,6 +205,6 @@ async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
 async def _watch_declared_kinds(reconciler: Reconciler, cache: Cache) -> None:
     """Start the watches now, so that a missing permission is in the log before an object needs it."""
     for kind, verbs in reconciler.rights:
-        watched = kind not in (ANY_KIND, kind_name(reconciler.kind)) and verbs >= READ_VERBS
+        watched = not is_wildcard(kind) and kind != kind_name(reconciler.kind) and verbs >= READ_VERBS
         if watched and not await cache.is_served(kind):
             log.info("the cluster does not serve %s; an object that needs it will say so", kind)

@@ -82,8 +82,14 @@ def _trim(node: Cause, *, width: int, message_bytes: int, name_bytes: int = _MAX
         message=clip(node.message, max_bytes=message_bytes),
         step=node.step and clip(node.step, max_bytes=name_bytes),
         causes=causes[:width],
-        omitted=node.omitted + sum(cause.count for cause in causes[width:]),
+        omitted=node.omitted + sum(map(_errors_in, causes[width:])),
     )
+
+
+def _errors_in(node: Cause) -> int:
+    """A node that only groups the failures of several objects stands for all of those."""
+    groups = node.object is None and node.causes and all(cause.object for cause in node.causes)
+    return node.count * (node.omitted + sum(map(_errors_in, node.causes)) if groups else 1)
 
 
 def _clip_ref(ref: ObjectRef, max_bytes: int) -> ObjectRef:

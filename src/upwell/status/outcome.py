@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from upwell.status.cause import Cause
@@ -80,10 +81,31 @@ def stamp(condition: Condition, *, generation: int, since: str, redactor: Redact
     return replace(
         condition,
         reason=legal_reason(condition.reason or condition.type, default="Unknown"),
-        message=condition.message and clip(redactor.text(condition.message), max_bytes=MAX_CONDITION_MESSAGE_BYTES),
+        message=condition.message
+        and clip(_redacted(condition.message, redactor), max_bytes=MAX_CONDITION_MESSAGE_BYTES),
         observed_generation=generation,
         last_transition_time=since,
     )
+
+
+def _redacted(message: str, redactor: Redactor) -> str:
+    """Redact `message`. Of a JSON object only the string values are touched, so that it still parses."""
+    try:
+        document = msgspec.json.decode(message) if message.startswith("{") else None
+        if document is None:
+            return redactor.text(message)
+        redacted = _redacted_values(document, redactor)
+    except (msgspec.DecodeError, UnicodeEncodeError, RecursionError):
+        return redactor.text(message)
+    return message if redacted == document else msgspec.json.encode(redacted).decode()
+
+
+def _redacted_values(value: object, redactor: Redactor) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted_values(item, redactor) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted_values(item, redactor) for item in value]
+    return redactor.text(value) if isinstance(value, str) else value
 
 
 def fingerprint(failure: Cause | None) -> int | None:
