@@ -1,0 +1,1 @@
+"""What deploys an operator, derived from its declarations. Pure: no cluster is asked."""

@@ -1,0 +1,124 @@
+"""The least RBAC that operators need: what their handlers declare, and what the runtime does on their behalf."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from upwell.manifests.resources import ANY, Target, Targets
+from upwell.runtime.kinds import READ_VERBS, GroupKind, group_kind, kind_name
+from upwell.runtime.operator import Operator, Reconciler, reconcilers_of
+from upwell.status.health.built_in import has_no_status
+
+Rule = dict[str, Any]
+
+RBAC_GROUP = "rbac.authorization.k8s.io"
+
+_VERB_ORDER = ("get", "list", "watch", "create", "update", "patch", "delete", "bind", "escalate")
+_RECORDED_EVENTS = Target("events.k8s.io", "events")
+_READ_EVENTS = Target("", "events")
+_POD = {"v1/Pod": ("list",)}
+_FETCH = ("get", "list")
+# What the runtime reads below an unready object of a built-in kind, to find the root cause.
+_BELOW: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
+    ("", "Pod"): {"v1/PersistentVolumeClaim": _FETCH},
+    ("", "ReplicationController"): _POD,
+    ("apps", "DaemonSet"): _POD,
+    ("apps", "Deployment"): {"apps/v1/ReplicaSet": _FETCH},
+    ("apps", "ReplicaSet"): _POD,
+    ("apps", "StatefulSet"): _POD | {"v1/Service": ("get",)},
+    ("batch", "CronJob"): {"batch/v1/Job": _FETCH},
+    ("batch", "Job"): _POD,
+    ("networking.k8s.io", "Ingress"): {"v1/Service": _FETCH},
+}
+
+
+class Grant(NamedTuple):
+    """One verb on one target. `namespace` is set if it is needed there, whichever namespace is watched."""
+
+    target: Target
+    verb: str
+    namespace: str | None = None
+
+
+def rbac_rules(*operators: Operator) -> list[Rule]:
+    """Return the least rules under which `operators` run, as the `rules` of a ClusterRole or a Role.
+
+    They cover the declared kinds, the status, finalizers, Events, and the look below a child that is not ready.
+    They cover neither leader election nor `--install-crds`.
+    """
+    return as_rules(grants_of(operators))
+
+
+def lease_rules(name: str) -> list[Rule]:
+    """Return the rules for leader election through the Lease `name`."""
+    leases = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"]}
+    # A create has no name when it is authorized, so RBAC cannot limit it to one.
+    return [leases | {"verbs": ["create"]}, leases | {"resourceNames": [name], "verbs": ["get", "update"]}]
+
+
+def grants_of(operators: Sequence[Operator]) -> set[Grant]:
+    """Return all that `operators` may ask of the API server when they run in one process."""
+    targets = Targets(kind for operator in operators for kind in operator._declared)
+    reconcilers = [reconciler for operator in operators for reconciler in reconcilers_of(operator)]
+    # Such an object's status tells all, so nothing below it is read.
+    keep_the_contract = {group_kind(reconciler.kind) for reconciler in reconcilers if reconciler.own_type}
+    grants: set[Grant] = set()
+    for reconciler in reconcilers:
+        grants.update(Grant(targets[kind], verb) for kind, verbs in reconciler.rights for verb in verbs)
+        grants.update(_to_report(reconciler, targets))
+        for kind in _judged_kinds(reconciler):
+            grants.update(_to_look_below(kind, targets, keep_the_contract))
+    if any(ANY in reconciler.owns for reconciler in reconcilers):
+        # Without these the server refuses any role that grants more than its author holds.
+        roles = (Target(RBAC_GROUP, "roles"), Target(RBAC_GROUP, "clusterroles"))
+        grants.update(Grant(role, verb) for role in roles for verb in ("bind", "escalate"))
+    return grants
+
+
+def as_rules(grants: Iterable[Grant]) -> list[Rule]:
+    """Return `grants` as few rules in a fixed order, without what a wildcard among them covers."""
+    wanted = {(grant.target, grant.verb) for grant in grants}
+    verbs: dict[tuple[str, str], set[str]] = {}
+    for target, verb in wanted:
+        if not any(verb == same and wide[:2] != target[:2] and wide.covers(target) for wide, same in wanted):
+            verbs.setdefault((target.group, target.resource), set()).add(verb)
+    resources: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for (group, resource), these in sorted(verbs.items()):
+        resources.setdefault((group, tuple(sorted(these, key=_VERB_ORDER.index))), []).append(resource)
+    return [
+        {"apiGroups": [group], "resources": names, "verbs": list(these)} for (group, these), names in resources.items()
+    ]
+
+
+def _to_report(reconciler: Reconciler, targets: Targets) -> Iterator[Grant]:
+    target = targets[kind_name(reconciler.kind)]
+    yield _on_events(_RECORDED_EVENTS, "create", about=target)
+    if reconciler.own_type:
+        yield Grant(target.below("status"), "patch")
+    if reconciler.finalizer:
+        yield Grant(target, "patch")
+    if reconciler.owns:
+        # Admission asks for this before a child may block its owner's deletion, on OpenShift by default.
+        yield Grant(target.below("finalizers"), "update")
+
+
+def _judged_kinds(reconciler: Reconciler) -> set[str]:
+    """Return the kinds whose health may count: children, and what is read and so can be required."""
+    read = {kind for kind, verbs in reconciler.rights if verbs >= READ_VERBS}
+    return (read - {kind_name(reconciler.kind)}) | set(reconciler.owns)
+
+
+def _to_look_below(kind: str, targets: Targets, keep_the_contract: set[GroupKind]) -> Iterator[Grant]:
+    key = None if kind.endswith(ANY) else group_kind(kind)
+    if key and (key in keep_the_contract or has_no_status(key) or "/" in key.kind):
+        return
+    target = targets[kind]
+    yield _on_events(_READ_EVENTS, "list", about=target)
+    for (group, name), lower in _BELOW.items():
+        if key == (group, name) or (key is None and target.group == group):
+            for below, verbs in lower.items():
+                yield from (Grant(targets[below], verb) for verb in verbs)
+                yield from _to_look_below(below, targets, keep_the_contract)
+
+
+def _on_events(events: Target, verb: str, *, about: Target) -> Grant:
+    return Grant(events, verb, None if about.namespaced else "default")
