@@ -1,0 +1,151 @@
+"""Accepting the release that the spec asks for, or keeping to the one that was accepted before."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from upwell import Cause, Context, Failure, ObjectRef, Redactor, Stalled, cause_of, clip
+from upwell.operators.release import history
+from upwell.operators.release.kinds import CapabilitiesStatus, ClusterOperator, ClusterVersion, Progress
+from upwell.operators.release.manifest import Selection
+from upwell.operators.release.payload import Files, Payload, load_payload
+from upwell.operators.release.preconditions import failed_checks, upgrade_blocker
+from upwell.operators.release.source import retrieve
+from upwell.operators.release.summary import feature_gates
+from upwell.operators.release.tasks import now
+
+_MAX_RISKS_BYTES = 2048
+
+
+@dataclass(slots=True)
+class Memory:
+    """What a running operator keeps between attempts at one ClusterVersion."""
+
+    uid: str
+    accepted: Payload | None = None
+    """The accepted release as it last loaded, which goes on being applied if its files break."""
+    since: dict[ObjectRef, datetime] = field(default_factory=dict)
+    """When each unhealthy object was first seen so. Status has room for only the first hundred."""
+    parsed: dict[str, tuple[object, Payload | Cause]] = field(default_factory=dict)
+    """For each image, what was last parsed and what came of it. Files are read again each time; parsing costs more."""
+
+
+async def choose_payload(
+    cluster: ClusterVersion, ctx: Context, memory: Memory, operators: Sequence[ClusterOperator]
+) -> tuple[Payload | None, list[Cause]]:
+    """Return the payload to apply, and why that is not the desired one, if it is not."""
+    status, image = cluster.status, cluster.spec.desired_update.image
+    selection = _select(cluster)
+    wanted = {image, status.desired and status.desired.image}
+    memory.parsed = {known: result for known, result in memory.parsed.items() if known in wanted}
+    try:
+        payload = await _load(ctx, memory, image, selection)
+        risks = _verify(cluster, payload, operators)
+    except Failure as error:
+        refusals = [cause_of(error)]
+        if lost := await _reload_accepted(cluster, ctx, memory, selection):
+            refusals += [] if lost == refusals[0] else [lost]
+        is_current = memory.accepted and memory.accepted.release == status.desired
+        return memory.accepted if is_current else None, refusals
+    memory.accepted = payload
+    if payload.release != status.desired:
+        await _begin(cluster, ctx, payload, risks)
+        memory.since.clear()
+    return payload, []
+
+
+def _select(cluster: ClusterVersion) -> Selection:
+    spec, status = cluster.spec, cluster.status
+    enabled = frozenset(spec.capabilities.additional_enabled_capabilities)
+    enabled |= frozenset(status.capabilities.enabled_capabilities if status.capabilities else ())
+    status.capabilities = CapabilitiesStatus(enabled_capabilities=sorted(enabled))
+    return Selection(
+        profile=spec.profile,
+        exclude_identifier=spec.exclude_identifier,
+        feature_set=spec.feature_set,
+        feature_gates=feature_gates(spec),
+        capabilities=enabled,
+    )
+
+
+@contextmanager
+def _step(name: str) -> Iterator[None]:
+    # Not ctx.step, which would clear the whole tree, with the failures of tasks in it, once this step passes.
+    try:
+        yield
+    except Failure as error:
+        error.step = name
+        raise
+
+
+async def _load(ctx: Context, memory: Memory, image: str, selection: Selection) -> Payload:
+    with _step("RetrievePayload"):
+        try:
+            files = await retrieve(ctx, image)
+        except Failure as error:
+            raise Failure("UpdatePayloadRetrievalFailed", f"Could not retrieve {image}: {error.message}") from error
+    with _step("LoadPayload"):
+        memory.parsed[image] = await ctx.run_blocking(_parse, image, files, selection, memory.parsed.get(image))
+        result = memory.parsed[image][1]
+        if isinstance(result, Cause):
+            raise Failure.from_cause(result)
+    return result
+
+
+def _parse(
+    image: str, files: Files, selection: Selection, last: tuple[object, Payload | Cause] | None
+) -> tuple[object, Payload | Cause]:
+    inputs = (selection, {path: hashlib.blake2b(data).digest() for path, data in files.items()})
+    if last and last[0] == inputs:
+        return last
+    try:
+        return inputs, load_payload(image, files, selection)
+    except Failure as error:
+        return inputs, cause_of(error)
+
+
+def _verify(cluster: ClusterVersion, payload: Payload, operators: Sequence[ClusterOperator]) -> str | None:
+    """Raise if `payload` is to be refused. Return the risks that `force` accepts."""
+    asked, release = cluster.spec.desired_update, payload.release
+    with _step("VerifyPayloadVersion"):
+        if asked.version and asked.version != release.version:
+            message = (
+                f"{release.image} holds version {release.version}, and spec.desiredUpdate asks for {asked.version}"
+            )
+            raise Stalled("PayloadVersionMismatch", message)
+    if release == cluster.status.desired:
+        return None
+    with _step("PreconditionChecks"):
+        failed = failed_checks(cluster.status.history, release.version, upgrade_blocker(cluster, operators))
+        if failed and not asked.force:
+            message = f"Cannot update to {release.version}: {'; '.join(check.message for check in failed)}"
+            raise Stalled("UpgradePreconditionCheckFailed", message, causes=failed)
+    risks = "\n".join(f"{check.reason}: {check.message}" for check in failed)
+    return clip(Redactor().text(risks), max_bytes=_MAX_RISKS_BYTES) or None
+
+
+async def _begin(cluster: ClusterVersion, ctx: Context, payload: Payload, risks: str | None) -> None:
+    status = cluster.status
+    status.desired, status.version_hash, status.pending = payload.release, payload.digest, []
+    status.history = history.begin(status.history, payload.release, now=now(), risks=risks)
+    status.progress = Progress(mode=history.mode_of(status.history), done=0, total=len(payload.manifests))
+    await ctx.save()  # Before its first manifest is applied, so that a crash cannot leave that unrecorded.
+
+
+async def _reload_accepted(cluster: ClusterVersion, ctx: Context, memory: Memory, selection: Selection) -> Cause | None:
+    """Bring `memory.accepted` up to date with its files, or return why that cannot be done."""
+    accepted = cluster.status.desired
+    if accepted is None:
+        return None
+    try:
+        payload = await _load(ctx, memory, accepted.image, selection)
+    except Failure as error:
+        return cause_of(error)
+    if payload.release == accepted:
+        memory.accepted = payload
+    elif not (memory.accepted and memory.accepted.release == accepted):
+        message = f"{accepted.image} no longer holds the accepted {accepted.version}, so that is not being reconciled"
+        return Cause(reason="PayloadVersionMismatch", message=message, terminal=True, step="VerifyPayloadVersion")
+    return None

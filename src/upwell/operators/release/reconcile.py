@@ -1,0 +1,98 @@
+"""The operator: accept a release, go through its task graph, and report all that was found."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
+
+from upwell import Context, Failure, Host, Operator, Waiting, clip
+from upwell.operators.release import history
+from upwell.operators.release.acceptance import Memory, choose_payload
+from upwell.operators.release.judgement import Issue
+from upwell.operators.release.kinds import ClusterOperator, ClusterVersion, Pending, Progress, ReleaseOptions
+from upwell.operators.release.payload import Payload
+from upwell.operators.release.preconditions import upgrade_blocker
+from upwell.operators.release.summary import Findings, summarise, working_towards
+from upwell.operators.release.tasks import Pass, list_operators, now
+
+RESYNC = 120
+_MAX_PENDING = 100
+_MAX_PENDING_MESSAGE_BYTES = 256
+
+operator = Operator("upwell-release", options=ReleaseOptions)
+
+
+@operator.service
+async def memories(host: Host) -> AsyncIterator[dict[str, Memory]]:
+    yield {}
+
+
+# A payload may hold any kind. The waits have clocks of their own, so the runtime's deadline is off.
+@operator.reconcile(
+    ClusterVersion, owns="*", reads=[ClusterOperator], timeout=900, deadline=None, resync=RESYNC, backoff=(1, 15)
+)
+async def reconcile(cluster: ClusterVersion, ctx: Context) -> None:
+    memory = _recall(cluster, ctx)
+    operators = await list_operators(ctx)
+    payload, refusals = await choose_payload(cluster, ctx, memory, operators)
+    issues = await _apply(cluster, ctx, memory, payload) if payload else []
+
+    findings = Findings(refusals=refusals, issues=issues, upgrade_blocker=upgrade_blocker(cluster, operators))
+    cluster.status.pending = [_pending(issue, issue.since) for issue in issues if issue.since][:_MAX_PENDING]
+    ctx.note(findings)
+    _set_timers(ctx, issues)
+    if failure := findings.failure:
+        # The recovery of an object is seen by a watch. That of a refused write or release is seen only by trying.
+        is_watched = not refusals and all(issue.since for issue in issues)
+        raise Failure.from_cause(failure, after=RESYNC if is_watched else None)
+    if issues:
+        reason, message = working_towards(cluster, issues)
+        if history.mode_of(cluster.status.history) == "Reconciling":
+            reason, message = issues[0].reason, issues[0].node.message
+        raise Waiting(reason, message)
+
+
+operator.project(ClusterVersion)(summarise)
+
+
+def _recall(cluster: ClusterVersion, ctx: Context) -> Memory:
+    known, name = ctx.service(memories), cluster.metadata.name
+    if name not in known or known[name].uid != cluster.metadata.uid:
+        known[name] = Memory(cluster.metadata.uid, since={each.object: each.since for each in cluster.status.pending})
+    return known[name]
+
+
+async def _apply(cluster: ClusterVersion, ctx: Context, memory: Memory, payload: Payload) -> list[Issue]:
+    """Make one pass over `payload`, record how far it got, and return what did not pass."""
+    status = cluster.status
+    mode = history.mode_of(status.history)
+    results = await Pass(ctx, cluster.spec, payload, mode, memory.since).run()
+    for ref, issue in results.items():
+        if issue is None:
+            memory.since.pop(ref, None)
+        elif issue.since:
+            memory.since[ref] = issue.since
+    issues = [issue for issue in results.values() if issue]
+    done, total = len(results) - sum(not issue.done for issue in issues), len(payload.manifests)
+    if done == total and mode != "Reconciling":
+        status.history = history.complete(status.history, now=now())
+        if issues:  # What an install lets pass is judged more strictly from here on.
+            return await _apply(cluster, ctx, memory, payload)
+    status.version_hash = payload.digest
+    status.progress = Progress(mode=history.mode_of(status.history), done=done, total=total)
+    return issues
+
+
+def _pending(issue: Issue, since: datetime) -> Pending:
+    return Pending(
+        object=issue.manifest.ref,
+        file=issue.manifest.file,
+        reason=issue.reason,
+        message=clip(issue.summary, max_bytes=_MAX_PENDING_MESSAGE_BYTES),
+        effect=issue.effect,
+        since=since,
+    )
+
+
+def _set_timers(ctx: Context, issues: Sequence[Issue]) -> None:
+    ctx.wake_after(RESYNC)  # Also when stalled: no watch sees a folder change.
+    if timeouts := [issue.worsens_at for issue in issues if issue.worsens_at]:
+        ctx.wake_after(max((min(timeouts) - datetime.now(UTC)).total_seconds(), 0))

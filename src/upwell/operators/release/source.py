@@ -1,0 +1,87 @@
+"""Fetching a payload's files, from a folder or from a ConfigMap."""
+
+import base64
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from upwell import Context, Failure
+from upwell.operators.release.kinds import ReleaseOptions
+from upwell.operators.release.payload import METADATA, TEMPLATES, VERBATIM, Files, is_manifest
+
+MAX_FILES = 10_000
+MAX_BYTES = 64 * 2**20
+
+_CONFIG_MAP = re.compile(r"configmap://([a-z0-9][a-z0-9-]*)/([a-z0-9][a-z0-9.-]*)")
+
+
+async def retrieve(ctx: Context, image: str) -> Files:
+    """Return the files of the payload `image`, or raise a `Failure` that says why not."""
+    if "://" in image:
+        return await _read_config_map(ctx, image)
+    releases = ctx.options(ReleaseOptions).release_dir or os.environ.get("UPWELL_RELEASE_DIR")
+    if not releases:
+        raise Failure("NoReleaseFolder", "the operator has no release folder; set UPWELL_RELEASE_DIR or --release-dir")
+    return await ctx.run_blocking(read_folder, Path(releases), image)
+
+
+def read_folder(releases: Path, image: str) -> Files:
+    """Return the files of the folder `image`. Nothing outside `releases` is opened, by `..` or through a link."""
+    releases = Path(os.path.realpath(releases))
+    files: dict[str, bytes] = {}
+    room = MAX_BYTES
+    try:
+        for name, path in _listing(releases, image):
+            with path.open("rb") as file:
+                files[name] = file.read(min(path.stat().st_size, room) + 1)
+            room -= len(files[name])
+            if room < 0 or len(files) > MAX_FILES:
+                limit = f"{MAX_BYTES // 2**20} MiB" if room < 0 else f"{MAX_FILES} files"
+                raise Failure("PayloadTooLarge", f"the payload has more than the limit of {limit}")
+    except OSError as error:
+        raise Failure("Unreadable", f"cannot read {error.filename or image}: {error.strerror}") from None
+    return files
+
+
+def _listing(releases: Path, image: str) -> Iterator[tuple[str, Path]]:
+    if not _inside(releases, releases / image, image).is_dir():
+        raise Failure("NotFound", f"there is no folder {image} in {releases}")
+    for part in (TEMPLATES, VERBATIM):
+        folder = _inside(releases, releases / image / part, f"{image}/{part}")
+        if not folder.is_dir():
+            if part == TEMPLATES:
+                continue
+            raise Failure("NotFound", f"{image} is not a release: it has no folder {VERBATIM}")
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name, path = f"{part}/{entry.name}", Path(entry.path)
+                if not (is_manifest(name) or name == METADATA):
+                    continue
+                if entry.is_symlink():
+                    path = _inside(releases, path, f"{image}/{name}")
+                if entry.is_file():
+                    yield name, path
+                elif not entry.is_dir():  # A broken link; or a pipe, which would never end.
+                    raise Failure("Unreadable", f"{image}/{name} is not a regular file")
+
+
+def _inside(releases: Path, path: Path, shown_as: str) -> Path:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(releases):
+        raise Failure("PathNotAllowed", f"{shown_as} leaves the release folder; put the release inside {releases}")
+    return real
+
+
+async def _read_config_map(ctx: Context, image: str) -> Files:
+    match = _CONFIG_MAP.fullmatch(image)
+    if match is None:
+        raise Failure("InvalidImage", "write configmap://NAMESPACE/NAME or a folder's name; registries are not read")
+    namespace, name = match.groups()
+    found = await ctx.get("v1/ConfigMap", name, namespace=namespace)
+    if found is None:
+        raise Failure("NotFound", f"there is no ConfigMap {name} in the namespace {namespace}")
+    files = {key: text.encode() for key, text in (found.get("data") or {}).items()}
+    # Where kubectl puts a file that is not UTF-8.
+    files |= {key: base64.b64decode(data) for key, data in (found.get("binaryData") or {}).items()}
+    return {f"{VERBATIM}/{key}": data for key, data in files.items()}

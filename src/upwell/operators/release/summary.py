@@ -1,0 +1,139 @@
+"""A ClusterVersion's own conditions, all from one outcome. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from upwell import Cause, Outcome
+from upwell.operators.release.history import last_completed, mode_of
+from upwell.operators.release.issues_json import issues_json
+from upwell.operators.release.judgement import OPERATOR_PHRASES, SLOW, Issue
+from upwell.operators.release.kinds import ClusterVersion, ClusterVersionSpec, ClusterVersionStatus
+from upwell.operators.release.tree import branches_of, listed, members_of, plural, tree_of
+
+ISSUES = "ReconciliationIssues"
+ISSUES_GATE = "ReconciliationIssuesCondition"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Findings:
+    """All that an attempt found, before any bound."""
+
+    refusals: Sequence[Cause] = ()
+    """Why the desired release is not accepted; and, if so, why the accepted one cannot be loaded."""
+    issues: Sequence[Issue] = ()
+    """In payload order."""
+    upgrade_blocker: Cause | None = None
+
+    @property
+    def failure(self) -> Cause | None:
+        return tree_of([*self.refusals, *(issue.node for issue in self.issues if not issue.is_wait)])
+
+    @property
+    def pending(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.since]
+
+
+def feature_gates(spec: ClusterVersionSpec) -> frozenset[str]:
+    """Return the gates that are on: those named, and those that the feature set implies."""
+    implied = [ISSUES_GATE] if spec.feature_set in ("TechPreviewNoUpgrade", "DevPreviewNoUpgrade") else []
+    return frozenset([*spec.feature_gates, *implied])
+
+
+def working_towards(cluster: ClusterVersion, pending: Sequence[Issue]) -> tuple[str, str]:
+    """Return the reason and the message of an install or an update that is under way."""
+    message = f"Working towards {_version(cluster)}"
+    if progress := cluster.status.progress:
+        message += f": {progress.done} of {progress.total} done ({100 * progress.done // progress.total}% complete)"
+    if not pending:
+        return "Applying", message
+    names = [each.manifest.ref.name if each.manifest.expected else str(each.manifest.ref) for each in pending]
+    reason = pending[0].reason
+    is_shared = reason in OPERATOR_PHRASES and any(each.reason == reason for each in pending[1:])
+    return plural(reason) if is_shared else reason, f"{message}, waiting on {listed(names)}"
+
+
+def summarise(cluster: ClusterVersion, outcome: Outcome) -> None:
+    """Set every condition but the standard three."""
+    status = cluster.status
+    # No findings: the attempt is still running, or it ended in an error of its own, which is then all there is to say.
+    noted = outcome.noted(Findings)
+    findings = noted or Findings(refusals=[outcome.failure] if outcome.failure else [])
+    failing = _failing(findings, outcome.failure)
+
+    if completed := last_completed(status.history):
+        status.set_condition("Available", True, "AsExpected", f"Done applying {completed.version}")
+    else:
+        status.set_condition("Available", False, "Applying", "No release has been fully applied yet")
+    _set_progressing(cluster, findings, failing)
+    if noted:
+        _set_acceptance(status, noted)
+    if outcome.finished:
+        _set_failing(status, findings, failing)
+    else:
+        _set_undecided(status, "Failing")
+    if ISSUES_GATE not in feature_gates(cluster.spec):
+        status.remove_condition(ISSUES)
+    elif not outcome.finished:
+        _set_undecided(status, ISSUES)
+    elif message := issues_json(outcome.failure, findings.issues):
+        status.set_condition(ISSUES, True, "IssuesFound", message)
+    else:
+        status.set_condition(ISSUES, False, "NoIssues", "No issues found during reconciliation")
+
+
+def _failing(findings: Findings, failure: Cause | None) -> Cause | None:
+    """Return the root of the tree without the nodes that Failing has patience with."""
+    failures = [issue for issue in findings.issues if not issue.is_wait]
+    if all(issue.counts_as_failing for issue in failures):
+        return failure
+    # In the words of status wherever the bounds left them, since those stay the same while a fault lasts.
+    stored = {(node.object, node.step): node for branch in branches_of(failure)[0] for node in members_of(branch)}
+    nodes = [*findings.refusals, *(issue.node for issue in failures if issue.counts_as_failing)]
+    return tree_of(stored.get((node.object, node.step), node) if node.object else node for node in nodes)
+
+
+def _set_failing(status: ClusterVersionStatus, findings: Findings, failing: Cause | None) -> None:
+    if failing:
+        status.set_condition("Failing", True, failing.reason, failing.message)
+    elif slow := tree_of(issue.node for issue in findings.issues if issue.reason == SLOW):
+        status.set_condition("Failing", None, SLOW, slow.message)
+    else:
+        status.set_condition("Failing", False, "AsExpected")
+
+
+def _set_undecided(status: ClusterVersionStatus, type: str) -> None:
+    """The early write of a long attempt drops `failure`. What told of it is then neither true nor known to be false."""
+    if (condition := status.condition(type)) and condition.status != "False":
+        status.set_condition(type, None, "Applying", "A changed spec is being applied")
+
+
+def _set_progressing(cluster: ClusterVersion, findings: Findings, failing: Cause | None) -> None:
+    status, version = cluster.status, _version(cluster)
+    if mode_of(status.history) != "Reconciling":
+        if failing:
+            status.set_condition("Progressing", True, failing.reason, f"Unable to apply {version}: {failing.message}")
+        else:
+            status.set_condition("Progressing", True, *working_towards(cluster, findings.pending))
+    elif failing and any(issue.counts_as_failing for issue in findings.issues):
+        message = f"Error while reconciling {version}: {failing.message}"
+        status.set_condition("Progressing", False, failing.reason, message)
+    else:
+        status.set_condition("Progressing", False, "AsExpected", f"Cluster version is {version}")
+
+
+def _set_acceptance(status: ClusterVersionStatus, findings: Findings) -> None:
+    if findings.refusals:
+        refusal = findings.refusals[0]
+        status.set_condition("ReleaseAccepted", False, refusal.step or refusal.reason, refusal.message)
+    elif status.desired:
+        message = f"Loaded {status.desired.version} from {status.desired.image}"
+        status.set_condition("ReleaseAccepted", True, "PayloadLoaded", message)
+    if blocker := findings.upgrade_blocker:
+        status.set_condition("Upgradeable", False, blocker.reason, blocker.message)
+    else:
+        status.remove_condition("Upgradeable")
+
+
+def _version(cluster: ClusterVersion) -> str:
+    asked = cluster.spec.desired_update
+    return cluster.status.desired.version if cluster.status.desired else asked.version or asked.image

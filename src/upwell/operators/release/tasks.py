@@ -1,0 +1,131 @@
+"""The requests of each task, for one pass over a payload."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from upwell import ApiError, Context, ObjectRef, to_wire
+from upwell.operators.release.graph import build_graph
+from upwell.operators.release.judgement import Clock, Issue, judge_object, judge_operator, refused_write
+from upwell.operators.release.kinds import CLUSTER_OPERATOR, ClusterOperator, ClusterVersionSpec, Mode
+from upwell.operators.release.manifest import Identity, Manifest
+from upwell.operators.release.payload import Payload
+from upwell.operators.release.runner import run_graph
+
+
+class Pass:
+    """Goes as far through a payload as it can without waiting for any object."""
+
+    def __init__(
+        self, ctx: Context, spec: ClusterVersionSpec, payload: Payload, mode: Mode, since: Mapping[ObjectRef, datetime]
+    ) -> None:
+        self._ctx = ctx
+        self._manifests = payload.manifests
+        self._mode = mode
+        self._since = since
+        self._timeouts = spec.timeouts
+        self._unmanaged = {Identity(o.group, o.kind, o.namespace, o.name) for o in spec.overrides if o.unmanaged}
+        self._graph = build_graph(self._manifests, mode)
+        self._chains = {chain[0]: chain for chain in self._graph.chains}
+        self._results: dict[int, Issue | None] = {}
+        self._now = now()  # One time for the pass, so that status does not depend on which chain ran first.
+
+    async def run(self) -> dict[ObjectRef, Issue | None]:
+        """Return the tasks that ran, in payload order, with None for those that passed. Blocked ones are absent."""
+        await run_graph(self._graph, self._perform)
+        return {self._manifests[task].ref: self._results[task] for task in sorted(self._results)}
+
+    async def _perform(self, task: int) -> bool:
+        await self._announce_operators(self._chains.get(task, range(0)))
+        manifest = self._manifests[task]
+        try:
+            issue = None if manifest.identity in self._unmanaged else await self._converge(manifest)
+        except Exception as error:  # Whatever it is, it is this task's alone: the other chains go on.
+            issue = refused_write(manifest, error, number=task + 1, total=len(self._manifests))
+        self._results[task] = issue
+        return issue is None or not issue.blocks
+
+    async def _announce_operators(self, chain: range) -> None:
+        """Create a chain's ClusterOperators as it starts, so that a component that never comes up can be seen."""
+        for manifest in self._manifests[chain.start : chain.stop]:
+            if manifest.expected and manifest.action != "delete" and manifest.identity not in self._unmanaged:
+                with suppress(ApiError):  # Its own task makes the same requests, and reports them.
+                    await self._operator(manifest)
+
+    async def _converge(self, manifest: Manifest) -> Issue | None:
+        if manifest.action == "delete":
+            await self._delete(manifest)
+            return None
+        clock = Clock(since=self._since.get(manifest.ref, self._now), now=self._now, timeouts=self._timeouts)
+        if manifest.expected:
+            return judge_operator(manifest, read_operator(await self._operator(manifest)).status, self._mode, clock)
+        if manifest.action == "create":
+            live = await self._get_or_create(manifest, manifest.body)
+        else:
+            live = await self._ctx.apply(manifest.body, owned=False, adopt=lambda _: True, judge=False)
+        return judge_object(manifest, await self._ctx.inspect(live), clock)
+
+    async def _operator(self, manifest: Manifest) -> dict[str, Any]:
+        ref, given = manifest.ref, manifest.body["metadata"]
+        metadata = {key: given[key] for key in ("name", "labels", "annotations") if key in given}
+        empty = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
+        live = await self._get_or_create(manifest, empty)
+        related = manifest.expected and manifest.expected.related_objects
+        # A second write, as a create drops the status. It is safe to repeat until the component has spoken.
+        if related and not live.get("status", {}).keys() & {"relatedObjects", "conditions", "versions"}:
+            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
+            patch = {"metadata": version, "status": {"relatedObjects": to_wire(related)}}
+            try:
+                return await self._ctx.api.patch(ref, patch, subresource="status")
+            except ApiError as error:
+                if error.code != 409:  # The component spoke first, and that starts another attempt.
+                    raise
+        return live
+
+    async def _get_or_create(self, manifest: Manifest, body: Mapping[str, Any]) -> dict[str, Any]:
+        ref = manifest.ref
+        if live := await self._ctx.get(manifest.kind, ref.name, namespace=ref.namespace):
+            return live
+        try:
+            return await self._ctx.api.create(body)
+        except ApiError as error:
+            if error.code == 409 and (
+                live := await self._ctx.api.get(manifest.kind, ref.name, namespace=ref.namespace)
+            ):
+                return live
+            raise
+
+    async def _delete(self, manifest: Manifest) -> None:
+        try:
+            live = await self._ctx.get(manifest.kind, manifest.ref.name, namespace=manifest.ref.namespace)
+        except ApiError as error:
+            if error.code == 404:  # Its whole kind is gone.
+                return
+            raise
+        if live and not live["metadata"].get("deletionTimestamp"):
+            await self._ctx.api.delete(live)
+
+
+async def list_operators(ctx: Context) -> list[ClusterOperator]:
+    """Return every ClusterOperator, whether or not a payload names it."""
+    return [read_operator(live) for live in await ctx.list(CLUSTER_OPERATOR)]
+
+
+def read_operator(live: dict[str, Any]) -> ClusterOperator:
+    """Decode a ClusterOperator. The schema checks only the top of a failure tree, so a damaged one is cut to that."""
+    try:
+        return msgspec.convert(live, ClusterOperator)
+    except msgspec.ValidationError as error:
+        if "$.status.failure.causes" not in str(error):
+            raise
+        top = live["status"]["failure"]
+        cut = top | {"causes": [], "omitted": len(top["causes"])}
+        return msgspec.convert(live | {"status": live["status"] | {"failure": cut}}, ClusterOperator)
+
+
+def now() -> datetime:
+    """Return the time as status holds it."""
+    return datetime.now(UTC).replace(microsecond=0)
