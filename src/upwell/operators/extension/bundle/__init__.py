@@ -1,0 +1,1 @@
+"""From the files of a registry+v1 bundle to phases of objects. Pure."""

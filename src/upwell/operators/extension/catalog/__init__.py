@@ -1,0 +1,1 @@
+"""File-based catalogs: reading them, serving them, and choosing a bundle from them."""

@@ -1,0 +1,36 @@
+"""The content that this process serves. It is held in memory only, and loaded again after a restart."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from upwell import Host
+from upwell.operators.extension.catalog.index import Index
+from upwell.operators.extension.catalog.parse import CATALOG
+from upwell.operators.extension.content.fetch import Parsed
+from upwell.operators.extension.kinds.catalog import ResolvedSource
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A catalog's packages, and where they came from."""
+
+    source: ResolvedSource
+    index: Index
+
+
+@dataclass(slots=True)
+class Slot:
+    """The place of one ClusterCatalog."""
+
+    content: Content | None = None
+    """The last that was good."""
+    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once a load has ended, well or badly."""
+    parsed: Parsed[Index] = field(default_factory=lambda: Parsed(CATALOG, size=1))
+
+
+async def shelf(_: Host) -> AsyncIterator[defaultdict[str, Slot]]:
+    """A slot for each catalog, by uid."""
+    yield defaultdict(Slot)

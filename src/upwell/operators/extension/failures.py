@@ -1,0 +1,33 @@
+"""Wording failures that have many parts, or that nobody foresaw."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from upwell import ApiError, Cause, Failure, Waiting, cause_of
+
+RECONCILE_FAILURE = "ReconcileFailure"
+
+
+def some_of(items: Sequence[str], *, limit: int = 10, separator: str = ", ") -> str:
+    """Return the first `limit` of `items` on one line, and count the rest."""
+    more = f" (and {len(items) - limit} more)" if len(items) > limit else ""
+    return separator.join(items[:limit]) + more
+
+
+def headed(reason: str, heading: str, causes: Sequence[Cause], *, terminal: bool, step: str | None = None) -> Cause:
+    """Return a node above `causes`, whose message names the first of them so that a condition can stand alone."""
+    told = some_of([cause.message for cause in causes], limit=3, separator="; ")
+    return Cause(reason=reason, message=f"{heading}: {told}", terminal=terminal, step=step, causes=tuple(causes))
+
+
+@contextmanager
+def classifying_errors(doing: str, *, step: str | None = None) -> Iterator[None]:
+    """Put an error that has no reason of this operator's below a `ReconcileFailure`."""
+    try:
+        yield
+    except Exception as error:
+        ours = isinstance(error, Failure) and not isinstance(error, ApiError) and error.reason != "MultipleFailures"
+        if ours or isinstance(error, Waiting):
+            raise
+        message = f"{doing}: {cause_of(error).root_cause.message}"
+        raise Failure.from_cause(Cause(reason=RECONCILE_FAILURE, message=message, terminal=False, step=step)) from error

@@ -1,0 +1,1 @@
+"""What a ClusterExtension does: make revisions, and tell how they are."""

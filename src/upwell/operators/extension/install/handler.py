@@ -1,0 +1,117 @@
+"""Reconciling and finalizing a ClusterExtension."""
+
+from upwell import Cause, Context, Failure, Waiting
+from upwell.operators.extension import keys
+from upwell.operators.extension.failures import classifying_errors, some_of
+from upwell.operators.extension.install.catalogs import survey
+from upwell.operators.extension.install.conditions import Relayed
+from upwell.operators.extension.install.deprecation import Notices
+from upwell.operators.extension.install.history import History, bundle_of
+from upwell.operators.extension.install.migration import draft_from_helm, hide_from_helm
+from upwell.operators.extension.install.revisions import create_revision, request_of
+from upwell.operators.extension.install.upgrade import next_draft
+from upwell.operators.extension.kinds.extension import ClusterExtension, InstallStatus
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.objects import controlled_by
+from upwell.operators.extension.revision.conditions import ROLLING_OUT
+
+
+async def reconcile(extension: ClusterExtension, ctx: Context) -> None:
+    """Make the next revision if one is due, and report how all of them are."""
+    history = await _review(extension, ctx)
+    try:
+        with classifying_errors("reconciling"):
+            await _keep_in_step(extension, history, ctx)
+            await _advance(extension, history, ctx)
+    except Failure as error:
+        if history.failures:
+            # Its own error stays the first root cause.
+            own = error.causes or (Cause(reason=error.reason, message=error.message, terminal=error.terminal),)
+            error.causes = (*own, *history.failures)
+        raise
+    except Waiting:
+        if not history.failures:
+            raise
+    _relay(await _review(extension, ctx), ctx)
+
+
+async def finalize(extension: ClusterExtension, ctx: Context) -> None:
+    """Uninstall: delete the revisions, which delete their objects, CRDs included."""
+    if "orphan" in extension.metadata.finalizers:
+        return
+    history = await _review(extension, ctx)
+    own = History(revision for revision in history.all if revision.controller_uid == extension.metadata.uid)
+    with classifying_errors("uninstalling"):
+        for revision in own.all:
+            if revision.metadata.deletion_timestamp is None:
+                await ctx.api.delete(revision)
+    if own.failures:
+        _relay(own, ctx)
+    if own.all:
+        ctx.note(Relayed())
+        raise Waiting("Uninstalling", f"waiting for the teardown of {some_of([r.metadata.name for r in own.all])}")
+
+
+async def _review(extension: ClusterExtension, ctx: Context) -> History:
+    """Return the extension's revisions, and record what must outlive them."""
+    with classifying_errors("listing the revisions"):
+        history = History(await ctx.list(ClusterExtensionRevision, labels={keys.OWNER_NAME: extension.metadata.name}))
+    ctx.note(history)
+    status = extension.status
+    status.last_revision = max(status.last_revision, history.last_number)
+    if history.installed and (bundle := bundle_of(history.installed)):
+        status.install = InstallStatus(bundle=bundle)
+    return history
+
+
+async def _keep_in_step(extension: ClusterExtension, history: History, ctx: Context) -> None:
+    for revision in history.all:
+        if revision.controller_uid is None and revision.metadata.deletion_timestamp is None:
+            # An earlier extension of this name was deleted with --cascade=orphan.
+            await ctx.api.patch(revision, {"metadata": {"ownerReferences": [controlled_by(extension)]}})
+    minutes = extension.spec.progress_deadline_minutes
+    if history.newest and history.newest.spec.progress_deadline_minutes != minutes:
+        await ctx.api.patch(history.newest, {"spec": {"progressDeadlineMinutes": minutes}})
+
+
+async def _advance(extension: ClusterExtension, history: History, ctx: Context) -> None:
+    catalogs = await survey(extension.spec.source.catalog, ctx)
+    foremost = max(catalogs.offers, key=lambda offer: offer.priority, default=None)
+    ctx.note(Notices(foremost.package if foremost else None))
+    last, release = extension.status.last_revision, extension.metadata.annotations.get(keys.MIGRATE_FROM_HELM)
+    # If the latest revision was deleted or archived, an older one does not stand in for it.
+    current = history.newest if history.newest and history.newest.spec.revision == last else None
+    if release and not last:
+        with ctx.step("migrate"):
+            draft = await draft_from_helm(extension, release, catalogs, ctx)
+        await create_revision(extension, draft, history, ctx)
+    elif current and (_is_under_way(current, extension) or not await hide_from_helm(extension, current, ctx)):
+        return
+    elif upgrade := await next_draft(extension, current, catalogs, ctx):
+        await create_revision(extension, upgrade, history, ctx)
+    elif current and not _answers(current, extension):
+        await ctx.api.patch(current, {"metadata": {"annotations": request_of(extension)}})
+
+
+def _is_under_way(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:
+    """Whether a rollout is to go on, whatever the catalogs say by now."""
+    stalled = revision.status.failure is not None and revision.status.failure.terminal
+    return not revision.has_succeeded and not stalled and _answers(revision, extension)
+
+
+def _answers(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:
+    return request_of(extension).items() <= revision.metadata.annotations.items()
+
+
+def _relay(history: History, ctx: Context) -> None:
+    """End the attempt as the revisions stand: failing, on their way, or done."""
+    ctx.note(Relayed())
+    if failures := history.failures:
+        first = failures[0]
+        message = f"{first.object}: {first.message}"
+        raise Failure.from_cause(
+            Cause(reason=first.reason, message=message, terminal=first.terminal, causes=tuple(failures))
+        )
+    if revision := history.unsettled:
+        ready = revision.status.condition("Ready")
+        raise Waiting(ROLLING_OUT, f"{revision.ref}: {ready.message if ready and ready.message else 'not yet done'}")

@@ -1,0 +1,63 @@
+"""The revisions of one extension, and what they say together. Pure."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+from semver import Version
+
+from upwell import Cause, Condition
+from upwell.operators.extension import keys
+from upwell.operators.extension.kinds.common import PROGRESSING
+from upwell.operators.extension.kinds.extension import BundleId
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.revision.conditions import TROUBLE
+
+_KEPT = 5
+
+
+class History:
+    """`all` and `active` are oldest first."""
+
+    def __init__(self, revisions: Iterable[ClusterExtensionRevision]) -> None:
+        self.all = sorted(revisions, key=lambda revision: revision.spec.revision)
+        self.active = [revision for revision in self.all if revision.is_active]
+        self.newest = self.active[-1] if self.active else None
+        self.installed = next((revision for revision in reversed(self.active) if revision.has_succeeded), None)
+
+    @property
+    def last_number(self) -> int:
+        return self.all[-1].spec.revision if self.all else 0
+
+    @property
+    def expired(self) -> list[ClusterExtensionRevision]:
+        """The archived revisions that are too old to keep."""
+        return [revision for revision in self.all[:-_KEPT] if revision.spec.lifecycle_state == "Archived"]
+
+    @property
+    def failures(self) -> list[Cause]:
+        """The failure of each revision that has one, newest first."""
+        return [replace(each.status.failure, object=each.ref) for each in reversed(self.all) if each.status.failure]
+
+    @property
+    def unsettled(self) -> ClusterExtensionRevision | None:
+        """The newest revision that has yet to do what its spec asks."""
+        return next((revision for revision in reversed(self.all) if not _is_ready(revision)), None)
+
+    @property
+    def progressing(self) -> Condition | None:
+        """The Progressing to show on the extension: the newest that tells of trouble, or else the newest revision's."""
+        conditions = (revision.status.condition(PROGRESSING) for revision in reversed(self.all))
+        trouble = next((condition for condition in conditions if condition and condition.reason in TROUBLE), None)
+        return trouble or (self.newest.status.condition(PROGRESSING) if self.newest else None)
+
+
+def bundle_of(revision: ClusterExtensionRevision) -> BundleId | None:
+    """Return the bundle that `revision` was made from. One written by hand may not say."""
+    annotations = revision.metadata.annotations
+    name, version = annotations.get(keys.BUNDLE_NAME), annotations.get(keys.BUNDLE_VERSION)
+    return BundleId(name=name, version=version) if name and version and Version.is_valid(version) else None
+
+
+def _is_ready(revision: ClusterExtensionRevision) -> bool:
+    ready, current = revision.status.condition("Ready"), revision.metadata.generation
+    return ready is not None and ready.is_true and revision.status.observed_generation == current

@@ -1,0 +1,102 @@
+"""Making an extension's next revision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import msgspec
+
+from upwell import ApiError, Cause, Context, Failure, Metadata, ObjectRef, OwnerReference, unsafe_changes
+from upwell.operators.extension import keys
+from upwell.operators.extension.bundle.phases import Phases
+from upwell.operators.extension.bundle.render import Target
+from upwell.operators.extension.failures import headed
+from upwell.operators.extension.install.history import History
+from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, RevisionSpec
+from upwell.operators.extension.objects import CRD, Object, controlled_by, digest_of, kind_of
+from upwell.operators.extension.options import Options
+from upwell.operators.extension.revision.storage import pack
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    """What a revision is to hold."""
+
+    bundle: BundleId
+    phases: Phases
+    protection: Protection = "Prevent"
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+
+def target_of(extension: ClusterExtension, version: str) -> Target:
+    """Return where the extension's objects go, and how they are marked."""
+    annotations = {keys.PACKAGE_NAME: extension.spec.source.catalog.package_name, keys.BUNDLE_VERSION: version}
+    labels = keys.owner_labels(extension.metadata.name)
+    return Target(namespace=extension.spec.namespace, labels=labels, annotations=annotations)
+
+
+def request_of(extension: ClusterExtension) -> dict[str, str]:
+    """Return the annotations by which a revision remembers the spec that it answers."""
+    spec = extension.spec
+    return {keys.SOURCE_DIGEST: digest_of(spec.source), keys.CONFIG_DIGEST: digest_of(spec.config.inline)}
+
+
+async def check_crds(draft: Draft, ctx: Context) -> None:
+    """Raise `CRDUpgradeUnsafe` if a CRD of `draft` could lose or invalidate the objects of the live one."""
+    causes: list[Cause] = []
+    for crd in (obj for objects in draft.phases.values() for obj in objects if kind_of(ObjectRef.of(obj)) == CRD):
+        if live := await ctx.get(CRD, crd["metadata"]["name"]):
+            changes = await ctx.run_blocking(unsafe_changes, live, crd)
+            causes += [Cause(reason=change.reason, message=change.message, terminal=True) for change in changes]
+    if causes:
+        heading = f"{draft.bundle.name} changes CRDs unsafely, which crdUpgradeSafety.enforcement: None would allow"
+        raise Failure.from_cause(headed("CRDUpgradeUnsafe", heading, causes, terminal=True))
+
+
+async def create_revision(extension: ClusterExtension, draft: Draft, history: History, ctx: Context) -> None:
+    """Store the objects of `draft`, create the revision that refers to them, and trim the history."""
+    number = extension.status.last_revision + 1
+    name, namespace = f"{extension.metadata.name}-{number}", ctx.options(Options).system_namespace
+    with ctx.step("render"):
+        packed = await ctx.run_blocking(pack, draft.phases, revision=name, extension=extension, namespace=namespace)
+    for secret in packed.secrets:
+        await _store(secret, ctx)
+    target, owner = target_of(extension, draft.bundle.version), controlled_by(extension)
+    annotations = {**target.annotations, keys.BUNDLE_NAME: draft.bundle.name, **request_of(extension)}
+    metadata = Metadata(
+        name=name,
+        labels={**target.labels, **draft.labels},
+        annotations={**annotations, **draft.annotations},
+        finalizers=[keys.TEARDOWN],
+        owner_references=[msgspec.convert(owner, OwnerReference)],
+    )
+    spec = RevisionSpec(
+        revision=number,
+        collision_protection=draft.protection,
+        phases=packed.phases,
+        progress_deadline_minutes=extension.spec.progress_deadline_minutes,
+    )
+    await ctx.api.create(ClusterExtensionRevision(metadata=metadata, spec=spec))
+    extension.status.last_revision = number
+    for expired in history.expired:
+        await ctx.api.delete(expired)
+
+
+async def _store(secret: Object, ctx: Context) -> None:
+    try:
+        await _create_if_absent(secret, ctx)
+    except ApiError as error:
+        if error.code != 404:
+            raise
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": secret["metadata"]["namespace"]}}
+        await _create_if_absent(namespace, ctx)
+        await _create_if_absent(secret, ctx)
+
+
+async def _create_if_absent(obj: Object, ctx: Context) -> None:
+    try:
+        await ctx.api.create(obj)
+    except ApiError as error:
+        if error.reason != "AlreadyExists":  # A Secret is named after its content, so the one there will do.
+            raise

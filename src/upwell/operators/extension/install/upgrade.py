@@ -1,0 +1,85 @@
+"""Deciding whether an extension needs another revision, and of what."""
+
+from collections.abc import AsyncIterator
+
+from semver import Version
+
+from upwell import Context, Failure, Host
+from upwell.operators.extension import keys
+from upwell.operators.extension.bundle.parse import BUNDLE, Contents
+from upwell.operators.extension.bundle.render import render
+from upwell.operators.extension.catalog.resolve import Candidate, resolve, version_range
+from upwell.operators.extension.content.errors import invalid_reference
+from upwell.operators.extension.content.fetch import Parsed, fetcher
+from upwell.operators.extension.content.reference import Reference
+from upwell.operators.extension.install.catalogs import Survey
+from upwell.operators.extension.install.deprecation import Notices
+from upwell.operators.extension.install.history import bundle_of
+from upwell.operators.extension.install.revisions import Draft, check_crds, request_of, target_of
+from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.objects import digest_of
+
+_CACHED_BUNDLES = 64
+
+
+async def bundles(_: Host) -> AsyncIterator[Parsed[Contents]]:
+    """The bundles that were read last."""
+    yield Parsed(BUNDLE, size=_CACHED_BUNDLES)
+
+
+async def next_draft(
+    extension: ClusterExtension, current: ClusterExtensionRevision | None, catalogs: Survey, ctx: Context
+) -> Draft | None:
+    """Return what the next revision is to hold, or None if `current`, the latest one, will do."""
+    wanted, install = extension.spec.source.catalog, extension.status.install
+    with ctx.step("resolve"):
+        kept = _satisfying_bundle(extension, current)
+        if kept and not catalogs.selected:
+            return None
+        choice = await ctx.run_blocking(resolve, wanted, catalogs.require_offers(), install.bundle if install else None)
+    ctx.note(Notices(choice.offer.package))
+    bundle = BundleId(name=choice.bundle.name, version=str(choice.bundle.version))
+    if current and current.is_migrated and kept and kept.version == bundle.version:
+        return None  # The bundle's objects need not be the chart's, and replacing those could restart pods.
+    with ctx.step("unpack"):
+        try:
+            contents = await _fetch(choice, ctx)
+        except Failure as error:
+            if kept == bundle and error.reason in ("SourceUnavailable", "InvalidReference"):
+                return None
+            raise
+    target = target_of(extension, bundle.version)
+    try:
+        phases = await ctx.run_blocking(render, contents, target, extension.spec.config.inline)
+    except Failure as error:
+        error.step = "render"
+        raise
+    digest = await ctx.run_blocking(digest_of, phases)
+    if current and bundle_of(current) == bundle and current.metadata.annotations.get(keys.CONTENT_DIGEST) == digest:
+        return None
+    annotations = {keys.BUNDLE_REFERENCE: choice.bundle.image, keys.CONTENT_DIGEST: digest}
+    draft = Draft(bundle=bundle, phases=phases, annotations=annotations)
+    if extension.spec.install.preflight.crd_upgrade_safety.enforcement == "Strict":
+        with ctx.step("preflight"):
+            await check_crds(draft, ctx)
+    return draft
+
+
+def _satisfying_bundle(extension: ClusterExtension, current: ClusterExtensionRevision | None) -> BundleId | None:
+    """Return the bundle of `current` if that is installed, and is still what the spec asks for."""
+    allowed = version_range(extension.spec.source.catalog)
+    bundle = bundle_of(current) if current and current.has_succeeded else None
+    if current is None or bundle is None or (allowed and not allowed.allows(Version.parse(bundle.version))):
+        return None
+    same_config = current.metadata.annotations.get(keys.CONFIG_DIGEST) == request_of(extension)[keys.CONFIG_DIGEST]
+    return bundle if same_config else None
+
+
+async def _fetch(choice: Candidate, ctx: Context) -> Contents:
+    fetch, parsed, image = ctx.service(fetcher), ctx.service(bundles), choice.bundle.image
+    if not image.startswith("dir:"):
+        return (await fetch.image(Reference.parse(image), parsed))[1]
+    if not choice.offer.from_directory:
+        raise invalid_reference(f"{choice.bundle.name} is at {image}, but a catalog image cannot refer to a folder")
+    return (await fetch.folder(image.removeprefix("dir:"), parsed))[1]

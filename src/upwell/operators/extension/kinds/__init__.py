@@ -1,0 +1,1 @@
+"""The three kinds, as users write and read them."""

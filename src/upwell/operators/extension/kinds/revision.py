@@ -1,0 +1,181 @@
+"""ClusterExtensionRevision."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from upwell import Atomic, Column, Immutable, Model, ObjectRef, Resource, Rule, Status
+from upwell.operators.extension import keys
+from upwell.operators.extension.kinds.common import (
+    AVAILABLE,
+    PROGRESSING,
+    SUCCEEDED,
+    DeadlineMinutes,
+    DnsLabel,
+    LabelSelector,
+    Name,
+    one_member,
+)
+
+MAX_PHASES = 20
+MAX_PHASE_OBJECTS = 50
+
+Protection = Literal["Prevent", "IfNoController", "None"]
+_Path = Annotated[str, Meta(min_length=1, max_length=200)]
+
+
+class SecretKey(Model):
+    """A key of an immutable Secret that holds one object as JSON, plain or gzipped."""
+
+    name: Name
+    namespace: DnsLabel | None = None
+    """Unset is the operator's --system-namespace."""
+    key: Name
+
+
+class PhaseObject(Model, rules=[Rule("has(self.object) != has(self.ref)", "set exactly one of object and ref")]):
+    object: dict[str, Any] | None = None
+    ref: SecretKey | None = None
+    collision_protection: Protection | None = None
+    """Overrides that of the phase."""
+
+
+class Phase(Model):
+    """Objects that are applied together. The next phase starts once they pass their probes."""
+
+    name: DnsLabel
+    objects: Annotated[list[PhaseObject], Meta(max_length=MAX_PHASE_OBJECTS)] = []
+    collision_protection: Protection | None = None
+    """Overrides that of the revision."""
+
+
+class GroupKindSelector(Model):
+    group: str = ""
+    kind: str
+
+
+class ProbeSelector(Model, rules=one_member("type", GroupKind="groupKind", Label="label")):
+    type: Literal["GroupKind", "Label"]
+    group_kind: GroupKindSelector | None = None
+    label: LabelSelector | None = None
+
+
+class ConditionEqual(Model):
+    type: str
+    status: str
+
+
+class FieldsEqual(Model):
+    field_a: _Path
+    field_b: _Path
+
+
+class FieldValue(Model):
+    field_path: _Path
+    value: str
+
+
+class Assertion(
+    Model, rules=one_member("type", ConditionEqual="conditionEqual", FieldsEqual="fieldsEqual", FieldValue="fieldValue")
+):
+    """Paths are dotted, as in status.phase. A missing one fails."""
+
+    type: Literal["ConditionEqual", "FieldsEqual", "FieldValue"]
+    condition_equal: ConditionEqual | None = None
+    fields_equal: FieldsEqual | None = None
+    field_value: FieldValue | None = None
+
+
+class Probe(Model):
+    """What must hold for the selected objects, besides the built-in probes."""
+
+    selector: ProbeSelector
+    assertions: Annotated[list[Assertion], Meta(min_length=1, max_length=20)]
+
+
+class RevisionSpec(Model):
+    revision: Annotated[int, Meta(ge=1), Immutable]
+    """A higher revision of the same extension takes objects over from a lower one."""
+    lifecycle_state: Annotated[
+        Literal["Active", "Archived"],
+        Rule("oldSelf == 'Active' || self == 'Archived'", "an archived revision cannot become active again"),
+    ] = "Active"
+    collision_protection: Annotated[Protection, Immutable]
+    """Which existing objects may be taken over: none, those without a controller, or any."""
+    # Required and atomic: an optional or keyed list could be removed and added back, or reordered.
+    phases: Annotated[
+        list[Phase],
+        Meta(max_length=MAX_PHASES),
+        Atomic,
+        Immutable,
+        Rule("self.all(a, self.exists_one(b, a.name == b.name))", "each phase needs a name of its own"),
+    ]
+    progression_probes: Annotated[list[Probe], Meta(max_length=20)] = []
+    progress_deadline_minutes: DeadlineMinutes | None = None
+    """How long the first rollout may take, from the revision's creation."""
+
+
+class ObservedPhase(Model):
+    name: str
+    digest: str
+    """A hash of the phase's objects when they were first read."""
+    objects: list[ObjectRef] = []
+    """What a teardown looks for. It cannot count on the Secrets, which the garbage collector may take first."""
+
+
+class RevisionStatus(Status):
+    observed_phases: list[ObservedPhase] = []
+
+
+class ClusterExtensionRevision(
+    Resource,
+    group=keys.GROUP,
+    version=keys.VERSION,
+    scope="Cluster",
+    columns=[
+        Column.condition(AVAILABLE),
+        Column.condition(PROGRESSING),
+        Column.condition(PROGRESSING, "reason"),
+        Column.age(),
+    ],
+):
+    """An immutable set of objects that is rolled out phase by phase."""
+
+    spec: RevisionSpec
+    status: RevisionStatus = RevisionStatus()
+
+    @property
+    def extension_name(self) -> str | None:
+        """The name that this revision and its siblings share. One written by hand need not have any."""
+        return self.metadata.labels.get(keys.OWNER_NAME) or None
+
+    @property
+    def controller_uid(self) -> str | None:
+        """The uid of the extension that controls this revision."""
+        return next((owner.uid for owner in self.metadata.owner_references if owner.controller), None)
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it is neither archived nor being deleted."""
+        return self.spec.lifecycle_state == "Active" and self.metadata.deletion_timestamp is None
+
+    @property
+    def is_migrated(self) -> bool:
+        """Whether it was made from a Helm release."""
+        return self.metadata.labels.get(keys.MIGRATED) == "true"
+
+    @property
+    def has_succeeded(self) -> bool:
+        """Whether it was ever rolled out in full."""
+        condition = self.status.condition(SUCCEEDED)
+        return condition is not None and condition.is_true
+
+    @property
+    def inventory(self) -> list[ObjectRef]:
+        """Its objects. Empty until it has read them, and until then it has applied none."""
+        return [ref for phase in self.status.observed_phases for ref in phase.objects]
+
+    def reason_for(self, type: str) -> str | None:
+        """Return the reason of the condition of this type, if there is one."""
+        condition = self.status.condition(type)
+        return condition.reason if condition else None

@@ -1,0 +1,113 @@
+"""Reconciling and finalizing a ClusterExtensionRevision."""
+
+from upwell import Cause, Context, Failure, Waiting
+from upwell.operators.extension import keys
+from upwell.operators.extension.failures import classifying_errors, some_of
+from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
+from upwell.operators.extension.kinds.extension import ClusterExtension
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
+from upwell.operators.extension.revision.deadline import within_deadline
+from upwell.operators.extension.revision.loading import load
+from upwell.operators.extension.revision.probes import NOT_OBSERVED
+from upwell.operators.extension.revision.rollout import Rollout, Unmet
+from upwell.operators.extension.revision.teardown import Purpose, Teardown
+
+_MIGRATING = "taking over the objects of a Helm release"
+
+
+async def reconcile(revision: ClusterExtensionRevision, ctx: Context) -> None:
+    """Roll an Active revision out and keep it so; tear an Archived one down."""
+    if revision.spec.lifecycle_state == "Archived":
+        await _retire(revision, ctx)
+        return
+    if revision.is_migrated and not revision.has_succeeded:
+        ctx.note(Unprobed())
+        raise Waiting(MIGRATED, _MIGRATING, after=0)
+    with classifying_errors("looking after its siblings"):
+        successors = await _settle_succession(revision, ctx)
+    if successors and not revision.has_succeeded:
+        await _stand_aside(revision, successors, ctx)
+    with within_deadline(revision, ctx), classifying_errors("reconciling"):
+        unmet = await Rollout(revision, successors, ctx).run(await load(revision, ctx))
+        await _judge(revision, unmet, ctx)
+    if not revision.has_succeeded:
+        ctx.wake_after(0)  # To archive the older ones, but only once Succeeded is stored: one is always installed.
+
+
+async def finalize(revision: ClusterExtensionRevision, ctx: Context) -> None:
+    """Let go of a deleted revision's objects. Only the deletion of its extension deletes those that hold data."""
+    if revision.spec.lifecycle_state == "Archived":
+        await _retire(revision, ctx)
+        return
+    purpose = Purpose.RETIRE
+    # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
+    extension = await ctx.api.get(ClusterExtension, revision.extension_name) if revision.extension_name else None
+    metadata = extension.metadata if extension else None
+    if metadata:
+        uninstalling = metadata.deletion_timestamp and metadata.uid == revision.controller_uid
+        purpose = Purpose.UNINSTALL if uninstalling else Purpose.RELEASE
+    if "orphan" in (*revision.metadata.finalizers, *(metadata.finalizers if metadata else ())):
+        purpose = Purpose.RELEASE
+    await Teardown(revision, purpose, ctx).run()
+
+
+async def _retire(revision: ClusterExtensionRevision, ctx: Context) -> None:
+    if revision.reason_for(PROGRESSING) != ARCHIVED:
+        await Teardown(revision, Purpose.RETIRE, ctx).run()
+
+
+async def _settle_succession(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
+    """Archive the older Active siblings if this revision has succeeded, and return the newer ones."""
+    name, number = revision.extension_name, revision.spec.revision
+    siblings = await ctx.list(ClusterExtensionRevision, labels={keys.OWNER_NAME: name}) if name else []
+    active = [sibling for sibling in siblings if sibling.is_active]
+    for sibling in active:
+        if revision.has_succeeded and sibling.spec.revision < number:
+            await ctx.api.patch(sibling, {"spec": {"lifecycleState": "Archived"}})
+    return [sibling for sibling in active if sibling.spec.revision > number]
+
+
+async def _stand_aside(
+    revision: ClusterExtensionRevision, successors: list[ClusterExtensionRevision], ctx: Context
+) -> None:
+    """Only probe. What kept this revision from finishing is no longer anyone's trouble, nor is its deadline."""
+    with classifying_errors("probing"):
+        unmet = await Rollout(revision, successors, ctx).run(await load(revision, ctx))
+    ctx.note(Probed(_in_words(unmet)))
+    raise Waiting("Superseded", f"it gives way to {some_of([successor.metadata.name for successor in successors])}")
+
+
+async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Context) -> None:
+    """Return if all probes pass. Waiting for a first rollout is no failure, unless what is awaited reports one."""
+    if revision.reason_for(AVAILABLE) == MIGRATED and {each.assertion for each in unmet} == {NOT_OBSERVED}:
+        ctx.note(Unprobed())  # Taking a Deployment over gives it a new generation, though no pod changes.
+        raise Waiting(MIGRATED, _MIGRATING)
+    faults = [(each, cause) for each in unmet if not each.handed_over and (cause := await _fault(revision, each, ctx))]
+    failing = _in_words(unmet)
+    ctx.note(Probed(failing))
+    if faults:
+        first, cause = faults[0]
+        message = cause.message if cause.reason == PROBE_FAILURE else _with_root_cause(first, cause)
+        causes = tuple(cause for _, cause in faults)
+        raise Failure.from_cause(
+            Cause(reason=PROBE_FAILURE, message=message, terminal=False, step=first.phase, causes=causes)
+        )
+    if failing:
+        raise Waiting(PROBE_FAILURE, failing)
+
+
+async def _fault(revision: ClusterExtensionRevision, unmet: Unmet, ctx: Context) -> Cause | None:
+    if unmet.live and (failure := (await ctx.inspect(unmet.live)).failure):
+        return failure.with_terminal(False)  # It may yet recover, and then so does the rollout.
+    if revision.has_succeeded:
+        return Cause(object=unmet.ref, reason=PROBE_FAILURE, message=unmet.message, terminal=False)
+    return None
+
+
+def _with_root_cause(unmet: Unmet, cause: Cause) -> str:
+    return f"phase {unmet.phase}: {unmet.ref}: {cause.root_cause.message}"
+
+
+def _in_words(unmet: list[Unmet]) -> str | None:
+    return some_of([each.message for each in unmet], limit=3, separator="; ") or None

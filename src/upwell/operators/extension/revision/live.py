@@ -1,0 +1,50 @@
+"""Reading and amending the live objects of a revision."""
+
+from collections.abc import Callable
+
+from upwell import ApiError, Context, KindNotServed, ObjectRef
+from upwell.operators.extension.objects import Object, kind_of
+
+_CONFLICT_RETRIES = 8
+
+
+async def find(ref: ObjectRef, ctx: Context) -> Object | None:
+    """Return the object, from the cache. One that cannot exist, such as one of a kind that is not served, is None."""
+    try:
+        if (await ctx.api.resolve(kind_of(ref))).namespaced and not ref.namespace:
+            return None
+        return await ctx.get(kind_of(ref), ref.name, namespace=ref.namespace)
+    except ApiError as error:
+        if isinstance(error, KindNotServed) or error.code == 404:
+            return None
+        raise
+
+
+async def refreshed(live: Object, ctx: Context) -> Object | None:
+    """Return the object as the server has it now."""
+    ref = ObjectRef.of(live)
+    return await ctx.api.get(kind_of(ref), ref.name, namespace=ref.namespace)
+
+
+async def amend(live: Object, change: Callable[[Object], Object | None], ctx: Context) -> bool:
+    """Merge `change(live)` into the object's metadata, and return whether there was anything to change.
+
+    The write holds only for the version that `change` was shown. After a conflict it is shown the newer one.
+    """
+    current: Object | None = live
+    conflicts = 0
+    while current and (metadata := change(current)):
+        try:
+            await ctx.api.patch(current, {"metadata": metadata | {"resourceVersion": _version(current)}})
+        except ApiError as error:
+            conflicts += 1
+            if error.code not in (404, 409) or conflicts > _CONFLICT_RETRIES:
+                raise
+            current = await refreshed(current, ctx)
+        else:
+            return True
+    return False
+
+
+def _version(live: Object) -> str:
+    return str(live["metadata"]["resourceVersion"])

@@ -1,0 +1,106 @@
+"""Whose an object is, and whether a revision may take it. Pure."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from upwell import ObjectRef
+from upwell.operators.extension import keys
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection
+from upwell.operators.extension.objects import CRD_KIND, Object, describe, dig, group_kind
+
+PARENT = "upwell.dev/parent"
+"""What `ctx.apply(owned=False)` writes in place of an owner reference."""
+
+_HOLDS_DATA = frozenset({CRD_KIND, ("", "Namespace"), ("", "PersistentVolumeClaim")})
+
+
+@dataclass(frozen=True, slots=True)
+class Controller:
+    """What controls an object."""
+
+    group: str
+    kind: str
+    name: str
+    uid: str
+    by_reference: bool
+
+    @property
+    def is_revision(self) -> bool:
+        return (self.group, self.kind) == (keys.GROUP, "ClusterExtensionRevision")
+
+
+class Holder(Enum):
+    """Who has an object, as one revision sees it."""
+
+    ABSENT = auto()
+    SELF = auto()
+    OLDER_SIBLING = auto()
+    """Or it was retained for this extension."""
+    NEWER_SIBLING = auto()
+    NOBODY = auto()
+    STRANGER = auto()
+
+
+def holds_data(ref: ObjectRef) -> bool:
+    """Whether deleting it deletes people's data. It gets no owner reference, so the garbage collector never does."""
+    return group_kind(ref) in _HOLDS_DATA
+
+
+def controller_of(live: Object) -> Controller | None:
+    """Return what the object names as its controller."""
+    for owner in dig(live, "metadata", "ownerReferences") or ():
+        if owner.get("controller"):
+            return Controller(owner["apiVersion"].rpartition("/")[0], owner["kind"], owner["name"], owner["uid"], True)
+    match (dig(live, "metadata", "annotations", PARENT) or "").split("/"):
+        case [group, kind, _, name, uid]:
+            return Controller(group, kind, name, uid, False)
+    return None
+
+
+def retention_label(revision: ClusterExtensionRevision) -> str:
+    """Return the value of `retained-by` on what `revision` leaves behind."""
+    return revision.extension_name or revision.metadata.name[:63].rstrip("-.")
+
+
+def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterExtensionRevision | None) -> Holder:
+    """Return who has `live`. `other` is the revision that it names as its controller, if that exists."""
+    if live is None:
+        return Holder.ABSENT
+    controller = controller_of(live)
+    if controller and controller.uid == me.metadata.uid:
+        return Holder.SELF
+    if other and me.extension_name and other.extension_name == me.extension_name:
+        if other.spec.revision == me.spec.revision:
+            return Holder.STRANGER
+        return Holder.OLDER_SIBLING if other.spec.revision < me.spec.revision else Holder.NEWER_SIBLING
+    # Nothing removes the annotation when the revision that it names is forced out.
+    if controller and (other or controller.by_reference or not controller.is_revision):
+        return Holder.STRANGER
+    retained = dig(live, "metadata", "labels", keys.RETAINED_BY) == retention_label(me)
+    return Holder.OLDER_SIBLING if retained else Holder.NOBODY
+
+
+def collides(holder: Holder, protection: Protection) -> bool:
+    """Whether `protection` forbids taking an object from `holder`."""
+    if holder is Holder.NOBODY:
+        return protection == "Prevent"
+    return holder is Holder.STRANGER and protection != "None"
+
+
+def describe_collision(live: Object, other: ClusterExtensionRevision | None) -> str:
+    """Return one line that names `live` and its present owner."""
+    what, controller = describe(ObjectRef.of(live)), controller_of(live)
+    if controller:
+        of = f" of the extension {other.extension_name}" if other and other.extension_name else ""
+        return f"{what} is controlled by {controller.kind}/{controller.name}{of}"
+    if retainer := dig(live, "metadata", "labels", keys.RETAINED_BY):
+        return f"{what} was retained by the extension {retainer}"
+    if release := dig(live, "metadata", "annotations", "meta.helm.sh/release-name"):
+        return f"{what} belongs to the Helm release {release}, which {keys.MIGRATE_FROM_HELM} can take over"
+    return f"{what} already exists, and has no controller"
+
+
+def demoted_owners(live: Object) -> list[Object]:
+    """Return the object's owner references, with none of them as its controller."""
+    owners = dig(live, "metadata", "ownerReferences") or ()
+    return [owner | {"controller": False} if owner.get("controller") else owner for owner in owners]

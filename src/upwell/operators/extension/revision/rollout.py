@@ -1,0 +1,202 @@
+"""One pass over a revision's phases: check all of a phase, apply it, probe it, and only then go on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef
+from upwell.operators.extension import keys
+from upwell.operators.extension.failures import classifying_errors, headed
+from upwell.operators.extension.kinds.extension import ClusterExtension
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.objects import NAMESPACE, Object, describe, dig, identity, kind_of
+from upwell.operators.extension.revision.live import amend, find
+from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
+from upwell.operators.extension.revision.ownership import (
+    Holder,
+    collides,
+    controller_of,
+    demoted_owners,
+    describe_collision,
+    holder_of,
+    holds_data,
+)
+from upwell.operators.extension.revision.probes import probe
+
+_COLLISION = "Collision"
+_RACES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Unmet:
+    """A probe that fails."""
+
+    phase: str
+    ref: ObjectRef
+    assertion: str
+    live: Object | None
+    handed_over: bool
+    """Whether the object is another revision's concern by now."""
+
+    @property
+    def message(self) -> str:
+        return f"phase {self.phase}: {describe(self.ref)}: {self.assertion}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    wanted: Wanted
+    live: Object | None = None
+    action: Literal["apply", "seize", "leave"] = "leave"
+    """To seize is to apply once another controller is demoted."""
+    objection: Cause | None = None
+
+
+class Rollout:
+    """Serves one attempt at an Active revision. `successors` are its newer Active siblings."""
+
+    def __init__(
+        self, revision: ClusterExtensionRevision, successors: Sequence[ClusterExtensionRevision], ctx: Context
+    ) -> None:
+        self._revision = revision
+        self._ctx = ctx
+        self._stopped = bool(successors) and not revision.has_succeeded
+        self._listed_by_successors = {identity(ref) for successor in successors for ref in successor.inventory}
+
+    async def run(self, phases: Loaded) -> list[Unmet]:
+        """Return the probes that fail. Until the revision has succeeded once, they hold back the later phases."""
+        unmet: list[Unmet] = []
+        for name, members in phases.items():
+            with classifying_errors(f"phase {name}", step=name):
+                for plan in await self._converge(name, members):
+                    if assertion := probe(plan.live, self._revision.spec.progression_probes):
+                        unmet.append(Unmet(name, plan.wanted.ref, assertion, plan.live, plan.action == "leave"))
+            if unmet and not self._revision.has_succeeded:
+                break
+        return unmet
+
+    async def _converge(self, phase: str, members: list[Wanted]) -> list[_Plan]:
+        if self._stopped:
+            return [_Plan(wanted, await find(wanted.ref, self._ctx)) for wanted in members]
+        races = 0
+        while True:
+            plans = await self._ctx.gather(*map(self._plan, members))
+            if objections := [plan.objection for plan in plans if plan.objection]:
+                raise Failure.from_cause(_refusal(phase, objections), after=RETRY_SECONDS)
+            try:
+                return [await self._carry_out(plan) for plan in plans]
+            except Failure as error:
+                races += 1  # An object changed hands after its plan was made.
+                if error.reason != "AlreadyExists" or races > _RACES:
+                    raise
+
+    async def _plan(self, wanted: Wanted) -> _Plan:
+        ref = wanted.ref
+        try:
+            resource = await self._ctx.api.resolve(kind_of(ref))
+        except KindNotServed as error:
+            return _objecting(wanted, error.reason, error.message)
+        if resource.namespaced and not ref.namespace:
+            return _objecting(wanted, "Invalid", "its kind is namespaced; set metadata.namespace")
+        live = await find(ref, self._ctx)
+        other = await self._controlling_revision(live)
+        holder = holder_of(live, self._revision, other)
+        if live and collides(holder, wanted.protection):
+            collision = Cause(object=ref, reason=_COLLISION, message=describe_collision(live, other), terminal=False)
+            return _Plan(wanted, objection=collision)
+        if await self._is_handed_over(ref, live, holder):
+            return _Plan(wanted, live)
+        return await self._rehearse(_Plan(wanted, live, "seize" if holder is Holder.STRANGER else "apply"))
+
+    async def _controlling_revision(self, live: Object | None) -> ClusterExtensionRevision | None:
+        controller = controller_of(live) if live else None
+        if not controller or not controller.is_revision or controller.uid == self._revision.metadata.uid:
+            return None
+        other = await self._ctx.get(ClusterExtensionRevision, controller.name)
+        return other if other and other.metadata.uid == controller.uid else None
+
+    async def _is_handed_over(self, ref: ObjectRef, live: Object | None, holder: Holder) -> bool:
+        if live is None:
+            return identity(ref) in self._listed_by_successors
+        if holder is Holder.OLDER_SIBLING and not controller_of(live) and (name := self._revision.extension_name):
+            # A newer revision that was deleted may have left it. Taking it back would be a rollback, of a CRD too,
+            # that no preflight has seen; the extension makes a new revision for it.
+            extension = await self._ctx.get(ClusterExtension, name)
+            return extension is not None and extension.status.last_revision > self._revision.spec.revision
+        return holder is Holder.NEWER_SIBLING
+
+    async def _rehearse(self, plan: _Plan) -> _Plan:
+        wanted, manifest = plan.wanted, plan.wanted.manifest
+        if plan.action == "seize" and plan.live:
+            manifest = manifest | {"metadata": manifest["metadata"] | {"ownerReferences": demoted_owners(plan.live)}}
+        try:
+            await self._ctx.apply(manifest, adopt=lambda _: True, owned=not holds_data(wanted.ref), dry_run=True)
+        except ApiError as error:
+            if error.code == 404 and error.details.get("kind") == "namespaces" and wanted.ref.namespace:
+                await self._ctx.get(NAMESPACE, wanted.ref.namespace)  # So that its creation starts an attempt.
+                message = f"the namespace {wanted.ref.namespace} does not exist; create it"
+                return _objecting(wanted, "NamespaceNotFound", message)
+            if reason := _reason_for_refusal(error):
+                return _objecting(wanted, reason, error.message)
+            raise
+        return plan
+
+    async def _carry_out(self, plan: _Plan) -> _Plan:
+        if plan.action == "leave":
+            return plan
+        seen = _standing(plan.live) if plan.live else None
+        unchanged = {seen}
+        if plan.action == "seize" and plan.live:
+            await amend(plan.live, lambda live: _demotion(live) if _standing(live) == seen else None, self._ctx)
+            unchanged.add((plan.live["metadata"]["uid"], None))
+        live = await self._ctx.apply(
+            plan.wanted.manifest,
+            adopt=lambda live: _standing(live) in unchanged,
+            owned=not holds_data(plan.wanted.ref),
+            judge=False,
+        )
+        await amend(live, self._leftovers, self._ctx)
+        return replace(plan, live=live)
+
+    def _leftovers(self, live: Object) -> Object | None:
+        """Return the change that rids an object of its former owners' traces, which an apply cannot remove."""
+        if _standing(live)[1] != self._revision.metadata.uid:
+            return None
+        change: Object = {}
+        if dig(live, "metadata", "labels", keys.RETAINED_BY):
+            change["labels"] = {keys.RETAINED_BY: None}
+        # While Helm shares a field, it would stay when a later revision drops it.
+        managers = dig(live, "metadata", "managedFields") or []
+        if self._revision.is_migrated and any(entry.get("manager") == "helm" for entry in managers):
+            change["managedFields"] = [entry for entry in managers if entry.get("manager") != "helm"]
+        return change
+
+
+def _standing(live: Object) -> tuple[str, str | None]:
+    controller = controller_of(live)
+    return live["metadata"]["uid"], controller.uid if controller else None
+
+
+def _demotion(live: Object) -> Object | None:
+    owners = demoted_owners(live)
+    return {"ownerReferences": owners} if owners != (live["metadata"].get("ownerReferences") or []) else None
+
+
+def _reason_for_refusal(error: ApiError) -> str | None:
+    """Return the reason if the server refused this object, and None if it is the server that is in trouble."""
+    if error.code == 500 and error.message.startswith("failed to create typed patch object"):
+        return "Invalid"  # A field that the kind does not have.
+    if error.code == 404:
+        return "KindNotServed"
+    return error.reason if error.code in (400, 403, 405, 413, 422) else None
+
+
+def _objecting(wanted: Wanted, reason: str, problem: str) -> _Plan:
+    ref = wanted.ref
+    return _Plan(wanted, objection=Cause(object=ref, reason=reason, message=f"{ref}: {problem}", terminal=False))
+
+
+def _refusal(phase: str, objections: list[Cause]) -> Cause:
+    only_collisions = all(objection.reason == _COLLISION for objection in objections)
+    reason = "ObjectCollisions" if only_collisions else "PhaseValidationError"
+    return headed(reason, f"phase {phase}", objections, terminal=False, step=phase)

@@ -1,0 +1,121 @@
+"""Letting go of a revision's objects: when it is archived, when it is deleted, and at an uninstall."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from enum import Enum, auto
+
+from upwell import Cause, Context, Failure, ObjectRef, Waiting
+from upwell.operators.extension import keys
+from upwell.operators.extension.failures import classifying_errors, headed, some_of
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.objects import CRD_KIND, Object, describe, dig, group_kind
+from upwell.operators.extension.revision.live import amend, find, refreshed
+from upwell.operators.extension.revision.ownership import PARENT, controller_of, holds_data, retention_label
+
+TEARDOWN_PENDING = "TeardownPending"
+PATIENCE_SECONDS = 30
+
+
+class Purpose(Enum):
+    """Why a revision lets go, which decides what outlives it."""
+
+    RETIRE = auto()
+    """What holds data is retained, and the rest is deleted."""
+    RELEASE = auto()
+    """All is retained, for the next revision."""
+    UNINSTALL = auto()
+    """All is deleted."""
+
+
+class Teardown:
+    """Serves one attempt. It touches only what the revision still controls."""
+
+    def __init__(self, revision: ClusterExtensionRevision, purpose: Purpose, ctx: Context) -> None:
+        self._revision = revision
+        self._purpose = purpose
+        self._ctx = ctx
+        self._crds = [ref for ref in revision.inventory if group_kind(ref) == CRD_KIND]
+
+    async def run(self) -> None:
+        """Go through the phases in reverse. Raise `Waiting`, and later `TeardownPending`, while an object lingers."""
+        with classifying_errors("tearing down"):
+            if self._purpose is Purpose.UNINSTALL:
+                await self._remove_crds()
+            for phase in reversed(self._revision.status.observed_phases):
+                self._wait_for([await self._let_go(ref) for ref in phase.objects])
+
+    async def _remove_crds(self) -> None:
+        """These go first, while the installed operator still runs and can clear its finalizers."""
+        lingering = [await self._let_go(ref) for ref in self._crds]
+        for ref in self._crds:
+            live = await find(ref, self._ctx)
+            if live and not self._controls(live) and await self._goes_with_a_sibling(live):
+                lingering.append(live)
+        self._wait_for(lingering)
+
+    async def _goes_with_a_sibling(self, live: Object) -> bool:
+        controller = controller_of(live)
+        other = await self._ctx.get(ClusterExtensionRevision, controller.name) if controller else None
+        ours = other is not None and other.controller_uid == self._revision.controller_uid
+        return ours and other is not None and other.spec.lifecycle_state == "Active"
+
+    async def _let_go(self, ref: ObjectRef) -> Object | None:
+        """Retain or delete one object. Return it if it is to go, and is still there."""
+        live = await find(ref, self._ctx)
+        if live is None or not self._controls(live):
+            return None
+        if self._retains(live):
+            if await amend(live, self._release, self._ctx):
+                await self._ctx.event("ObjectRetained", f"{describe(ref)} is kept, and labelled {keys.RETAINED_BY}")
+            return None
+        live = await refreshed(live, self._ctx)  # A deletion cannot be undone, so it does not rest on a cache.
+        if live and self._controls(live) and not dig(live, "metadata", "deletionTimestamp"):
+            await self._ctx.api.delete(live)
+            live = await refreshed(live, self._ctx)
+        return live if live and self._controls(live) else None
+
+    def _controls(self, live: Object) -> bool:
+        controller = controller_of(live)
+        return controller is not None and controller.uid == self._revision.metadata.uid
+
+    def _retains(self, live: Object) -> bool:
+        if self._purpose is not Purpose.RETIRE:
+            return self._purpose is Purpose.RELEASE
+        ref = ObjectRef.of(live)
+        of_own_crd = any(crd.name.partition(".")[2] == ref.group for crd in self._crds)
+        return (
+            holds_data(ref) or of_own_crd or dig(live, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
+        )
+
+    def _release(self, live: Object) -> Object | None:
+        if not self._controls(live):
+            return None
+        owners = dig(live, "metadata", "ownerReferences") or ()
+        return {
+            "ownerReferences": [owner for owner in owners if owner["uid"] != self._revision.metadata.uid] or None,
+            "annotations": {PARENT: None},
+            "labels": {keys.RETAINED_BY: retention_label(self._revision)},
+        }
+
+    def _wait_for(self, results: Sequence[Object | None]) -> None:
+        lingering = [live for live in results if live]
+        if not lingering:
+            return
+        if stuck := [live for live in lingering if _seconds_lingered(live) >= PATIENCE_SECONDS]:
+            causes = [_pending(live) for live in stuck]
+            raise Failure.from_cause(headed(TEARDOWN_PENDING, "the teardown is held up", causes, terminal=False))
+        names = some_of([describe(ObjectRef.of(live)) for live in lingering], limit=3)
+        left = PATIENCE_SECONDS - max(map(_seconds_lingered, lingering))
+        raise Waiting("TearingDown", f"waiting for the deletion of {names}", after=max(left, 0))
+
+
+def _seconds_lingered(live: Object) -> float:
+    deleted = dig(live, "metadata", "deletionTimestamp")
+    return (datetime.now(UTC) - datetime.fromisoformat(deleted)).total_seconds() if deleted else 0
+
+
+def _pending(live: Object) -> Cause:
+    ref = ObjectRef.of(live)
+    finalizers = dig(live, "metadata", "finalizers")
+    held = f"its finalizers are {some_of(finalizers)}" if finalizers else "it has no finalizers in its metadata"
+    return Cause(object=ref, reason=TEARDOWN_PENDING, message=f"{describe(ref)} is still there; {held}", terminal=False)
