@@ -35,20 +35,26 @@ class OwnerIndex:
     """Finds objects by their owner: by uid, and by kind and name only where one side has no uid."""
 
     def __init__(self, objects: Iterable[Object]) -> None:
-        self._by_uid: dict[str, list[Object]] = {}
-        self._by_name: dict[tuple[str, str], list[tuple[str, Object]]] = {}
+        # By namespace within each key: a cluster has the same names in many namespaces.
+        self._children: dict[tuple[str, ...], dict[str, list[Object]]] = {}
         for obj in objects:
             for owner in maps_at(obj, "metadata", "ownerReferences"):
-                if uid := text_at(owner, "uid"):
-                    self._by_uid.setdefault(uid, []).append(obj)
-                self._by_name.setdefault((text_at(owner, "kind"), text_at(owner, "name")), []).append((uid, obj))
+                uid, named = text_at(owner, "uid"), (text_at(owner, "kind"), text_at(owner, "name"))
+                namespace = text_at(obj, "metadata", "namespace")
+                for key in (("named", *named), ("uid", uid) if uid else ("only named", *named)):
+                    self._children.setdefault(key, {}).setdefault(namespace, []).append(obj)
 
     def owned_by(self, owner: Object) -> list[Object]:
         """Return the objects whose `ownerReferences` name `owner`."""
         uid, namespace = text_at(owner, "metadata", "uid"), text_at(owner, "metadata", "namespace")
-        namesakes = self._by_name.get((text_at(owner, "kind"), text_at(owner, "metadata", "name")), ())
-        found = self._by_uid.get(uid, []) + [obj for named_uid, obj in namesakes if not (uid and named_uid)]
-        return [obj for obj in found if not namespace or text_at(obj, "metadata", "namespace") in (namespace, "")]
+        named = text_at(owner, "kind"), text_at(owner, "metadata", "name")
+        found = []
+        for key in (("uid", uid), ("only named", *named)) if uid else (("named", *named),):
+            if children := self._children.get(key):
+                found += [
+                    obj for each in ((namespace, "") if namespace else children) for obj in children.get(each, ())
+                ]
+        return found
 
 
 def without_history(owner: Object, children: Sequence[Object], *, owner_fails: bool) -> Sequence[Object]:
