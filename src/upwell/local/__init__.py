@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from upwell.local.components import Components, wait_until_listening, wait_until_ready
     from upwell.local.node import Node, NodeSimulator
     from upwell.local.plane import ControlPlane
-    from upwell.local.ports import reserve_port
+    from upwell.local.ports import is_port_free, reserve_port
     from upwell.local.processes import Process, ProcessExited, ProcessRecord, last_error_line
     from upwell.local.programs import DEFAULT_VERSION, DownloadFailed, ProgramNotFound, program
 
@@ -24,6 +24,7 @@ __all__ = [
     "ProcessExited",
     "ProcessRecord",
     "ProgramNotFound",
+    "is_port_free",
     "last_error_line",
     "program",
     "reserve_port",
@@ -35,7 +36,7 @@ _EXPORTS = {
     "components": ("Components", "wait_until_listening", "wait_until_ready"),
     "node": ("Node", "NodeSimulator"),
     "plane": ("ControlPlane",),
-    "ports": ("reserve_port",),
+    "ports": ("is_port_free", "reserve_port"),
     "processes": ("Process", "ProcessExited", "ProcessRecord", "last_error_line"),
     "programs": ("DEFAULT_VERSION", "DownloadFailed", "ProgramNotFound", "program"),
 }

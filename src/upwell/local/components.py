@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from upwell.kube import ApiError, Client
+from upwell.kube import ApiError, Client, load_config
 from upwell.local.certificates import Authority, KeyPair
 from upwell.local.ports import LOOPBACK
 from upwell.local.processes import Process
@@ -55,6 +55,10 @@ class Components:
 
     def kubeconfig_of(self, user: str) -> Path:
         return self.folder / ("kubeconfig" if user == ADMIN else f"{user.partition(':')[2]}.kubeconfig")
+
+    def client(self) -> Client:
+        """Return a new client with the administrator's rights."""
+        return Client(load_config(self.kubeconfig))
 
     def prepare(self) -> None:
         """Write whatever keys and kubeconfigs the folder lacks. Keys that are there are kept."""

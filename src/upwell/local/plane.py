@@ -105,6 +105,14 @@ class ControlPlane:
         return self._components.folder
 
     @property
+    def tether(self) -> dict[str, str]:
+        """Environment variables that make an operator's local clusters, data and all, end with this control plane.
+
+        They would otherwise outlive the only objects through which they can be deleted.
+        """
+        return {"UPWELL_STATE_DIR": str(self.folder / "state"), "UPWELL_TETHER": str(self.kubeconfig)}
+
+    @property
     def audit_log(self) -> Path | None:
         """The API server's record of requests, as JSON lines, leaving out the control plane's own."""
         return self.folder / "audit.log" if self._audit else None
@@ -118,7 +126,7 @@ class ControlPlane:
 
     def client(self) -> Client:
         """Return a new client with the administrator's rights, to be used with `async with`."""
-        return Client(load_config(self.kubeconfig))
+        return self._components.client()
 
     async def stop_api_server(self) -> None:
         """Kill the API server, as a crash would. Its data and its port are kept."""

@@ -5,14 +5,15 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 import psutil
 
+from upwell.local import launcher
 from upwell.status.errors import SetupError
 from upwell.status.text import clip
 
@@ -57,31 +58,39 @@ class Process:
 
     @classmethod
     def start(
-        cls, command: Sequence[str | Path], *, log: Path, env: Mapping[str, str] | None = None, group: int | None = None
+        cls,
+        command: Sequence[str | Path],
+        *,
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        group: int | None = None,
+        keep: Callable[[ProcessRecord], None] | None = None,
+        tether: Path | None = None,
     ) -> Self:
         """Start `command`, whose first word is a path, with its output replacing `log` and only `env` as environment.
 
         It gets a session of its own and so outlives this process, unless `group` names a process group to join.
+        The program runs only once `keep` has returned, so that no crash can leave it running with no record stored.
+        With `tether`, it is killed when that file no longer exists, whatever has become of this process.
         """
-        # Not Popen, which expects its child to be waited for and warns of one that is left running.
-        placement: dict[str, Any] = {"setsid": True} if group is None else {"setpgroup": group}
         program = Path(command[0])
-        try:
-            pid = os.posix_spawn(
-                program,
-                tuple(command),
-                env or {},
-                file_actions=[
-                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                    (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
-                    (os.POSIX_SPAWN_DUP2, 1, 2),
-                ],
-                setsigdef=(signal.SIGPIPE, signal.SIGTERM),
-                **placement,
-            )
-        except OSError as error:
-            raise SetupError(f"cannot run {program} with its log in {log.parent}: {error.strerror}") from None
-        return cls(ProcessRecord(pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log)))
+        with ExitStack() as stack:
+            stdin = go = None
+            if keep or tether:
+                stdin, go = os.pipe()
+                stack.callback(os.close, stdin)
+                stack.callback(os.close, go)
+                command = [sys.executable, "-I", "-S", launcher.__file__, tether or "", *command]
+            try:
+                pid = _spawn(command, stdin=stdin, log=log, env=env or {}, group=group)
+            except OSError as error:
+                raise SetupError(f"cannot run {program} with its log in {log.parent}: {error.strerror}") from None
+            record = ProcessRecord(pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log))
+            if keep:
+                keep(record)
+            if go is not None:
+                os.write(go, b"!")
+        return cls(record)
 
     @property
     def pid(self) -> int:
@@ -127,6 +136,25 @@ class Process:
                 await asyncio.wait_for(self.wait(), grace)
         self.send_signal(signal.SIGKILL)
         await self.wait()
+
+
+def _spawn(
+    command: Sequence[str | Path], *, stdin: int | None, log: Path, env: Mapping[str, str], group: int | None
+) -> int:
+    # Not Popen, which expects its child to be waited for and warns of one that is left running.
+    placement: dict[str, Any] = {"setsid": True} if group is None else {"setpgroup": group}
+    return os.posix_spawn(
+        command[0],
+        tuple(command),
+        env,
+        file_actions=[
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0) if stdin is None else (os.POSIX_SPAWN_DUP2, stdin, 0),
+            (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
+            (os.POSIX_SPAWN_DUP2, 1, 2),
+        ],
+        setsigdef=(signal.SIGPIPE, signal.SIGTERM),
+        **placement,
+    )
 
 
 def last_error_line(log: Path) -> str:
