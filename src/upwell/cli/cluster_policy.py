@@ -1,0 +1,78 @@
+"""When a wait for a Cluster is over. Pure. Every sighting is judged afresh, so a late failure is never missed."""
+
+from dataclasses import replace
+
+from upwell.diagnose.diagnosis import lone_diagnosis
+from upwell.diagnose.policy import Decision, Grace, Sighting
+from upwell.operators.cluster import Cluster
+from upwell.operators.cluster.phases import DELETE
+from upwell.operators.cluster.versions import wanted_release
+
+UNSEEN_SECONDS = 15
+
+
+class UntilReconciled:
+    """Succeeds when the generation that was `written` is ready, and its version is the one observed running."""
+
+    def __init__(self, written: Cluster, grace: float) -> None:
+        self._written = written
+        self._grace = Grace(grace, gap=0)
+
+    def decide(self, sighting: Sighting) -> Decision:
+        ours, cluster = self._written.metadata, sighting.obj and Cluster.from_dict(sighting.obj)
+        if not cluster or cluster.metadata.uid != ours.uid or cluster.metadata.deletion_timestamp:
+            return _lost(sighting, "Deleted", "it was deleted during the wait")
+        if cluster.metadata.generation > ours.generation:
+            return _lost(sighting, "SpecChanged", "someone changed the spec during the wait")
+        status, ready = cluster.status, cluster.status.condition("Ready")
+        if status.observed_generation < ours.generation:
+            return _unseen(sighting)
+        if (
+            status.failure is None
+            and (ready and ready.status) == "True"
+            and status.reconciled_generation == ours.generation
+            and status.kubernetes_version == wanted_release(self._written.spec)
+        ):
+            return Decision("reached", lone_diagnosis(cluster.ref, "ready", "Reconciled", "it is ready"))
+        return _in_phase(sighting, cluster, self._grace, failing=status.failure is not None)
+
+
+class UntilGone:
+    """Succeeds when the Cluster with this `uid` no longer exists. Only a failure of the deletion itself counts."""
+
+    def __init__(self, uid: str, grace: float) -> None:
+        self._uid = uid
+        self._grace = Grace(grace, gap=0)
+
+    def decide(self, sighting: Sighting) -> Decision:
+        cluster = sighting.obj and Cluster.from_dict(sighting.obj)
+        if not cluster or cluster.metadata.uid != self._uid:
+            return Decision("reached", lone_diagnosis(sighting.diagnosis.object, "ready", "Deleted", "it is gone"))
+        if cluster.status.observed_generation < cluster.metadata.generation:
+            return _unseen(sighting)
+        failure = cluster.status.failure
+        return _in_phase(sighting, cluster, self._grace, failing=failure is not None and failure.step == DELETE.name)
+
+
+def _lost(sighting: Sighting, reason: str, message: str) -> Decision:
+    return Decision("failed", lone_diagnosis(sighting.diagnosis.object, "failing", reason, message, terminal=True))
+
+
+def _unseen(sighting: Sighting) -> Decision:
+    """The status is about an older spec: neither its Ready nor its failure says anything."""
+    ref = sighting.diagnosis.object
+    message = "the operator has not yet seen this change"
+    if sighting.elapsed < UNSEEN_SECONDS:
+        return Decision("waiting", lone_diagnosis(ref, "progressing", "GenerationNotObserved", message))
+    message += "; it may not be running, and `upwell run cluster` starts it"
+    return Decision("waiting", lone_diagnosis(ref, "progressing", "OperatorSilent", message))
+
+
+def _in_phase(sighting: Sighting, cluster: Cluster, grace: Grace, *, failing: bool) -> Decision:
+    status = cluster.status
+    if not failing:
+        waiting = status.condition("Reconciling")
+        reason, message = (waiting.reason, waiting.message) if waiting else ("NotReady", "it is not as was asked")
+        sighting = replace(sighting, diagnosis=lone_diagnosis(cluster.ref, "progressing", reason, message))
+    phase = status.failure.step if status.failure and failing else status.phase
+    return replace(grace.decide(sighting), remark=phase or "")

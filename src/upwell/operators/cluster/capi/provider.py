@@ -1,0 +1,181 @@
+"""Reading and applying a Cluster's Cluster API objects."""
+
+from collections.abc import Iterator
+
+from upwell import Cause, Context, Failure, KindNotServed, ObjectRef, Waiting, cause_of
+from upwell.operators.cluster.capi import manifests, readiness
+from upwell.operators.cluster.capi.manifests import Object
+from upwell.operators.cluster.capi.readiness import at
+from upwell.operators.cluster.kinds import (
+    CLUSTER_NAME_LABEL,
+    INFRASTRUCTURE_GROUP,
+    Cluster,
+    InfrastructureRef,
+    WorkerGroup,
+)
+from upwell.operators.cluster.observation import SCALING_DOWN, Gap, Observation, first_gap
+from upwell.operators.cluster.provider import Problem, Provider
+from upwell.operators.cluster.versions import Version
+
+
+class CapiProvider(Provider):
+    progress_deadline = 1800
+
+    def __init__(self, cluster: Cluster, ctx: Context) -> None:
+        super().__init__(cluster, ctx)
+        self._live: dict[tuple[str, str], Object] = {}
+        self._applied: set[tuple[str, str]] = set()
+        self._machines: list[Object] = []
+
+    @staticmethod
+    def problems(cluster: Cluster) -> Iterator[Problem]:
+        for path, ref in _references(cluster).items():
+            if ref is None:
+                yield path, "the provider capi needs it; give the kind and name of an infrastructure object"
+            elif ref.api_group != INFRASTRUCTURE_GROUP:
+                yield f"{path}.apiGroup", f"infrastructure objects are in {INFRASTRUCTURE_GROUP}, not {ref.api_group!r}"
+            elif not (ref.kind.isascii() and ref.kind.isalnum()):
+                yield f"{path}.kind", f"{ref.kind!r} is not a kind, such as DockerCluster"
+        for index, group in enumerate(cluster.spec.worker_node_group_configurations):
+            if len(name := cluster.full_name(group)) > 63:
+                yield f"spec.workerNodeGroupConfigurations[{index}].name", f"{name} has over 63 characters; shorten it"
+
+    async def observe(self) -> None:
+        for kind in manifests.APPLIED_KINDS:
+            self._live |= {_key(obj): obj for obj in await self._labelled(kind) if self._is_ours(obj)}
+        self._machines = await self._labelled(manifests.MACHINE)
+
+    def observation(self) -> Observation:
+        wanted = manifests.control_plane(self.cluster)
+        live, capi_cluster = self._live.get(_key(wanted)), self._live.get(("Cluster", self.cluster.metadata.name))
+        machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in at(each, "metadata.labels")]
+        gap: Gap | None = readiness.not_applied(wanted)
+        if live and self._is_applied(wanted):
+            gap = readiness.control_plane_gap(capi_cluster, live, machines)
+        running = Version.reported(at(live, "status.version"))
+        return Observation(
+            initialized=readiness.is_initialized(live),
+            control_plane=gap,
+            workers=first_gap(list(self._worker_gaps())),
+            version=str(running) if running else None,
+            heading_for=at(live, "spec.version"),
+            worker_versions={
+                name.removeprefix(f"{self.cluster.metadata.name}-"): str(version)
+                for name, deployment in self._deployments().items()
+                if (version := Version.reported(at(deployment, "spec.template.spec.version")))
+            },
+            endpoint=_url(at(capi_cluster, "spec.controlPlaneEndpoint") or {}),
+        )
+
+    async def resolve(self) -> None:
+        missing = [
+            cause for kind in (*manifests.APPLIED_KINDS, manifests.MACHINE) if (cause := await self._lacks(kind))
+        ]
+        if not missing:
+            references = _references(self.cluster).items()
+            missing = [cause for path, ref in references if ref and (cause := await self._misses(path, ref))]
+        if missing:
+            more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
+            raise Failure("MissingDependentObjects", missing[0].message + more, causes=missing)
+
+    async def apply_control_plane(self) -> None:
+        await self._apply(manifests.capi_cluster(self.cluster))
+        await self._apply(manifests.control_plane(self.cluster))
+
+    async def provide_kubeconfig(self) -> None:
+        name = self.cluster.kubeconfig_secret
+        if not at(await self.ctx.get("v1/Secret", name), "data.value"):
+            raise Waiting("KubeconfigNotWritten", f"Cluster API has not written Secret/{name} yet")
+
+    async def apply_workers(self) -> None:
+        await self.ctx.gather(*map(self._apply_group, self.cluster.spec.worker_node_group_configurations))
+        await self.ctx.prune()
+
+    async def delete(self) -> None:
+        # Cluster API takes a cluster apart in the right order, for which it needs the other objects to the end.
+        for capi_cluster in filter(self._is_ours, await self._labelled(manifests.CLUSTER)):
+            if not at(capi_cluster, "metadata.deletionTimestamp"):
+                await self.ctx.api.delete(capi_cluster)
+            finalizers = at(capi_cluster, "metadata.finalizers")
+            held = f", and is held by {', '.join(finalizers)}" if finalizers else ""
+            raise Waiting("Deleting", f"Cluster API's {ObjectRef.of(capi_cluster)} is being deleted{held}")
+        await self.ctx.prune()
+
+    async def _labelled(self, kind: str) -> list[Object]:
+        try:
+            return await self.ctx.list(kind, labels={CLUSTER_NAME_LABEL: self.cluster.metadata.name[:63]})
+        except KindNotServed:
+            return []  # Then none exist. That Cluster API is missing is for `resolve` to say.
+
+    def _is_ours(self, obj: Object) -> bool:
+        return any(owner["uid"] == self.cluster.metadata.uid for owner in at(obj, "metadata.ownerReferences") or ())
+
+    def _is_applied(self, wanted: Object) -> bool:
+        return _key(wanted) in self._applied or readiness.has_settings_of(self._live.get(_key(wanted)), wanted)
+
+    async def _apply(self, wanted: Object) -> None:
+        self._live[_key(wanted)] = await self.ctx.apply(wanted, judge=False)
+        self._applied.add(_key(wanted))
+
+    async def _apply_group(self, group: WorkerGroup) -> None:
+        await self._apply(manifests.config_template(self.cluster, group))
+        await self._apply(manifests.deployment(self.cluster, group))
+
+    def _deployments(self) -> dict[str, Object]:
+        return {name: obj for (kind, name), obj in self._live.items() if kind == "MachineDeployment"}
+
+    def _worker_gaps(self) -> Iterator[Gap]:
+        deployments = self._deployments()
+        for group in self.cluster.spec.worker_node_group_configurations:
+            name = self.cluster.full_name(group)
+            live = deployments.pop(name, None)
+            wanted = (manifests.deployment(self.cluster, group), manifests.config_template(self.cluster, group))
+            machines = [m for m in self._machines if at(m, "metadata.labels").get(manifests.DEPLOYMENT_LABEL) == name]
+            if behind := [manifest for manifest in wanted if not self._is_applied(manifest)]:
+                yield readiness.not_applied(behind[0])
+            elif live and (gap := readiness.deployment_gap(live, machines)):
+                yield gap
+        for dropped in deployments.values():
+            # Pruning a child wakes nobody.
+            yield Gap(SCALING_DOWN, f"{ObjectRef.of(dropped)} is no longer in the spec, and still exists", look_again=1)
+
+    async def _lacks(self, kind: str) -> Cause | None:
+        try:
+            await self.ctx.api.resolve(kind)
+        except KindNotServed:
+            message = f"the API server does not serve {kind}; install Cluster API 1.11 or later"
+            return Cause(reason="KindNotServed", message=message, terminal=False)
+        return None
+
+    async def _misses(self, path: str, ref: InfrastructureRef) -> Cause | None:
+        try:
+            resource = await self.ctx.api.find(f"{ref.kind}.{ref.api_group}")
+        except KindNotServed as error:
+            return cause_of(error)
+        if resource.kind != ref.kind:  # Discovery is as lenient as kubectl, and Cluster API is not.
+            return Cause(reason="KindNotServed", message=f"{path}.kind must be spelt {resource.kind}", terminal=False)
+        if await self.ctx.get(f"{resource.api_version}/{ref.kind}", ref.name):
+            return None
+        namespace = self.cluster.metadata.namespace
+        where = ObjectRef(api_version=resource.api_version, kind=ref.kind, namespace=namespace, name=ref.name)
+        message = f"{where}, which {path} names, does not exist; create it"
+        return Cause(object=where, reason="NotFound", message=message, terminal=False)
+
+
+def _references(cluster: Cluster) -> dict[str, InfrastructureRef | None]:
+    groups = enumerate(cluster.spec.worker_node_group_configurations)
+    return {
+        "spec.datacenterRef": cluster.spec.datacenter_ref,
+        "spec.controlPlaneConfiguration.machineGroupRef": cluster.spec.control_plane_configuration.machine_group_ref,
+        **{f"spec.workerNodeGroupConfigurations[{i}].machineGroupRef": group.machine_group_ref for i, group in groups},
+    }
+
+
+def _key(obj: Object) -> tuple[str, str]:
+    return obj["kind"], obj["metadata"]["name"]
+
+
+def _url(endpoint: Object) -> str | None:
+    host = endpoint.get("host")
+    port = endpoint.get("port") or manifests.DEFAULT_PORT
+    return host and (f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}")

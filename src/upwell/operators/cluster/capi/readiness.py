@@ -1,0 +1,151 @@
+"""Judging Cluster API objects, by status that is current and by nothing else. Pure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from upwell import Cause, ObjectRef
+from upwell.operators.cluster.capi.manifests import Object
+from upwell.operators.cluster.observation import (
+    CONTROL_PLANE_UNAVAILABLE,
+    GROUP_UNAVAILABLE,
+    OUTDATED,
+    ROLLING,
+    UNHEALTHY,
+    Gap,
+    replica_gap,
+)
+from upwell.operators.cluster.versions import Version
+
+_HEALTH_CONDITIONS = ("ControlPlaneComponentsHealthy", "EtcdClusterHealthy")
+# What a change of the Cluster's spec can change. Cluster API's webhooks fill in other fields beside them.
+_SETTINGS = (
+    "spec.version",
+    "spec.replicas",
+    "spec.machineTemplate.spec.infrastructureRef",
+    "spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs",
+    "spec.template.spec.version",
+    "spec.template.spec.infrastructureRef",
+    "spec.template.spec.joinConfiguration.nodeRegistration.kubeletExtraArgs",
+)
+
+
+def at(obj: Object | None, path: str) -> Any:
+    """Return the value at a dotted path, or None."""
+    value: Any = obj
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def has_settings_of(live: Object | None, wanted: Object) -> bool:
+    """Whether `live` exists, and asks for what `wanted` does."""
+    return live is not None and all(at(live, path) == at(wanted, path) for path in _SETTINGS)
+
+
+def not_applied(wanted: Object) -> Gap:
+    return Gap(OUTDATED, f"this spec is not applied to {ObjectRef.of(wanted)} yet")
+
+
+def is_initialized(control_plane: Object | None) -> bool:
+    flag = at(control_plane, "status.initialization.controlPlaneInitialized")
+    return flag is True or any(each["type"] == "Available" for each in _conditions(control_plane, "True", any_age=True))
+
+
+def control_plane_gap(capi_cluster: Object | None, live: Object, machines: Sequence[Object]) -> Gap | None:
+    """Judge a KubeadmControlPlane whose spec is the one wanted."""
+    gap = _stale(live) or _old_version(live) or _machines_gap(live)
+    # While machines come and go, their components and etcd members are unhealthy as a matter of course.
+    unhealthy = [] if gap and gap.reason != "NodesNotReady" else list(_unhealthy(live))
+    if unhealthy and not gap:
+        gap = Gap(UNHEALTHY, f"{ObjectRef.of(live)}: {unhealthy[0].message}")
+    gap = gap or _unavailable(live, CONTROL_PLANE_UNAVAILABLE)
+    failures = [*_failures(capi_cluster), *_failures(live), *unhealthy]
+    return _with_causes(gap, live, machines, failures, otherwise=CONTROL_PLANE_UNAVAILABLE)
+
+
+def deployment_gap(live: Object, machines: Sequence[Object]) -> Gap | None:
+    """Judge a MachineDeployment whose spec is the one wanted."""
+    gap = _stale(live) or _machines_gap(live) or _unavailable(live, GROUP_UNAVAILABLE)
+    return _with_causes(gap, live, machines, list(_failures(live)), otherwise=GROUP_UNAVAILABLE)
+
+
+def _with_causes(
+    gap: Gap | None, owner: Object, machines: Sequence[Object], failures: list[Cause], *, otherwise: str
+) -> Gap | None:
+    failures = failures + _below(owner, (cause for machine in machines for cause in _failures(machine)))
+    if gap is None and failures:
+        gap = Gap(otherwise, failures[0].message)
+    unready = (_cause(machine, each) for machine in machines for each in _conditions(machine, "False", "Ready"))
+    return gap and replace(gap, failures=failures, suspects=_below(owner, unready))
+
+
+def _stale(live: Object) -> Gap | None:
+    generation = at(live, "metadata.generation")
+    if at(live, "status.observedGeneration") == generation:
+        return None
+    return Gap(OUTDATED, f"Cluster API has not yet seen generation {generation} of {ObjectRef.of(live)}")
+
+
+def _old_version(live: Object) -> Gap | None:
+    # Cluster API can move observedGeneration before any machine has been replaced.
+    running, wanted = at(live, "status.version"), at(live, "spec.version")
+    if Version.reported(running) == Version.reported(wanted):
+        return None
+    return Gap(ROLLING, f"{ObjectRef.of(live)} runs {running or 'no version yet'}, and is on its way to {wanted}")
+
+
+def _machines_gap(live: Object) -> Gap | None:
+    present, ready, current = (at(live, f"status.{n}") or 0 for n in ("replicas", "readyReplicas", "upToDateReplicas"))
+    if current != present:
+        return Gap(ROLLING, f"{ObjectRef.of(live)} has {current} of {present} machines up to date")
+    return replica_gap(str(ObjectRef.of(live)), wanted=at(live, "spec.replicas") or 0, present=present, ready=ready)
+
+
+def _unavailable(live: Object, reason: str) -> Gap | None:
+    if any(_conditions(live, "True", "Available")):
+        return None
+    said = next((each.get("message") for each in _conditions(live, "False", "Available")), None)
+    return Gap(reason, f"{ObjectRef.of(live)} is not available" + (f": {said}" if said else ""))
+
+
+def _unhealthy(live: Object) -> Iterator[Cause]:
+    return (_cause(live, each) for each in _conditions(live, "False") if each["type"] in _HEALTH_CONDITIONS)
+
+
+def _failures(live: Object | None) -> Iterator[Cause]:
+    if live is None:
+        return
+    message = at(live, "status.deprecated.v1beta1.failureMessage")
+    if message and _is_current(live, live["status"]):
+        reason = at(live, "status.deprecated.v1beta1.failureReason") or "Failed"
+        yield Cause(object=ObjectRef.of(live), reason=reason, message=message, terminal=True)
+    yield from (_cause(live, each) for each in _conditions(live) if each.get("reason") == "InternalError")
+
+
+def _conditions(
+    live: Object | None, status: str | None = None, type: str | None = None, *, any_age: bool = False
+) -> Iterator[Object]:
+    for condition in at(live, "status.conditions") or ():
+        matches = status in (None, condition["status"]) and type in (None, condition["type"])
+        if live and matches and (any_age or _is_current(live, condition)):
+            yield condition
+
+
+def _is_current(live: Object, stamped: Object) -> bool:
+    observed = stamped.get("observedGeneration") or at(live, "status.observedGeneration")
+    return observed in (None, at(live, "metadata.generation"))
+
+
+def _cause(live: Object, condition: Object) -> Cause:
+    message = condition.get("message") or f"{condition['type']} is {condition['status']}"
+    return Cause(object=ObjectRef.of(live), reason=condition["reason"], message=message, terminal=False)
+
+
+def _below(owner: Object, of_machines: Iterable[Cause]) -> list[Cause]:
+    """Return the causes of Machines under one node for their owner, or nothing if there are none."""
+    causes = tuple(of_machines)
+    if not causes:
+        return []
+    message, terminal = f"{causes[0].object}: {causes[0].message}", all(cause.terminal for cause in causes)
+    return [Cause(object=ObjectRef.of(owner), reason="ChildFailed", message=message, terminal=terminal, causes=causes)]

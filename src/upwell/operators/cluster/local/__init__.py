@@ -1,0 +1,1 @@
+"""The provider `local`: a cluster is real processes on the operator's host, which outlive the operator."""

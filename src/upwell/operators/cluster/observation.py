@@ -1,0 +1,69 @@
+"""What a provider has seen of a cluster, in the words of the Cluster's conditions. Pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from upwell import Cause
+
+INITIALIZING = "ControlPlaneInitializationInProgress"
+NOT_INITIALIZED = "ControlPlaneNotInitialized"
+OUTDATED = "OutdatedInformation"
+ROLLING = "RollingUpgradeInProgress"
+SCALING_UP = "ScalingUp"
+SCALING_DOWN = "ScalingDown"
+NODES_NOT_READY = "NodesNotReady"
+UNHEALTHY = "ControlPlaneComponentsUnhealthy"
+CONTROL_PLANE_UNAVAILABLE = "KubeadmControlPlaneNotReady"
+GROUP_UNAVAILABLE = "MachineDeploymentNotReady"
+
+_WORKER_REASONS = (OUTDATED, ROLLING, SCALING_UP, SCALING_DOWN, NODES_NOT_READY, GROUP_UNAVAILABLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """How a part of the cluster falls short of the spec."""
+
+    reason: str
+    message: str
+    failures: Sequence[Cause] = field(default=(), kw_only=True)
+    """What makes it useless to wait."""
+    suspects: Sequence[Cause] = field(default=(), kw_only=True)
+    """What is to blame if the wait lasts too long."""
+    look_again: float | None = field(default=None, kw_only=True)
+    """Seconds, where nothing would tell the operator that the gap has closed."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    """A gap of None means that the part matches this very spec, and is healthy."""
+
+    initialized: bool
+    control_plane: Gap | None
+    workers: Gap | None
+    version: str | None = None
+    """What the control plane runs; the lowest version, during a rollout. None if that cannot be told just now."""
+    heading_for: str | None = None
+    """What the control plane was last told to run."""
+    worker_versions: Mapping[str, str] = field(default_factory=dict)
+    endpoint: str | None = None
+
+
+def first_gap(gaps: Sequence[Gap]) -> Gap | None:
+    """Return one gap for those of several worker groups: the one whose reason ranks first, with all their causes."""
+    if not gaps:
+        return None
+    first = min(gaps, key=lambda gap: _WORKER_REASONS.index(gap.reason))
+    return Gap(
+        first.reason,
+        first.message + (f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""),
+        failures=[cause for gap in gaps for cause in gap.failures],
+        suspects=[cause for gap in gaps for cause in gap.suspects],
+        look_again=min((gap.look_again for gap in gaps if gap.look_again), default=None),
+    )
+
+
+def replica_gap(what: str, *, wanted: int, present: int, ready: int) -> Gap | None:
+    """Return the gap between the machines that `what` should have and those that it has."""
+    if present != wanted:
+        return Gap(SCALING_UP if present < wanted else SCALING_DOWN, f"{what} has {present} of {wanted} nodes")
+    return None if ready == wanted else Gap(NODES_NOT_READY, f"{what} has {ready} of {wanted} nodes ready")

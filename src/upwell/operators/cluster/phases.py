@@ -1,0 +1,105 @@
+"""The phases, in their order, with the reasons for which each can fail."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from upwell import Failure, Stalled, Waiting
+from upwell.operators.cluster.kinds import SecretRef
+from upwell.operators.cluster.observation import Gap
+from upwell.operators.cluster.provider import Provider
+from upwell.operators.cluster.validation import violations
+from upwell.operators.cluster.versions import require_releases
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    name: str
+    run: Callable[[Provider], Awaitable[None]]
+    trouble: str
+    """How the message starts when the phase fails in a way that it did not word itself."""
+    reasons: tuple[str, ...]
+    """The last is that of any such failure."""
+
+
+class Unfinished(Waiting):
+    """A wait for a gap to close."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(gap.reason, gap.message, after=gap.look_again)
+        self.suspects = gap.suspects
+
+
+async def _observe(provider: Provider) -> None:
+    await provider.observe()
+    seen, status = provider.observation(), provider.cluster.status
+    status.kubernetes_version = seen.version or status.kubernetes_version
+    status.worker_versions = dict(seen.worker_versions) or None
+
+
+async def _validate(provider: Provider) -> None:
+    if broken := violations(provider.cluster, heading_for=provider.observation().heading_for):
+        more = f" (and {len(broken) - 1} more)" if len(broken) > 1 else ""
+        raise Stalled("ClusterInvalid", broken[0].message + more, causes=broken)
+
+
+async def _resolve(provider: Provider) -> None:
+    require_releases(provider.cluster.spec)
+    await provider.resolve()
+
+
+async def _await_control_plane(provider: Provider) -> None:
+    _require_closed(provider.observation().control_plane)
+
+
+async def _provide_kubeconfig(provider: Provider) -> None:
+    await provider.provide_kubeconfig()
+    provider.cluster.status.kubeconfig_secret_ref = SecretRef(name=provider.cluster.kubeconfig_secret)
+
+
+async def _await_workers(provider: Provider) -> None:
+    _require_closed(provider.observation().workers)
+
+
+class Hopeless(Failure):
+    """A gap that will not close. The runner makes its causes those of the phase's failure."""
+
+
+def _require_closed(gap: Gap | None) -> None:
+    if gap and gap.failures:
+        raise Hopeless(gap.reason, gap.message, causes=gap.failures)
+    if gap:
+        raise Unfinished(gap)
+
+
+OBSERVE = Phase("Observe", _observe, "cannot tell what runs", ("StateMissing", "ObservationFailed"))
+CHANGES = (
+    Phase("Validate", _validate, "cannot check the spec", ("ClusterInvalid",)),
+    Phase(
+        "Resolve",
+        _resolve,
+        "cannot get what the spec refers to",
+        ("BundleNotFoundForCluster", "MissingDependentObjects", "BundleDownloadFailed"),
+    ),
+    Phase(
+        "Preflight",
+        lambda provider: provider.preflight(),
+        "cannot try the control plane's settings",
+        ("UnavailableControlPlaneIP", "ControlPlaneConfigInvalid"),
+    ),
+    Phase(
+        "ControlPlane",
+        lambda provider: provider.apply_control_plane(),
+        "cannot apply the control plane",
+        ("ControlPlaneReconciliationError",),
+    ),
+    Phase("ControlPlaneReady", _await_control_plane, "the control plane is not ready", ("ControlPlaneNotReady",)),
+    Phase("Kubeconfig", _provide_kubeconfig, "cannot provide the kubeconfig", ("KubeconfigReconciliationError",)),
+    Phase(
+        "Workers",
+        lambda provider: provider.apply_workers(),
+        "cannot apply the workers",
+        ("WorkersReconciliationError",),
+    ),
+    Phase("WorkersReady", _await_workers, "the workers are not ready", ("WorkersNotReady",)),
+)
+DELETE = Phase("Delete", lambda provider: provider.delete(), "cannot delete the cluster", ("ClusterDeletionError",))
