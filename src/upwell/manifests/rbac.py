@@ -1,11 +1,11 @@
 """The least RBAC that operators need: what their handlers declare, and what the runtime does on their behalf."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from upwell.manifests.resources import ANY, Target, Targets
-from upwell.runtime.kinds import READ_VERBS, GroupKind, group_kind, kind_name
-from upwell.runtime.operator import Operator, Reconciler, reconcilers_of
+from upwell.runtime.kinds import READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
+from upwell.runtime.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
 from upwell.status.health.built_in import has_no_status
 
 Rule = dict[str, Any]
@@ -15,7 +15,7 @@ RBAC_GROUP = "rbac.authorization.k8s.io"
 _VERB_ORDER = ("get", "list", "watch", "create", "update", "patch", "delete", "bind", "escalate")
 _RECORDED_EVENTS = Target("events.k8s.io", "events")
 _READ_EVENTS = Target("", "events")
-_POD = {"v1/Pod": ("list",)}
+_POD: dict[str, tuple[str, ...]] = {"v1/Pod": ("list",)}
 _FETCH = ("get", "list")
 # What the runtime reads below an unready object of a built-in kind, to find the root cause.
 _BELOW: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
@@ -38,6 +38,10 @@ class Grant(NamedTuple):
     verb: str
     namespace: str | None = None
 
+    def covers(self, other: "Grant") -> bool:
+        """Whether `other` adds nothing to this, where both are in one role."""
+        return self.verb == other.verb and self.target.covers(other.target)
+
 
 def rbac_rules(*operators: Operator) -> list[Rule]:
     """Return the least rules under which `operators` run, as the `rules` of a ClusterRole or a Role.
@@ -57,7 +61,7 @@ def lease_rules(name: str) -> list[Rule]:
 
 def grants_of(operators: Sequence[Operator]) -> set[Grant]:
     """Return all that `operators` may ask of the API server when they run in one process."""
-    targets = Targets(kind for operator in operators for kind in operator._declared)
+    targets = Targets(kind for operator in operators for kind in declared_kinds_of(operator))
     reconcilers = [reconciler for operator in operators for reconciler in reconcilers_of(operator)]
     # Such an object's status tells all, so nothing below it is read.
     keep_the_contract = {group_kind(reconciler.kind) for reconciler in reconcilers if reconciler.own_type}
@@ -74,13 +78,13 @@ def grants_of(operators: Sequence[Operator]) -> set[Grant]:
     return grants
 
 
-def as_rules(grants: Iterable[Grant]) -> list[Rule]:
-    """Return `grants` as few rules in a fixed order, without what a wildcard among them covers."""
-    wanted = {(grant.target, grant.verb) for grant in grants}
+def as_rules(grants: Collection[Grant], *, held: Collection[Grant] = ()) -> list[Rule]:
+    """Return `grants` as few rules in a fixed order, without what is `held` already or a wildcard among them covers."""
     verbs: dict[tuple[str, str], set[str]] = {}
-    for target, verb in wanted:
-        if not any(verb == same and wide[:2] != target[:2] and wide.covers(target) for wide, same in wanted):
-            verbs.setdefault((target.group, target.resource), set()).add(verb)
+    for grant in grants:
+        wider = (other for other in grants if other.covers(grant) and not grant.covers(other))
+        if not any(wider) and not any(other.covers(grant) for other in held):
+            verbs.setdefault((grant.target.group, grant.target.resource), set()).add(grant.verb)
     resources: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for (group, resource), these in sorted(verbs.items()):
         resources.setdefault((group, tuple(sorted(these, key=_VERB_ORDER.index))), []).append(resource)
@@ -108,7 +112,7 @@ def _judged_kinds(reconciler: Reconciler) -> set[str]:
 
 
 def _to_look_below(kind: str, targets: Targets, keep_the_contract: set[GroupKind]) -> Iterator[Grant]:
-    key = None if kind.endswith(ANY) else group_kind(kind)
+    key = None if is_wildcard(kind) else group_kind(kind)
     if key and (key in keep_the_contract or has_no_status(key) or "/" in key.kind):
         return
     target = targets[kind]

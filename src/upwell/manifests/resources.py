@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from upwell.model import kind_info
 from upwell.model.kind import english_plural
-from upwell.runtime.kinds import Kind, group_kind
+from upwell.runtime.kinds import Kind, group_kind, is_wildcard
 
 ANY = "*"
 
@@ -58,7 +58,7 @@ class Targets:
 
     def __getitem__(self, name: str) -> Target:
         """Return the target of "apps/v1/Deployment", "v1/Pod/eviction", "GROUP/*" or "*"."""
-        if name.endswith(ANY):
+        if is_wildcard(name):
             return Target(name.rpartition("/")[0] or ANY, ANY)
         group, path = group_kind(name)
         kind, _, subresource = path.partition("/")

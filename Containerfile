@@ -1,0 +1,18 @@
+# upwell and the operators that ship with it. docs/deploying.md shows how to add your own.
+ARG PYTHON_VERSION=3.13
+
+FROM python:${PYTHON_VERSION}-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY src src
+ARG EXTRAS=all
+RUN python -m venv /opt/upwell && /opt/upwell/bin/pip install --no-cache-dir ".[${EXTRAS}]"
+
+FROM python:${PYTHON_VERSION}-slim
+RUN groupadd --gid 65532 upwell && useradd --uid 65532 --gid 65532 --create-home upwell
+COPY --from=build /opt/upwell /opt/upwell
+ENV PATH=/opt/upwell/bin:$PATH PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1
+WORKDIR /app
+# A number, so that the kubelet can check runAsNonRoot.
+USER 65532:65532
+ENTRYPOINT ["upwell"]

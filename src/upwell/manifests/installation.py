@@ -1,0 +1,73 @@
+"""`Installation`: which operators run where, and the names that follow from that."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from upwell.diagnose.selectors import parse_selector
+from upwell.runtime.election import lease_name
+from upwell.runtime.operator import Operator
+from upwell.status.errors import SetupError
+
+_MAX_NAME = 63
+_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installation:
+    """One Deployment of `operators` in `namespace`. `watched` and `selector` make it one shard of their objects."""
+
+    operators: Sequence[Operator]
+    namespace: str
+    watched: str | None = None
+    selector: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in (self.namespace, self.watched):
+            if name is not None and not _NAMESPACE.fullmatch(name):
+                raise SetupError(
+                    f"{name!r} cannot name a namespace; use up to 63 lower-case letters, digits and hyphens"
+                )
+        if self.selector is not None and not parse_selector(self.selector):
+            raise SetupError("an empty selector makes no shard; write one such as shard=a, or leave it out")
+
+    @property
+    def lease(self) -> str:
+        """The name of the Lease that its replicas compete for."""
+        return lease_name([operator.name for operator in self.operators], self.watched, self.selector)
+
+    @property
+    def name(self) -> str:
+        """The name of its Deployment and ServiceAccount, which differs from shard to shard."""
+        return _fitted(self.lease.replace(".", "-"), "-operator")
+
+    @property
+    def role_name(self) -> str:
+        """The name of its roles and bindings, which no other installation and no stock role has."""
+        return f"upwell:{self.namespace}:{self.name}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What marks its objects, and selects its pods."""
+        return {"app.kubernetes.io/name": _stem(self.operators), "app.kubernetes.io/instance": self.name}
+
+    def metadata(self, name: str, namespace: str | None) -> dict[str, object]:
+        """Return the metadata of one of its objects."""
+        return {"name": name, **({"namespace": namespace} if namespace else {}), "labels": self.labels}
+
+
+def own_namespace(operators: Sequence[Operator]) -> str:
+    """Return the name of a namespace for `operators` alone."""
+    return _fitted(_stem(operators), "-system")
+
+
+def _stem(operators: Sequence[Operator]) -> str:
+    return _fitted("-".join(sorted(operator.name for operator in operators)))
+
+
+def _fitted(stem: str, suffix: str = "") -> str:
+    """Return `stem` and `suffix` within the length of a label. Names that differ still do."""
+    if len(stem + suffix) > _MAX_NAME:
+        suffix = f"-{hashlib.sha256(stem.encode()).hexdigest()[:8]}{suffix}"
+    return stem[: _MAX_NAME - len(suffix)] + suffix
