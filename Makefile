@@ -5,12 +5,13 @@ BIN := $(VENV)/bin
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: demo test lint soak format clean
+.PHONY: demo test lint soak bench bench-scale format clean
 
 demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
 	$(BIN)/upwell demo
 
 test: lint ## The linters, and every test that needs no long timer
+	@$(BIN)/python -m compileall -q src
 	$(PYTEST)
 
 lint: $(VENV)/installed
@@ -21,6 +22,12 @@ lint: $(VENV)/installed
 
 soak: $(VENV)/installed ## The scenarios on long real timers
 	$(PYTEST) -m soak
+
+bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table and the chart in the docs
+	$(BIN)/python -m benchmarks.speed --docs docs
+
+bench-scale: $(VENV)/installed ## 20,000 objects, backlogs, crowds of failures, and ten minutes of churn
+	$(BIN)/python -m benchmarks.scale
 
 format: $(VENV)/installed
 	$(BIN)/ruff check --fix .

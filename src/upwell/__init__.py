@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from upwell.kube.client import Client as Client
     from upwell.kube.errors import ApiError as ApiError
     from upwell.kube.errors import KindNotServed as KindNotServed
+    from upwell.kube.kubeconfig import load_config as load_config
+    from upwell.manifests.rbac import rbac_rules as rbac_rules
     from upwell.model import Atomic as Atomic
     from upwell.model import Column as Column
     from upwell.model import Immutable as Immutable
@@ -62,6 +64,8 @@ else:
             "diagnose.why": ["why"],
             "kube.client": ["Client"],
             "kube.errors": ["ApiError", "KindNotServed"],
+            "kube.kubeconfig": ["load_config"],
+            "manifests.rbac": ["rbac_rules"],
             "model": [
                 "Atomic",
                 "Column",

@@ -1,13 +1,14 @@
 """Probes, metrics and JSON logs, of `upwell run` as a real process."""
 
 import json
+import shutil
 
 import aiohttp
 import pytest
 
 from upwell import Metadata
 from upwell.examples.shop import Component, ComponentSpec, Shop
-from upwell.local import program, reserve_port
+from upwell.local import reserve_port
 from upwell.testing.commands import run_command
 
 TARGET = "upwell.examples.shop:operator"
@@ -55,10 +56,6 @@ async def test_probes_follow_the_watches_metrics_count_failures_and_logs_are_jso
     assert 'controller_runtime_reconcile_total{controller="component",result="error"} 0.0' not in metrics
     assert 'workqueue_depth{controller="component",name="component",priority="edit"} 0.0' in metrics
     assert 'rest_client_requests_total{code="200",host="127.0.0.1:' in metrics
-    check = await run_command(
-        [await program("promtool", packages=["prometheus"]), "check", "metrics"], env={}, stdin=metrics, timeout=120
-    )
-    assert (check.returncode, check.stderr) == (0, "")
 
     await cluster.delete(obj)
     await cluster.eventually(lambda: metrics_with(f"{failing} 0.0"))
@@ -75,11 +72,26 @@ async def test_probes_follow_the_watches_metrics_count_failures_and_logs_are_jso
     assert (failure["level"], failure["step"], failure["object"]["name"]) == ("warning", "Deploy", "web")
 
 
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool on PATH; .ci/run fetches it")
+async def test_promtool_accepts_the_metrics(cluster, endpoint):
+    await cluster.spawn(
+        TARGET, "--install-crds", "-n", cluster.namespace, "--listen", endpoint.address, "--leader-elect"
+    )
+    await until_status(cluster, endpoint, "/readyz", 200)
+    obj = await cluster.apply(Component(metadata=Metadata(name="web"), spec=ComponentSpec(image="no-such-image")))
+    await cluster.until(obj, verdict="failing")
+
+    metrics = await until_status(cluster, endpoint, "/metrics", 200)
+    check = await run_command([shutil.which("promtool"), "check", "metrics"], env={}, stdin=metrics, timeout=120)
+    assert (check.returncode, check.stderr) == (0, "")
+    assert "leader_election_master_status{" in metrics
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
         (("--listen", "8080"), "cannot listen on '8080'; write HOST:PORT"),
-        (("-l", "a==b==c"), "a==b==c"),
+        (("-l", "a==b==c"), "the selector 'a==b==c' is refused"),
     ],
 )
 async def test_a_bad_flag_gets_one_line(cluster, arguments, said):

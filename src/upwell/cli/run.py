@@ -1,5 +1,6 @@
 """`upwell run`."""
 
+import gc
 import logging
 import os
 import signal
@@ -80,6 +81,9 @@ def command(
                 yield
                 log.info("stopping; a second signal exits at once")
 
+    # What is loaded by now stays for good, and the caches hold bytes, so there is little garbage to look for.
+    gc.freeze()
+    gc.set_threshold(20_000)
     run_until_signal(running)
 
 

@@ -11,7 +11,9 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -94,15 +96,17 @@ class Transport:
         content_type: str = JSON,
         accept: str = JSON,
         timeout: float = REQUEST_TIMEOUT,
+        guarded: bool = False,
     ) -> bytes:
         """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
 
         A 401 renews the credentials once, and a 429 is waited out. `timeout` is the seconds for all of that, apart
-        from the time that a credential plugin takes.
+        from the time that a credential plugin takes. `guarded` says that the body holds a resourceVersion, so that
+        sending it twice cannot apply it twice.
         """
         url = self._url(path, params)
         headers = {"Accept": accept} if body is None else {"Accept": accept, "Content-Type": content_type}
-        repeatable = method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)
+        repeatable = guarded or method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)
         pool = _Pool.KEPT if repeatable else _Pool.WARM
         retries, renewed = 0, False
         while True:
@@ -162,8 +166,7 @@ class Transport:
     def _url(self, path: str, params: Params | None) -> URL:
         if not path.startswith("/"):
             raise ValueError(f"a request's path must start with '/', and {path!r} does not")
-        url = URL(self._base + path, encoded=True)
-        return url.extend_query(params) if params else url
+        return URL(self._base + path + (_query(tuple(params.items())) if params else ""), encoded=True)
 
     def _send(
         self,
@@ -230,6 +233,11 @@ class _FencedBody(aiohttp.BytesPayload):
     async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
         self._fence()
         await super().write_with_length(writer, content_length)
+
+
+@lru_cache(maxsize=64)
+def _query(params: tuple[tuple[str, str | int], ...]) -> str:
+    return "?" + urlencode(params)
 
 
 async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -73,7 +73,8 @@ class Attempt:
         self.judge = Judge(subject, shared.cache, shared.source, self._status.failure)
         self._failed_steps: dict[int, tuple[BaseException, str]] = {}
         self._handler: asyncio.Task[BaseException | None] | None = None
-        self._interrupted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._over = asyncio.Event()
+        self._interrupted = False
 
     async def run(self) -> None:
         """Run the handler, report the outcome, and set the time of the next attempt."""
@@ -82,7 +83,7 @@ class Attempt:
             error = await self._supervise()
         finally:
             self._end()
-        if self._interrupted.done():
+        if self._interrupted:
             await self._status.keep_own_fields()
             return
         await self.judge.catch_up()
@@ -100,8 +101,9 @@ class Attempt:
 
     def interrupt(self) -> None:
         """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""
-        if not self.ended and not self._interrupted.done():
-            self._interrupted.set_result(None)
+        if not self.ended:
+            self._interrupted = True
+            self._over.set()
 
     def stragglers(self) -> list[asyncio.Future[Any]]:
         """Return the work that has outlived this attempt: threads, and a handler that ignores its cancellation."""
@@ -123,17 +125,21 @@ class Attempt:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
         timeout = self.shared.reconciler.timeout
         handler = self._handler = asyncio.create_task(self._handle(), name=self.task_name)
-        either: list[asyncio.Future[Any]] = [handler, self._interrupted]
-        await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        timer = asyncio.get_running_loop().call_later(timeout, self._over.set) if timeout else None
+        try:
+            await self._over.wait()
+        finally:
+            if timer:
+                timer.cancel()
         if handler.done():
             return handler.result()
-        if not self._interrupted.done():
+        if not self._interrupted:
             self.shared.metrics.timed_out()
         timed_out = Failure("Timeout", f"the handler did not finish within timeout={timeout or 0:g}")
         timed_out.step = self.open_steps[-1] if self.open_steps else None
         handler.cancel()
         await asyncio.wait([handler], timeout=_CANCELLATION_GRACE)
-        if handler.done() and not handler.cancelled() and not self._interrupted.done():
+        if handler.done() and not handler.cancelled() and not self._interrupted:
             logs.debug(self.subject, "the handler was cancelled here", handler.result())
         return timed_out
 
@@ -146,6 +152,8 @@ class Attempt:
             raise
         except BaseException as error:  # SystemExit and a stray CancelledError are failures of this object alone.
             return error
+        finally:
+            self._over.set()
         return None
 
     def _decode(self) -> Any:

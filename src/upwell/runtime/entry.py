@@ -1,7 +1,6 @@
 """One cached object: the server's own bytes, and the little of its metadata that routes a change."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 
@@ -93,8 +92,3 @@ def header_of(raw: bytes) -> Header:
 def version_of(resource_version: str) -> int:
     """Return a resourceVersion as a number that orders the objects of one kind; 0 if it is none."""
     return int(resource_version) if resource_version.isdecimal() else 0
-
-
-def key_of(obj: Mapping[str, Any]) -> Key:
-    """Return the key of a live object."""
-    return obj["metadata"].get("namespace") or "", obj["metadata"]["name"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
+from functools import cache
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -17,8 +18,8 @@ STATUS_WRITE_FAILURES = Counter(
 )
 FAILING = Gauge("upwell_failing_objects", "Objects with a failure, by its first root cause.", ["kind", "reason"])
 LEADER = Gauge("leader_election_master_status", "1 while this replica holds the Lease.", ["name"])
-REQUESTS = Counter("rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"])
 
+_REQUESTS = Counter("rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"])
 _ATTEMPTS = Counter("controller_runtime_reconcile_total", "Attempts, by result.", ["controller", "result"])
 _ERRORS = Counter("controller_runtime_reconcile_errors_total", "Attempts that ended in a failure.", _CONTROLLER)
 _TERMINAL = Counter("controller_runtime_terminal_reconcile_errors_total", "Attempts that stalled.", _CONTROLLER)
@@ -34,6 +35,13 @@ _WAITED = Histogram("workqueue_queue_duration_seconds", "Time spent in the queue
 _WORKED = Histogram("workqueue_work_duration_seconds", "Time spent on one object.", _QUEUE, buckets=_SECONDS)
 _UNFINISHED = Gauge("workqueue_unfinished_work_seconds", "Time spent on the objects in hand.", _QUEUE)
 _LONGEST = Gauge("workqueue_longest_running_processor_seconds", "The longest of those times.", _QUEUE)
+
+
+def count_request(host: str, method: str, code: int) -> None:
+    _requests(code, method, host).inc()
+
+
+_requests = cache(_REQUESTS.labels)  # Looking labels up costs several times what counting does.
 
 
 class QueueMetrics:

@@ -222,6 +222,11 @@ def reconcilers_of(operator: Operator) -> list[Reconciler]:
     return list(operator._reconcilers.values())
 
 
+def declared_kinds_of(operator: Operator) -> list[Kind]:
+    """Return every kind that `operator` names, as it was given: a class also tells its plural and scope."""
+    return list(operator._declared)
+
+
 def services_of(operator: Operator) -> list[Service[Any]]:
     """Return the services of `operator`, in the order in which they start."""
     return list(operator._services)

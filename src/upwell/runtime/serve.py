@@ -5,6 +5,7 @@ import contextvars
 import logging
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,7 +48,7 @@ async def serve(
     and `/metrics`. At the end, running attempts get `grace` seconds before they are cancelled. If the runtime or a
     background task fails, or the lead is lost, the block is cancelled and that error is raised.
     """
-    _check(operators)
+    check_operators(operators)
     if install_crds:
         await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
     try:
@@ -90,8 +91,7 @@ class _Process:
         self._started = False
 
     async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
-        host = urlsplit(self._client.server).netloc
-        self._client.on_answer = lambda method, code: metrics.REQUESTS.labels(code, method, host).inc()
+        self._client.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
         stack.callback(self._close)
         stack.enter_context(warning_of_stalls())
         if listen:
@@ -150,7 +150,8 @@ class _Process:
             try:
                 await controller.shared.store.ready()
             except ApiError as error:
-                raise SetupError(error.message) from None
+                what = f"the selector {self._selector!r} is refused: " if self._selector and error.code == 400 else ""
+                raise SetupError(what + error.message) from None
 
     def _controller(self, reconciler: Reconciler, host: Host, source: LiveSource) -> Controller:
         store = self._cache.reconciled_store(kind_name(reconciler.kind))
@@ -179,7 +180,8 @@ class _Process:
             watch.cancel()
 
 
-def _check(operators: Sequence[Operator]) -> None:
+def check_operators(operators: Sequence[Operator]) -> None:
+    """Raise `SetupError` if `operators` cannot run in one process."""
     claimed: dict[object, Operator] = {}
     for operator in operators:
         if not reconcilers_of(operator):

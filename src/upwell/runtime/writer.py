@@ -1,9 +1,9 @@
 """Writes to the reconciled object itself: its status (guarantees 6 and 8) and its finalizer."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -160,7 +160,9 @@ class Writer:
             content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
             try:
                 body = msgspec.json.encode(patch)
-                reply = await self._client.request("PATCH", path, params=params, body=body, content_type=content_type)
+                reply = await self._client.request(
+                    "PATCH", path, params=params, body=body, content_type=content_type, guarded=True
+                )
             except ApiError as error:
                 conflicts += 1
                 if error.code not in (404, 409) or conflicts > CONFLICT_RETRIES:
@@ -177,7 +179,7 @@ class Writer:
 
 def timestamp() -> str:
     """Return the time as conditions hold it."""
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def _merge_patch(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
