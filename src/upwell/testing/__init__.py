@@ -8,18 +8,25 @@ if TYPE_CHECKING:
     from upwell.testing.audit import Request
     from upwell.testing.cluster import Cluster
     from upwell.testing.commands import Process
+    from upwell.testing.exchange import Exchange
+    from upwell.testing.proxy import Proxy
     from upwell.testing.relay import Relay
     from upwell.testing.running import Running
+    from upwell.testing.sweep import Sweep, SweepResult
 
-__all__ = ["Account", "Cluster", "Process", "Relay", "Request", "Running"]
+__all__ = ["Account", "Cluster", "Exchange", "Process", "Proxy", "Relay", "Request", "Running", "Sweep", "SweepResult"]
 
 _MODULES = {
     "Account": "account",
     "Cluster": "cluster",
+    "Exchange": "exchange",
     "Process": "commands",
+    "Proxy": "proxy",
     "Relay": "relay",
     "Request": "audit",
     "Running": "running",
+    "Sweep": "sweep",
+    "SweepResult": "sweep",
 }
 
 # Names load on first use, because pytest imports this package in every project that has upwell installed.

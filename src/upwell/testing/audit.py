@@ -33,8 +33,12 @@ class Request:
     @property
     def is_write(self) -> bool:
         """Whether it asked to store or delete something, granted or not."""
-        dry_run = "dryRun" in parse_qs(urlsplit(self.uri).query)
-        return self.verb in _WRITING_VERBS and self.group not in _REVIEW_GROUPS and not dry_run
+        return asks_to_write(self.verb, self.group, self.uri)
+
+
+def asks_to_write(verb: str, group: str, uri: str) -> bool:
+    """Whether a request asks to store or delete something."""
+    return verb in _WRITING_VERBS and group not in _REVIEW_GROUPS and "dryRun" not in parse_qs(urlsplit(uri).query)
 
 
 class AuditLog:

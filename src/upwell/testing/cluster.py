@@ -4,8 +4,8 @@ import os
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -21,6 +21,7 @@ from upwell.testing.audit import AuditLog, Request
 from upwell.testing.commands import UPWELL, Process, run_command
 from upwell.testing.kubeconfigs import derive_kubeconfig
 from upwell.testing.objects import Objects
+from upwell.testing.proxy import Proxy
 from upwell.testing.relay import Relay
 from upwell.testing.running import Running
 
@@ -36,6 +37,8 @@ class Cluster(Objects):
 
     kubeconfig: Path
     """The administrator's, with the test's namespace as its default."""
+
+    _grace: float = 5
 
     def __init__(self, plane: ControlPlane) -> None:
         self.plane = plane
@@ -89,10 +92,19 @@ class Cluster(Objects):
         if install_crds:
             await self.install(*(kind for operator in operators for kind in operator.kinds))
         user_agent = f"upwell-test-operator/{secrets.token_hex(4)}"
-        client = Client(load_config(kubeconfig or self.kubeconfig), user_agent=user_agent)
-        namespace = None if all_namespaces else self.namespace
-        serving = serve(*operators, client=client, namespace=namespace, options=tuple(options))
-        running = Running(client, serving, partial(self.requests, user_agent=user_agent))
+        namespace, flags = None if all_namespaces else self.namespace, tuple(options)
+        kubeconfig = await self._route(kubeconfig)
+
+        @asynccontextmanager
+        async def serving() -> AsyncIterator[None]:
+            async with (
+                Client(load_config(kubeconfig or self.kubeconfig), user_agent=user_agent) as client,
+                serve(*operators, client=client, namespace=namespace, options=flags, grace=self._grace),
+            ):
+                yield
+
+        running = Running(serving, partial(self.requests, user_agent=user_agent))
+        self._started(running, kubeconfig)
         self._stack.push_async_callback(running.stop)
         await running._wait_until_started()
         return running
@@ -101,8 +113,10 @@ class Cluster(Objects):
         self, *run_args: str | Path, kubeconfig: Path | None = None, env: Mapping[str, str] | None = None
     ) -> Process:
         """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails."""
+        kubeconfig = await self._route(kubeconfig)
         workspace = self._stack.enter_context(Workspace())
-        process = Process(workspace.start([*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
+        process = Process(partial(workspace.start, [*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
+        self._started(process, kubeconfig)
         self._stack.callback(lambda: print(f"upwell run, pid {process.pid}:\n{process.log}", file=sys.stderr))
         return process
 
@@ -139,6 +153,10 @@ class Cluster(Objects):
         """Return a relay to the API server that can be made to fail. `kubeconfig` gives its clients' identity."""
         return await self._stack.enter_async_context(Relay(self.plane.server, kubeconfig or self.kubeconfig))
 
+    async def proxy(self, *, kubeconfig: Path | None = None) -> Proxy:
+        """Return a proxy to the API server that records requests and fails chosen ones, with `kubeconfig`'s rights."""
+        return await self._stack.enter_async_context(Proxy(self.plane, kubeconfig or self.kubeconfig))
+
     async def requests(self, *, user_agent: str | None = None, user: str | None = None) -> list[Request]:
         """Return what the API server recorded during this test, from a user or a user agent with this prefix."""
         if self._audit is None:
@@ -148,6 +166,13 @@ class Cluster(Objects):
             for request in await self._audit.read()
             if request.user_agent.startswith(user_agent or "") and user in (None, request.user)
         ]
+
+    async def _route(self, kubeconfig: Path | None) -> Path | None:
+        """Return the kubeconfig that an operator gets. A sweep puts its proxy in between."""
+        return kubeconfig
+
+    def _started(self, operator: Running | Process, kubeconfig: Path | None) -> None:
+        """Called before an operator can make its first request. A sweep arranges its crash here."""
 
     def _environment(self, kubeconfig: Path | None, extra: Mapping[str, str] | None) -> dict[str, str]:
         ours = {"KUBECONFIG": str(kubeconfig or self.kubeconfig), "KUBECACHEDIR": str(self._folder / "kubectl")}

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from subprocess import PIPE, CompletedProcess
 
@@ -16,8 +16,11 @@ UPWELL = (sys.executable, "-P", "-c", "from upwell.cli.main import main; main()"
 class Process:
     """An operator that runs as a process of its own."""
 
-    def __init__(self, process: local.Process) -> None:
-        self._process = process
+    def __init__(self, start: Callable[[], local.Process]) -> None:
+        self._start = start
+        self._process = start()
+        self._earlier_logs = ""
+        self._stopped = False
 
     @property
     def pid(self) -> int:
@@ -26,7 +29,7 @@ class Process:
     @property
     def log(self) -> str:
         """All that it has printed so far."""
-        return Path(self._process.record.log).read_text(errors="replace")
+        return self._earlier_logs + Path(self._process.record.log).read_text(errors="replace")
 
     async def wait(self, *, timeout: float = 60) -> int | None:
         """Wait for it to end by itself, and return its exit code."""
@@ -37,12 +40,27 @@ class Process:
 
     async def stop(self) -> int | None:
         """Send SIGTERM, and SIGKILL after 30 seconds, as a kubelet does. Returns the exit code."""
+        self._stopped = True
         await self._process.stop(grace=30)
         return self._process.exit_code
 
     def kill(self) -> None:
         """Send SIGKILL."""
-        self._process.send_signal(signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
+
+    def send_signal(self, number: int) -> None:
+        """Send a signal, such as SIGSTOP, if the process still runs."""
+        self._process.send_signal(number)
+
+    async def _wait_until_dead(self) -> None:
+        await self._process.wait()
+
+    async def _start_again(self) -> bool:
+        """Replace a process that was killed, unless the test has stopped it meanwhile."""
+        if not self._stopped:
+            self._earlier_logs = self.log
+            self._process = self._start()
+        return not self._stopped
 
 
 async def run_command(

@@ -11,7 +11,37 @@ import pytest
 
 if TYPE_CHECKING:
     from upwell.local import ControlPlane
-    from upwell.testing import Cluster
+    from upwell.testing import Cluster, Sweep
+
+_SWEEP_COUNTS = "crash sweep"
+_WHOLE_SWEEP_SECONDS = 4 * 3600
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "soak: takes long, as a whole crash sweep does; -m 'not soak' leaves it out")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Make two tests of each that uses `sweep`: a sample, and the whole sweep under the `soak` mark."""
+    if "_sweep_is_whole" in metafunc.fixturenames:
+        marks = [pytest.mark.soak]
+        if metafunc.config.pluginmanager.hasplugin("timeout"):
+            marks.append(pytest.mark.timeout(_WHOLE_SWEEP_SECONDS))
+        both = [pytest.param(False, id="sample"), pytest.param(True, id="whole", marks=marks)]
+        metafunc.parametrize("_sweep_is_whole", both)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    reports = (report for report in terminalreporter.getreports("") if getattr(report, "when", "") == "teardown")
+    lines = [
+        f"{report.nodeid}: {counts}"
+        for report in reports
+        for name, counts in report.user_properties
+        if name == _SWEEP_COUNTS
+    ]
+    if lines:
+        terminalreporter.section("crash sweeps")
+        terminalreporter.line("\n".join(lines))
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +64,16 @@ def control_plane(control_plane_options: dict[str, Any]) -> Iterator[ControlPlan
         except SetupError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield plane
+
+
+@pytest.fixture
+def sweep(control_plane: ControlPlane, _sweep_is_whole: bool, request: pytest.FixtureRequest) -> Iterator[Sweep]:
+    """`await sweep(scenario)` repeats a scenario with a crash at its operator's writes, and compares the ends."""
+    from upwell.testing import Sweep
+
+    sweep = Sweep(control_plane, whole=_sweep_is_whole)
+    yield sweep
+    request.node.user_properties.extend((_SWEEP_COUNTS, str(result)) for result in sweep.results)
 
 
 if TYPE_CHECKING or find_spec("pytest_asyncio"):

@@ -4,25 +4,25 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 
-from upwell.kube import Client
 from upwell.testing.audit import Request
 
 
 class Running:
     """Operators at work. Their client has a user agent of its own, so that their requests can be told apart."""
 
+    _task: asyncio.Task[None]
+    _killed: bool
+
     def __init__(
         self,
-        client: Client,
-        serving: AbstractAsyncContextManager[object],
+        serving: Callable[[], AbstractAsyncContextManager[object]],
         requests: Callable[[], Awaitable[list[Request]]],
     ) -> None:
+        self._serving = serving
         self._requests = requests
         self._started = asyncio.Event()
         self._stopping = asyncio.Event()
-        # In a task of its own: a runtime that dies cancels the task that holds it, and that must not be the test.
-        self._task: asyncio.Task[None] | None = asyncio.create_task(self._hold(client, serving))
-        self._task.add_done_callback(lambda _: self._started.set())
+        self._start()
 
     async def requests(self) -> list[Request]:
         """Return every request that these operators have made."""
@@ -34,22 +34,47 @@ class Running:
 
     async def stop(self) -> None:
         """Shut down cleanly, and raise the error that the runtime died of, if any. A second call does nothing."""
-        task, self._task = self._task, None
-        if task is None:
+        if self._stopping.is_set():
             return
         self._stopping.set()
         if not self._started.is_set():
-            task.cancel()
-        await asyncio.wait([task])
-        if not task.cancelled():
-            task.result()
+            self.kill()
+        await self._wait_until_dead()
+        if not self._killed:
+            self._task.result()
+
+    def kill(self) -> None:
+        """Cancel the operators. Unlike a process that is killed, they still run their `finally` blocks."""
+        if not self._killed and not self._task.done():
+            self._killed = True
+            self._task.cancel()
+
+    def _start(self) -> None:
+        self._killed = False
+        # In a task of its own: a runtime that dies cancels the task that holds it, and that must not be the test.
+        self._task = asyncio.create_task(self._hold())
+        self._task.add_done_callback(lambda _: self._started.set())
+
+    async def _start_again(self) -> bool:
+        """Replace operators that were killed, unless the test has stopped them meanwhile."""
+        if not self._stopping.is_set():
+            self._started.clear()
+            self._start()
+            await self._wait_until_started()
+        return not self._stopping.is_set()
 
     async def _wait_until_started(self) -> None:
         await self._started.wait()
-        if self._task and self._task.done():
+        if self._task.done() and not self._killed:
             await self.stop()
 
-    async def _hold(self, client: Client, serving: AbstractAsyncContextManager[object]) -> None:
-        async with client, serving:
+    async def _wait_until_dead(self) -> None:
+        task = self._task
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.exception()  # What a dying operator raises is no news, so asyncio need not log it.
+
+    async def _hold(self) -> None:
+        async with self._serving():
             self._started.set()
             await self._stopping.wait()
