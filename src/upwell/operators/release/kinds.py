@@ -170,7 +170,7 @@ class ClusterOperatorSpec(Model):
 class ClusterOperatorStatus(Status):
     """What a component says of itself, with the conditions Available, Progressing, Degraded and Upgradeable."""
 
-    observed_generation: int | None = None  # type: ignore[assignment]
+    observed_generation: int = 0
     """Not needed, as the spec is empty."""
     versions: list[OperandVersion] = []
     """The versions that the component has reached. An update waits for those that the payload expects."""
