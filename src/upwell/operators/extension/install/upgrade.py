@@ -21,6 +21,7 @@ from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import digest_of
 
 _CACHED_BUNDLES = 64
+_NOT_FETCHED = ("SourceUnavailable", "InvalidReference")
 
 
 async def bundles(_: Host) -> AsyncIterator[Parsed[Contents]]:
@@ -32,7 +33,7 @@ async def next_draft(
     extension: ClusterExtension, current: ClusterExtensionRevision | None, catalogs: Survey, ctx: Context
 ) -> Draft | None:
     """Return what the next revision is to hold, or None if `current`, the latest one, will do."""
-    wanted, install = extension.spec.source.catalog, extension.status.install
+    wanted, config, install = extension.spec.source.catalog, extension.spec.config.inline, extension.status.install
     with ctx.step("resolve"):
         kept = _satisfying_bundle(extension, current)
         if kept and not catalogs.selected:
@@ -42,18 +43,15 @@ async def next_draft(
     bundle = BundleId(name=choice.bundle.name, version=str(choice.bundle.version))
     if current and current.is_migrated and kept and kept.version == bundle.version:
         return None  # The bundle's objects need not be the chart's, and replacing those could restart pods.
-    with ctx.step("unpack"):
-        try:
-            contents = await _fetch(choice, ctx)
-        except Failure as error:
-            if kept == bundle and error.reason in ("SourceUnavailable", "InvalidReference"):
-                return None
-            raise
-    target = target_of(extension, bundle.version)
     try:
-        phases = await ctx.run_blocking(render, contents, target, extension.spec.config.inline)
+        with ctx.step("unpack"):
+            contents = await _fetch(choice, ctx)
+        phases = await ctx.run_blocking(render, contents, target_of(extension, bundle.version), config)
     except Failure as error:
-        error.step = "render"
+        if error.reason not in _NOT_FETCHED:
+            error.step = "render"  # A bundle is parsed as it is fetched, so that only the result is cached.
+        elif kept == bundle:
+            return None
         raise
     digest = await ctx.run_blocking(digest_of, phases)
     if current and bundle_of(current) == bundle and current.metadata.annotations.get(keys.CONTENT_DIGEST) == digest:
