@@ -1,0 +1,125 @@
+"""One run of the engine: `up`, `preview`, `refresh` or `destroy`."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from upwell.operators.stack import processes
+from upwell.operators.stack.agent.agent_pb2 import (
+    EngineEvent,
+    OperationRequest,
+    OperationResult,
+    Progress,
+    PulumiErrorInfo,
+)
+from upwell.operators.stack.agent.classify import one_line
+from upwell.operators.stack.agent.outputs import read_outputs
+from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
+from upwell.operators.stack.agent.transcript import Transcript
+
+_BACKLOG = 1000
+_OPTIONS = {
+    "up": ("target", "target_dependents", "replace", "refresh", "expect_no_changes", "continue_on_error"),
+    "preview": ("target", "target_dependents", "replace", "refresh", "expect_no_changes"),
+    "refresh": ("target", "expect_no_changes"),
+    "destroy": ("target", "target_dependents", "refresh", "continue_on_error", "remove"),
+}
+
+
+def arguments_for(command: str, request: OperationRequest) -> list[str]:
+    """Return the CLI's arguments. Each value is joined to its flag, so none can be taken for an option."""
+    arguments = [command, "--json", *([] if command == "preview" else ["--yes", "--skip-preview"])]
+    for field, value in request.ListFields():
+        if field.name in ("stack", "message", "parallel", *_OPTIONS[command]):
+            flag = "--" + field.name.replace("_", "-")
+            values = [value] if isinstance(value, str | int) else value
+            arguments += [flag] if value is True else [f"{flag}={item}" for item in values]
+    return arguments
+
+
+class Operation:
+    """Runs to its end whether or not anyone listens, and keeps its result."""
+
+    def __init__(
+        self, pulumi: Pulumi, command: str, request: OperationRequest, result: OperationResult, *, grace: float
+    ) -> None:
+        """Start the run. `result` holds what is known beforehand."""
+        self.result = result
+        self._pulumi = pulumi
+        self._request = request
+        self._grace = grace
+        self._transcript = Transcript()
+        self._listeners: list[asyncio.Queue[Progress | None]] = []
+        self._last_heard = time.monotonic()
+        self._stop: asyncio.Future[PulumiErrorInfo] = asyncio.get_running_loop().create_future()
+        self.task = asyncio.create_task(self._run(command))
+
+    def stop(self, reason: str, message: str) -> None:
+        """Interrupt the CLI. The first reason given is the result's, unless the run succeeds all the same."""
+        if not self._stop.done():
+            self._stop.set_result(PulumiErrorInfo(reason=reason, message=one_line(self._pulumi.redact(message))))
+
+    async def follow(self) -> AsyncIterator[Progress]:
+        """Yield the events from now on, and then the result."""
+        if not self.task.done():
+            queue: asyncio.Queue[Progress | None] = asyncio.Queue()
+            self._listeners.append(queue)
+            try:
+                yield Progress(event=EngineEvent(type="attached"))  # A run can be silent for a long time.
+                while progress := await queue.get():
+                    yield progress
+            finally:
+                self._listeners.remove(queue)
+        yield Progress(result=self.result)
+
+    async def _run(self, command: str) -> None:
+        result, transcript = self.result, self._transcript
+        result.start_time = time.time()
+        try:
+            await self._run_engine(command)
+            if command == "up":
+                result.MergeFrom(OperationResult(outputs=await read_outputs(self._pulumi, self._request.stack)))
+        except PulumiError as error:
+            result.error.CopyFrom(error.info)
+        except Exception as error:  # Whatever it is, the caller must not take this run for a success.
+            message = one_line(self._pulumi.redact(str(error) or type(error).__name__))
+            result.error.CopyFrom(PulumiErrorInfo(reason="UpdateFailed", message=message))
+        result.end_time = time.time()
+        result.resource_changes.update(transcript.resource_changes)
+        result.pending_operations.extend(map(self._pulumi.redact, transcript.pending_operations))
+        for queue in self._listeners:
+            queue.put_nowait(None)
+
+    async def _run_engine(self, command: str) -> None:
+        async with self._pulumi.engine(*arguments_for(command, self._request), on_line=self._heard) as child:
+            watchdog = asyncio.create_task(self._interrupt_when_due(child.pid))
+            try:
+                ended = await child.result()
+            finally:
+                watchdog.cancel()
+        if ended.code == 0:
+            return
+        error = self._pulumi.classifier.explain(ended.code, ended.stderr, self._transcript)
+        if self._stop.done():
+            error = PulumiErrorInfo(exit_code=ended.code, detail=error.detail)
+            error.MergeFrom(self._stop.result())
+        raise PulumiError(error)
+
+    async def _interrupt_when_due(self, pid: int) -> None:
+        limit = self._request.idle_timeout_seconds
+        while not self._stop.done():
+            left = self._last_heard + limit - time.monotonic() if limit else None
+            if left is None or left > 0:
+                await asyncio.wait([self._stop], timeout=left)
+            else:
+                steps = ", ".join(f"{step.op} {urn}" for urn, step in sorted(self._transcript.in_flight.items()))
+                self.stop("IdleTimeout", f"no event for {limit:g}s while waiting for {steps or 'the program'}")
+        await processes.interrupt(pid, grace=self._grace)
+
+    def _heard(self, line: bytes) -> None:
+        self._last_heard = time.monotonic()
+        if event := self._transcript.add(line):
+            event.urn, event.message = (one_line(self._pulumi.redact(text)) for text in (event.urn, event.message))
+            for queue in self._listeners:
+                if queue.qsize() < _BACKLOG:
+                    queue.put_nowait(Progress(event=event))

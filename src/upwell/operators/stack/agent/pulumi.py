@@ -1,0 +1,90 @@
+"""The Pulumi CLI, as one workspace runs it."""
+
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from upwell import Redactor
+from upwell.operators.stack import processes
+from upwell.operators.stack.agent.agent_pb2 import PulumiErrorInfo
+from upwell.operators.stack.agent.classify import Classifier
+
+ENGINE_PID_FILE = "engine.pid"
+"""Names the CLI that may hold a lock, for whoever has to clean up after an agent that was killed."""
+
+_COMMAND_SECONDS = 300
+
+
+class PulumiError(Exception):
+    """A failure that goes to the caller as a result."""
+
+    def __init__(self, info: PulumiErrorInfo) -> None:
+        super().__init__(info.message)
+        self.info = info
+
+
+class Pulumi:
+    """Where the CLI runs, with which Python, and which values its output must not show."""
+
+    def __init__(self, program: str, home: Path) -> None:
+        self.home = home
+        self.project_dir = home
+        self.python = Path(sys.executable)
+        self._program = shutil.which(program) or program
+        self._redactor = Redactor()
+
+    def hide(self, values: Iterable[str]) -> None:
+        """Redact `values` from now on, as the runtime does those of a Secret."""
+        self._redactor.add_secret({"stringData": dict(enumerate(values))})
+
+    def redact(self, text: str) -> str:
+        """Return `text` without secrets."""
+        return self._redactor.text(text)
+
+    @property
+    def classifier(self) -> Classifier:
+        """Explains failures in the current project."""
+        return Classifier(self.redact, str(self.project_dir))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The environment of the CLI, and of pip."""
+        # The CLI's folder holds its language hosts. It comes last, because it may hold another Python too.
+        path = [str(self.python.parent), *os.get_exec_path(), str(Path(self._program).absolute().parent)]
+        return {
+            **os.environ,
+            "PATH": os.pathsep.join(path),
+            "PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true",
+            "PULUMI_HOME": str(self.home / "pulumi"),
+            "PULUMI_PYTHON_CMD": str(self.python),
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+        }
+
+    async def run(self, *arguments: str, stdin: bytes = b"", otherwise: str = "InitializationFailed") -> str:
+        """Return the output of a command that takes no lock, or raise `PulumiError`."""
+        try:
+            ended = await processes.run(
+                self._argv(arguments), cwd=self.project_dir, env=self.environment, stdin=stdin, timeout=_COMMAND_SECONDS
+            )
+        except processes.CannotRun as error:
+            raise PulumiError(PulumiErrorInfo(reason=otherwise, message=str(error))) from None
+        if ended.code:
+            raise PulumiError(self.classifier.explain(ended.code, ended.stderr, otherwise=otherwise))
+        return ended.stdout
+
+    @asynccontextmanager
+    async def engine(self, *arguments: str, on_line: Callable[[bytes], None]) -> AsyncIterator[processes.Child]:
+        """Start a command that streams events. Raises `CannotRun`."""
+        argv, record = self._argv(arguments), self.home / ENGINE_PID_FILE
+        async with processes.started(argv, cwd=self.project_dir, env=self.environment, on_line=on_line) as child:
+            try:
+                record.write_text(str(child.pid))
+                yield child
+            finally:
+                record.unlink(missing_ok=True)
+
+    def _argv(self, arguments: Iterable[str]) -> list[str]:
+        return [self._program, "--non-interactive", "--color=never", *arguments]

@@ -1,0 +1,101 @@
+"""What several of the kinds share."""
+
+import hashlib
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from upwell import Model, Resource, Rule, to_wire
+
+GROUP = "stack.upwell.dev"
+VERSION = "v1alpha1"
+FINALIZER = f"{GROUP}/finalizer"
+REQUEST_ANNOTATION = f"{GROUP}/reconciliation-request"
+BACKEND_VARIABLE = "PULUMI_BACKEND_URL"
+
+# With "-workspace" and the hash that Kubernetes adds to a StatefulSet's name, it must fit in a label.
+SHORT_NAME = Rule("size(self.metadata.name) <= 42", "metadata.name may have at most 42 characters")
+
+_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|h|m|s)"
+
+Text = Annotated[str, Meta(min_length=1, max_length=2048)]
+ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+Duration = Annotated[str, Meta(pattern=f"^(0|({_DURATION_PART})+)$", max_length=32)]
+Seconds = Annotated[int, Meta(ge=1, le=31_536_000)]
+UpdateType = Literal["up", "preview", "refresh", "destroy"]
+
+
+class SecretKey(Model):
+    """One key of a Secret in the same namespace."""
+
+    name: ObjectName
+    key: Text
+
+
+class LiteralValue(Model):
+    """A value that is written out."""
+
+    value: str
+
+
+class Ref(
+    Model,
+    rules=[
+        Rule(
+            "has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')",
+            "type Literal takes only literal.value, and type Secret only secret.name and secret.key",
+        )
+    ],
+):
+    """A value, or the Secret that holds it."""
+
+    type: Literal["Literal", "Secret"]
+    literal: LiteralValue | None = None
+    secret: SecretKey | None = None
+
+
+class BasicAuth(Model):
+    """A user name and a password."""
+
+    user_name: Ref
+    password: Ref
+
+
+class GitAuth(
+    Model, rules=[Rule("has(self.accessToken) != has(self.basicAuth)", "set exactly one of accessToken and basicAuth")]
+):
+    """Credentials for a repository that is served over HTTP."""
+
+    access_token: Ref | None = None
+    basic_auth: BasicAuth | None = None
+
+
+class ProjectInfo(Model):
+    """All of a project that a destroy needs."""
+
+    name: Text
+    runtime: Text
+
+
+def seconds(duration: str) -> float:
+    """Return the length of a `Duration` such as `1h30m`."""
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_DURATION_PART, duration))
+
+
+def now() -> datetime:
+    """Return the time in whole seconds, as Kubernetes keeps it."""
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def digest(value: object) -> str:
+    """Return `sha256:<hex>` of any model or JSON value."""
+    return "sha256:" + hashlib.sha256(msgspec.json.encode(to_wire(value), order="sorted")).hexdigest()
+
+
+def controller_uid(obj: Resource) -> str | None:
+    """Return the uid of the object that controls `obj`."""
+    return next((owner.uid for owner in obj.metadata.owner_references if owner.controller), None)

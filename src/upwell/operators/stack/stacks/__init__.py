@@ -1,0 +1,1 @@
+"""A Stack: when to run, and what the runs mean."""

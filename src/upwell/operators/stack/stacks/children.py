@@ -1,0 +1,81 @@
+"""Making a Stack's Workspace and Updates, and taking their failures for its own."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from upwell import ApiError, Cause, Context, Failure, Stalled, Waiting
+from upwell.operators.stack.kinds import Stack, Update, Workspace
+from upwell.operators.stack.kinds.common import controller_uid
+from upwell.operators.stack.kinds.stack import CurrentUpdate
+from upwell.operators.stack.stacks.inputs import Inputs
+from upwell.operators.stack.stacks.manifests import update_for
+
+
+async def ready_workspace(wanted: Workspace, ctx: Context) -> Workspace:
+    """Apply the Workspace, and return it once it is ready at that generation."""
+    with _refusal_as("WorkspaceFailed"):
+        workspace = await ctx.apply(wanted, judge=False)
+    health = await ctx.inspect(workspace)
+    if health.failure:
+        raise risen("WorkspaceFailed", health.failure)
+    if health.verdict != "ready":
+        raise Waiting("WorkspaceNotReady", f"waiting for {workspace.ref}")
+    return workspace
+
+
+async def start_update(stack: Stack, inputs: Inputs, workspace: Workspace, ctx: Context) -> Update:
+    """Create the next Update. Its name is saved first, so that a crash cannot leave a run that nobody waits for."""
+    update, status = update_for(stack, inputs.type, unix_ms=time.time_ns() // 1_000_000), stack.status
+    before = status.project_info
+    status.project_info = workspace.status.project_info
+    status.current_update = CurrentUpdate(
+        name=update.metadata.name,
+        type=inputs.type,
+        generation=stack.metadata.generation,
+        reconcile_request=stack.request,
+        commit=inputs.commit,
+        inputs_hash=inputs.hash,
+    )
+    may_exist = False
+    try:
+        await ctx.save()
+        with _refusal_as("UpdateFailed"):
+            try:
+                return await ctx.apply(update, judge=False)
+            except ApiError as error:
+                may_exist = not 400 <= error.code < 500
+                raise
+    except Failure:
+        if not may_exist:
+            status.current_update, status.project_info = None, before
+        raise
+
+
+async def reclaim_workspace(stack: Stack, ctx: Context) -> None:
+    """Delete the Stack's Workspace, if it has one."""
+    workspace = await ctx.get(Workspace, stack.metadata.name)
+    if workspace and controller_uid(workspace) == stack.metadata.uid and not workspace.metadata.deletion_timestamp:
+        await ctx.api.delete(workspace)
+
+
+def risen(reason: str, child: Cause, *, after: float | None = None) -> Failure:
+    """Return a Stack's failure that has the tree of a `child` under it."""
+    message = f"{child.object}: {child.message}" if child.object else child.message
+    top = Cause(reason=reason, message=message, terminal=child.terminal, step=child.step, causes=(child,))
+    return Failure.from_cause(top, after=after)
+
+
+@contextmanager
+def _refusal_as(reason: str) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if any(cause.get("reason") == "NamespaceTerminating" for cause in error.details.get("causes", ())):
+            message = f"{error.message}; turn spec.destroyOnFinalize off to let the Stack go without a destroy"
+            raise Stalled("NamespaceTerminating", message) from None
+        if error.code == 422:
+            raise Stalled("SpecInvalid", error.message) from None
+        raise Failure(reason, error.message) from error
+    except Failure as error:
+        raise Failure(reason, error.message) from error

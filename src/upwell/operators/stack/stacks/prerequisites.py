@@ -1,0 +1,53 @@
+"""Holding a Stack back until the Stacks that it needs have succeeded."""
+
+from upwell import Context, Failure, Stalled, Waiting
+from upwell.operators.stack.kinds import Stack
+from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION, now, seconds
+from upwell.operators.stack.kinds.stack import Prerequisite
+from upwell.operators.stack.stacks.conditions import PREREQUISITE_NOT_SATISFIED
+
+
+async def require_prerequisites(stack: Stack, ctx: Context) -> None:
+    """Return if every prerequisite is satisfied. The failure of one that is not becomes a cause."""
+    if cycle := await _cycle_through(stack, ctx):
+        raise Stalled("SpecInvalid", f"the prerequisites form a cycle: {' -> '.join(cycle)}; remove one of them")
+    reasons, causes = [], []
+    for prerequisite in stack.spec.prerequisites:
+        other = await ctx.get(Stack, prerequisite.name)
+        if reason := await _unsatisfied(prerequisite, other, ctx) if other else "does not exist":
+            reasons.append(f"Stack/{prerequisite.name} {reason}")
+            if other and (failure := (await ctx.inspect(other)).failure):
+                causes.append(failure)
+    if causes:
+        raise Failure(PREREQUISITE_NOT_SATISFIED, "; ".join(reasons), causes=causes)
+    if reasons:
+        raise Waiting(PREREQUISITE_NOT_SATISFIED, "; ".join(reasons))
+
+
+async def _unsatisfied(prerequisite: Prerequisite, other: Stack, ctx: Context) -> str | None:
+    """Say why `other` will not do, and ask it for a fresh run if that is all that it lacks."""
+    last = other.status.last_update
+    if last is None or last.state != "succeeded":
+        return "has not succeeded"
+    if (last.generation, last.reconcile_request) != (other.metadata.generation, other.request):
+        return "has not succeeded since it was last changed"
+    within = prerequisite.requirement and prerequisite.requirement.succeeded_within_duration
+    if within and (now() - last.last_resync_time).total_seconds() > seconds(within):
+        # Named after the run that is too old, so that any number of Stacks asking bring one new run.
+        await ctx.api.patch(other, {"metadata": {"annotations": {REQUEST_ANNOTATION: f"after-{last.name}"}}})
+        return f"has not succeeded within {within}"
+    return None
+
+
+async def _cycle_through(stack: Stack, ctx: Context) -> list[str] | None:
+    start = stack.metadata.name
+    seen, pending = {start}, [(stack, [start])]
+    while pending:
+        current, path = pending.pop()
+        for name in (prerequisite.name for prerequisite in current.spec.prerequisites):
+            if name == start:
+                return [*path, name]
+            if name not in seen and (other := await ctx.get(Stack, name)):
+                seen.add(name)
+                pending.append((other, [*path, name]))
+    return None

@@ -1,0 +1,1 @@
+"""An Update: one run, in the background, and its result."""

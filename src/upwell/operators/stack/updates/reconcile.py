@@ -1,0 +1,148 @@
+"""Running an Update at most once, and recording how that went."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from upwell import Context, Failure, Waiting
+from upwell.operators.stack.agent import agent_pb2 as pb
+from upwell.operators.stack.connection import cause_from
+from upwell.operators.stack.kinds import Stack, Update, Workspace
+from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo, now, seconds
+from upwell.operators.stack.kinds.update import describe_pending
+from upwell.operators.stack.updates.conditions import Ended
+from upwell.operators.stack.updates.outputs import store_outputs
+from upwell.operators.stack.updates.runs import Run, background_runs, failed
+from upwell.operators.stack.workspaces.pool import agent_pool
+
+# These say that what the Workspace prepared may no longer hold.
+_UNPREPARED = frozenset({"Aborted", "PermissionDenied", "StackNotFound", "Unauthenticated"})
+
+
+async def reconcile_update(update: Update, ctx: Context) -> None:
+    """See the run through. A failed Update stays stalled, since it never runs again."""
+    ended = await _run_to_end(update, ctx)
+    ttl = update.spec.ttl_after_completed
+    if ttl is not None and _stack_name(update) is None:  # A Stack collects its own, as it knows which it needs.
+        left = seconds(ttl) - (now() - ended.time).total_seconds()
+        if left <= 0 and update.is_complete:
+            await ctx.api.delete(update)
+        else:
+            ctx.wake_after(max(left, 1))
+    if ended.error:
+        raise Failure.from_cause(ended.error)
+
+
+async def finalize_update(update: Update, ctx: Context) -> None:
+    """Cancel the run, and keep its result until the Stack that waits for it has recorded it."""
+    ended = await _run_to_end(update, ctx)
+    name = _stack_name(update)
+    stack = await ctx.get(Stack, name) if name else None
+    current = stack.status.current_update if stack and FINALIZER in stack.metadata.finalizers else None
+    if current and current.name == update.metadata.name:
+        if ended.error:
+            raise Failure.from_cause(ended.error)
+        raise Waiting("NotRecorded", f"waiting for Stack/{name} to record the result")
+
+
+async def _run_to_end(update: Update, ctx: Context) -> Ended:
+    """Return how the run ended, or raise `Waiting`."""
+    status, runs = update.status, ctx.service(background_runs)
+    if status.end_time:
+        return Ended(status.end_time, status.message or "", update.error)
+    deleted = update.metadata.deletion_timestamp is not None
+    run = runs.of(update)
+    if run is None and status.start_time is None:
+        if deleted:
+            return await _record(update, failed("Canceled", "the Update was deleted before it started"), ctx)
+        run = await _start(update, ctx)
+    run = run or await _attach(update, ctx)
+    if run is None:
+        return await _record(update, failed("Aborted", "the operator was restarted during the update"), ctx)
+    if run.result is None:
+        if deleted:
+            run.cancel()
+        raise Waiting("Progressing", f"pulumi {update.spec.type} is {'being canceled' if deleted else 'running'}")
+    ended = await _record(update, run.result, ctx)
+    runs.forget(update)
+    return ended
+
+
+async def _start(update: Update, ctx: Context) -> Run:
+    workspace = await ctx.get(Workspace, update.spec.workspace_name)
+    if workspace is None:
+        raise Waiting("WorkspaceNotFound", f"Workspace/{update.spec.workspace_name} does not exist")
+    health = await ctx.inspect(workspace)
+    if health.failure:
+        message = f"{workspace.ref}: {health.message}"
+        raise Failure("WorkspaceNotReady", message, causes=[health.failure])
+    prepared = ctx.service(agent_pool).prepared.get(workspace.metadata.uid)
+    if health.verdict != "ready" or prepared is None:
+        # After a restart it can say Ready before this operator has met its agent, and nothing in it then changes.
+        raise Waiting(
+            "WorkspaceNotReady", f"{workspace.ref} is not ready", after=1 if health.verdict == "ready" else None
+        )
+    runs = ctx.service(background_runs)
+    with runs.place(update, workspace):
+        update.status.start_time, update.status.project_info = now(), workspace.status.project_info
+        try:
+            await ctx.save()  # Before the run, so that no later operator starts it again.
+        except BaseException:
+            update.status.start_time = None
+            raise
+        return runs.start(update, workspace, prepared.endpoint, update.spec.type.title(), _request(update))
+
+
+async def _attach(update: Update, ctx: Context) -> Run | None:
+    workspace = await ctx.get(Workspace, update.spec.workspace_name)
+    endpoint = ctx.service(agent_pool).driver.survivor(workspace) if workspace else None
+    if workspace is None or endpoint is None:
+        return None
+    request = pb.OperationId(id=update.metadata.uid)
+    return ctx.service(background_runs).start(update, workspace, endpoint, "Attach", request)
+
+
+async def _record(update: Update, result: pb.OperationResult, ctx: Context) -> Ended:
+    status = update.status
+    error = cause_from(result.error).with_terminal(True) if result.HasField("error") else None
+    if error is None and update.spec.type == "up":
+        await store_outputs(update, result.outputs, ctx)
+    if error and error.reason in _UNPREPARED and (workspace := await ctx.get(Workspace, update.spec.workspace_name)):
+        ctx.service(agent_pool).prepare_again(workspace)
+    if result.HasField("project"):
+        status.project_info = ProjectInfo(name=result.project.name, runtime=result.project.runtime)
+    status.permalink = result.permalink or None
+    if result.pending_operations:
+        status.pending_operations = list(result.pending_operations)
+        await ctx.event("PendingOperations", describe_pending(status.pending_operations), warning=True)
+    time = datetime.fromtimestamp(int(result.end_time), UTC) if result.end_time else now()
+    ended = Ended(time, error.message if error else _summary(update, result.resource_changes), error)
+    ctx.note(ended)
+    return ended
+
+
+def _request(update: Update) -> pb.OperationRequest:
+    spec = update.spec
+    return pb.OperationRequest(
+        id=update.metadata.uid,
+        stack=spec.stack_name,
+        message=spec.message,
+        parallel=spec.parallel,
+        target=spec.target,
+        target_dependents=spec.target_dependents,
+        replace=spec.replace,
+        refresh=spec.refresh,
+        expect_no_changes=spec.expect_no_changes,
+        continue_on_error=spec.continue_on_error,
+        remove=spec.remove,
+        idle_timeout_seconds=seconds(spec.idle_timeout),
+    )
+
+
+def _summary(update: Update, changes: Mapping[str, int]) -> str:
+    counts = ", ".join(f"{op} {changes[op]}" for op in sorted(changes))
+    return f"{update.spec.type} succeeded" + (f": {counts}" if counts else "")
+
+
+def _stack_name(update: Update) -> str | None:
+    owners = update.metadata.owner_references
+    return next((owner.name for owner in owners if owner.controller and owner.kind == Stack.__name__), None)

@@ -1,0 +1,48 @@
+"""The operator: which function handles which kind, and the rights that each needs."""
+
+from upwell import Operator
+from upwell.operators.stack.kinds import Program, Stack, Update, Workspace
+from upwell.operators.stack.kinds.common import FINALIZER
+from upwell.operators.stack.options import StackOptions
+from upwell.operators.stack.programs import reconcile_program
+from upwell.operators.stack.stacks.conditions import project_stack
+from upwell.operators.stack.stacks.reconcile import finalize_stack, reconcile_stack
+from upwell.operators.stack.updates.conditions import project_update
+from upwell.operators.stack.updates.reconcile import finalize_update, reconcile_update
+from upwell.operators.stack.updates.runs import background_runs
+from upwell.operators.stack.workspaces.pool import agent_pool
+from upwell.operators.stack.workspaces.reconcile import finalize_workspace, project_workspace, reconcile_workspace
+
+operator = Operator("upwell-stack", options=StackOptions)
+
+operator.service(background_runs)
+operator.service(agent_pool)
+
+operator.reconcile(Program)(reconcile_program)
+
+operator.reconcile(
+    Stack,
+    owns=[Workspace, Update],
+    reads=[Program, "v1/Secret"],
+    uses={Stack: ["patch"]},  # To ask a prerequisite for a fresh run.
+)(reconcile_stack)
+operator.finalize(Stack, name=FINALIZER)(finalize_stack)
+operator.project(Stack)(project_stack)
+
+operator.reconcile(
+    Workspace,
+    owns=["apps/v1/StatefulSet", "v1/Service"],
+    reads=[Program, Update, "v1/Pod", "v1/Secret"],
+    uses={"v1/ServiceAccount/token": ["create"], "authentication.k8s.io/v1/SelfSubjectReview": ["create"]},
+    timeout=900,  # The first local agent may have to download Pulumi.
+)(reconcile_workspace)
+operator.finalize(Workspace, name=FINALIZER)(finalize_workspace)
+operator.project(Workspace)(project_workspace)
+
+operator.reconcile(
+    Update,
+    reads=[Stack, Workspace],
+    uses={Update: ["delete"], "v1/Secret": ["create", "get"]},
+)(reconcile_update)
+operator.finalize(Update, name=FINALIZER)(finalize_update)
+operator.project(Update)(project_update)
