@@ -12,6 +12,7 @@ PAUSED = "cluster.upwell.dev/paused"
 GROUP_LABEL = "cluster.upwell.dev/group"
 CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name"
 INFRASTRUCTURE_GROUP = "infrastructure.cluster.x-k8s.io"
+MAX_LABEL_LENGTH = 63
 
 Name = Annotated[str, Meta(min_length=1, max_length=253)]
 Count = Annotated[int, Meta(ge=0, le=10000)]

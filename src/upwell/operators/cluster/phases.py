@@ -29,6 +29,10 @@ class Unfinished(Waiting):
         self.suspects = gap.suspects
 
 
+class Hopeless(Failure):
+    """A gap that will not close. The runner makes its causes those of the phase's failure."""
+
+
 async def _observe(provider: Provider) -> None:
     await provider.observe()
     seen, status = provider.observation(), provider.cluster.status
@@ -58,10 +62,6 @@ async def _provide_kubeconfig(provider: Provider) -> None:
 
 async def _await_workers(provider: Provider) -> None:
     _require_closed(provider.observation().workers)
-
-
-class Hopeless(Failure):
-    """A gap that will not close. The runner makes its causes those of the phase's failure."""
 
 
 def _require_closed(gap: Gap | None) -> None:

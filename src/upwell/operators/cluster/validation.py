@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 
 from upwell import Cause
-from upwell.operators.cluster.kinds import GROUP_LABEL, Cluster, WorkerGroup
+from upwell.operators.cluster.kinds import GROUP_LABEL, MAX_LABEL_LENGTH, Cluster, WorkerGroup
 from upwell.operators.cluster.provider import Problem
 from upwell.operators.cluster.providers import PROVIDERS
 from upwell.operators.cluster.versions import Version
 
 MAX_WORKER_LAG = 2
-MAX_NAME_LENGTH = 63
 
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _LABEL_WORD = r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?"
@@ -73,8 +72,8 @@ def _worker_skew(group: WorkerGroup, control_plane: Version, running: Version | 
 
 def _problems(cluster: Cluster) -> Iterator[Problem]:
     spec, control_plane = cluster.spec, cluster.spec.control_plane_configuration
-    if len(cluster.metadata.name) > MAX_NAME_LENGTH:
-        yield "metadata.name", f"it becomes the value of a label; use at most {MAX_NAME_LENGTH} characters"
+    if len(cluster.metadata.name) > MAX_LABEL_LENGTH:
+        yield "metadata.name", f"it becomes the value of a label; use at most {MAX_LABEL_LENGTH} characters"
     yield from _version_problems("spec.kubernetesVersion", spec.kubernetes_version)
     if control_plane.count % 2 == 0:
         yield "spec.controlPlaneConfiguration.count", f"etcd needs an odd number of members, not {control_plane.count}"

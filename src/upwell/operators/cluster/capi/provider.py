@@ -9,6 +9,7 @@ from upwell.operators.cluster.capi.readiness import at
 from upwell.operators.cluster.kinds import (
     CLUSTER_NAME_LABEL,
     INFRASTRUCTURE_GROUP,
+    MAX_LABEL_LENGTH,
     Cluster,
     InfrastructureRef,
     WorkerGroup,
@@ -37,7 +38,7 @@ class CapiProvider(Provider):
             elif not (ref.kind.isascii() and ref.kind.isalnum()):
                 yield f"{path}.kind", f"{ref.kind!r} is not a kind, such as DockerCluster"
         for index, group in enumerate(cluster.spec.worker_node_group_configurations):
-            if len(name := cluster.full_name(group)) > 63:
+            if len(name := cluster.full_name(group)) > MAX_LABEL_LENGTH:
                 yield f"spec.workerNodeGroupConfigurations[{index}].name", f"{name} has over 63 characters; shorten it"
 
     async def observe(self) -> None:
@@ -102,8 +103,10 @@ class CapiProvider(Provider):
         await self.ctx.prune()
 
     async def _labelled(self, kind: str) -> list[Object]:
+        if len(self.cluster.metadata.name) > MAX_LABEL_LENGTH:
+            return []  # No label can hold this name, so nothing was ever applied.
         try:
-            return await self.ctx.list(kind, labels={CLUSTER_NAME_LABEL: self.cluster.metadata.name[:63]})
+            return await self.ctx.list(kind, labels={CLUSTER_NAME_LABEL: self.cluster.metadata.name})
         except KindNotServed:
             return []  # Then none exist. That Cluster API is missing is for `resolve` to say.
 

@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from upwell.local import Components, Process, ProcessRecord, is_port_free, program, reserve_port, wait_until_listening
 from upwell.operators.cluster.local.daemon import Daemon
 from upwell.operators.cluster.local.probe import Probe
@@ -61,7 +63,7 @@ class Plane:
             await self._check()
         self._settle_trial()
         settings = self.state.settings
-        if settings and self.daemons[ETCD].should_start():
+        if (settings or self.state.trial) and self.daemons[ETCD].should_start():
             self._start(ETCD, self.components.etcd(await program(ETCD)))
         if settings and not self.state.trial and self.daemons[API_SERVER].should_start() and self.has_port():
             self._start(API_SERVER, self._server_command(await program(API_SERVER, settings.version), settings))
@@ -124,7 +126,7 @@ class Plane:
         else:
             server.has_worked()  # This start says nothing about the settings to which we now return.
             if exited.exit_code is not None:  # Else it ended while no operator ran, and is simply tried again.
-                blameless = exited.exit_code < 0 or "address already in use" in exited.last_error
+                blameless = exited.exit_code <= 0 or "address already in use" in exited.last_error
                 retry = blameless or not self.daemons[ETCD].running or self.daemons[ETCD].fault
                 retry_at = time.time() + _RETRY_REFUSED_AFTER if retry else None
                 self.state.refusal = Refusal(settings=trial, message=str(exited), retry_at=retry_at)
@@ -161,10 +163,9 @@ class Plane:
 
     def _start(self, name: str, command: Sequence[str], *, trial: Settings | None = None) -> None:
         def keep(record: ProcessRecord) -> None:
-            self.state.processes[name] = record
-            if name == API_SERVER:
-                self.state.trial = trial
-            self.save()
+            processes, tried = self.state.processes | {name: record}, trial if name == API_SERVER else self.state.trial
+            self.folder.save(replace(self.state, processes=processes, trial=tried))
+            self.state.processes, self.state.trial = processes, tried  # Only now: if that failed, nothing will run.
 
         if name in (ETCD, API_SERVER):
             self.probe = Probe(self.client)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from upwell import Cause, Context, Failure, Stalled, Waiting
 from upwell.local import ProgramNotFound, is_port_free, program
-from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, Cluster
+from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, MAX_LABEL_LENGTH, Cluster
 from upwell.operators.cluster.local.fleet import Member, fleet
 from upwell.operators.cluster.local.plane import API_SERVER, ETCD, Plane
 from upwell.operators.cluster.local.preflight import objection
@@ -65,7 +65,7 @@ class LocalProvider(Provider):
         for index, group in enumerate(groups):
             path = f"spec.workerNodeGroupConfigurations[{index}]"
             for_capi[f"{path}.machineGroupRef"] = group.machine_group_ref
-            if len(name := f"{cluster.full_name(group)}-{group.count}") > 63:
+            if len(name := f"{cluster.full_name(group)}-{group.count}") > MAX_LABEL_LENGTH:
                 yield f"{path}.name", f"the node {name} would have over 63 characters; shorten it"
         yield from (
             (path, "this is for `provider: capi`; set that, or remove it") for path in for_capi if for_capi[path]

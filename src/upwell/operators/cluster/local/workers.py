@@ -67,7 +67,7 @@ class Workers:
             what, nodes = f"worker group {group.name}", set(group.nodes)
             if applied.pop(group.name, None) != group:
                 yield Gap(OUTDATED, f"this spec is not applied to {what} yet")
-            elif self._trouble and not self._plane.probe.healthy:
+            elif self._trouble and not (self._plane.probe.healthy and self._present):
                 yield Gap(NODES_NOT_READY, f"cannot read the nodes: {self._trouble}")
             else:
                 present, ready = len(nodes & self._present), len(nodes & self._ready)

@@ -1,0 +1,89 @@
+import pytest
+
+from tests.operators.cluster.support import condition, example, finished
+from upwell.operators.cluster import Cluster
+from upwell.operators.cluster.capi import manifests
+from upwell.operators.cluster.capi.readiness import control_plane_gap, deployment_gap, has_settings_of
+
+FAILED = {"v1beta1": {"failureReason": "CreateError", "failureMessage": "no such image"}}
+SICK = [condition("Available", True), condition("EtcdClusterHealthy", False, "NotHealthy", "no quorum")]
+
+
+@pytest.fixture
+def demo():
+    cluster = Cluster.from_dict(example("capi.yaml")[0])
+    cluster.spec.control_plane_configuration.count = 3
+    return cluster
+
+
+def live(manifest, **changes):
+    manifest["metadata"]["generation"] = 2
+    return manifest | {"status": finished(manifest, **changes)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason", "failures"),
+    [
+        ({}, None, []),
+        ({"observedGeneration": 1}, "OutdatedInformation", []),
+        ({"observedGeneration": None}, "OutdatedInformation", []),
+        ({"version": "v1.32.3"}, "RollingUpgradeInProgress", []),
+        ({"replicas": 4}, "RollingUpgradeInProgress", []),
+        ({"replicas": None, "upToDateReplicas": None}, "ScalingUp", []),
+        ({"replicas": 5, "upToDateReplicas": 5}, "ScalingDown", []),
+        ({"readyReplicas": 2}, "NodesNotReady", []),
+        ({"conditions": []}, "KubeadmControlPlaneNotReady", []),
+        ({"conditions": [condition("Available", True, observedGeneration=1)]}, "KubeadmControlPlaneNotReady", []),
+        ({"conditions": SICK}, "ControlPlaneComponentsUnhealthy", ["NotHealthy"]),
+        ({"conditions": SICK, "readyReplicas": 1}, "NodesNotReady", ["NotHealthy"]),
+        ({"conditions": SICK, "upToDateReplicas": 1}, "RollingUpgradeInProgress", []),
+        ({"conditions": SICK, "observedGeneration": 1}, "OutdatedInformation", []),
+        ({"deprecated": FAILED}, "KubeadmControlPlaneNotReady", ["CreateError"]),
+        ({"deprecated": FAILED, "observedGeneration": 1}, "OutdatedInformation", []),
+        (
+            {"conditions": [condition("Available", "Unknown", "InternalError")]},
+            "KubeadmControlPlaneNotReady",
+            ["InternalError"],
+        ),
+        (
+            {"conditions": [condition("Available", "Unknown", "InternalError", observedGeneration=1)]},
+            "KubeadmControlPlaneNotReady",
+            [],
+        ),
+    ],
+)
+def test_a_control_plane_is_judged_by_current_status_alone(demo, changes, reason, failures):
+    gap = control_plane_gap(None, live(manifests.control_plane(demo), **changes), [])
+    assert (gap and gap.reason, [cause.reason for cause in gap.failures] if gap else []) == (reason, failures)
+
+
+def test_a_failure_of_cluster_api_s_own_cluster_ends_the_wait(demo):
+    theirs = manifests.capi_cluster(demo) | {"status": {"deprecated": FAILED}}
+    (cause,) = control_plane_gap(theirs, live(manifests.control_plane(demo)), []).failures
+    assert (str(cause.object), cause.message, cause.terminal) == ("Cluster/demo", "no such image", True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({}, None),
+        ({"observedGeneration": 1}, "OutdatedInformation"),
+        ({"upToDateReplicas": 1}, "RollingUpgradeInProgress"),
+        ({"readyReplicas": None}, "NodesNotReady"),
+        ({"conditions": [condition("Available", False)]}, "MachineDeploymentNotReady"),
+    ],
+)
+def test_a_worker_group_is_judged_likewise(demo, changes, reason):
+    (group,) = demo.spec.worker_node_group_configurations
+    gap = deployment_gap(live(manifests.deployment(demo, group), **changes), [])
+    assert (gap and gap.reason) == reason
+
+
+def test_a_removed_flag_is_a_change_and_a_webhook_s_default_is_not(demo):
+    applied = manifests.control_plane(demo)
+    applied["spec"]["rollout"] = {"strategy": {"type": "RollingUpdate"}}
+    assert has_settings_of(applied, manifests.control_plane(demo))
+
+    demo.spec.control_plane_configuration.api_server_extra_args.clear()
+    assert not has_settings_of(applied, manifests.control_plane(demo))
+    assert "kubeadmConfigSpec" not in manifests.control_plane(demo)["spec"]
