@@ -8,7 +8,6 @@ import asyncio
 import re
 import statistics
 import time
-from pathlib import Path
 
 from benchmarks.operators.links import Link
 from benchmarks.workload import WIDGET, Bench, Contender, fresh_bench, in_parallel, upwell_command, widget
@@ -33,22 +32,18 @@ async def size(arguments: argparse.Namespace) -> None:
         await bench.populate(large)
         contender = await settle(bench)
         print(f"CPU per object at {large}, over that at {small}: {contender.cpu / large / (small_cpu / small):.2f}")
-        print(
-            f"Memory for each more Widget and child: {(contender.peak_mib - small_mib) * 1024 / (large - small):.1f} KiB"
-        )
+        print(f"Memory for each added Widget: {(contender.peak_mib - small_mib) * 1024 / (large - small):.1f} KiB")
         idle = await bench.edit_p50(EDITS, "red")
         await contender.process.stop()
 
         contender = bench.start(upwell_command())
-        while "reconciling" not in Path(contender.process.record.log).read_text():
+        while "reconciling" not in contender.log:  # noqa: ASYNC110 (another process writes it)
             await asyncio.sleep(0.01)
         # The last by name, which the backlog reaches last. Few, so that they end before the backlog does.
         during = [await bench.edit(name, "green") for name in sorted(bench.observed)[-11:]]
         at_last_edit = contender.cpu
         await contender.rest()
-        print(
-            f"An edit during a restart's backlog, over the idle p50 of {idle:.1f} ms: {statistics.median(during) / idle:.1f}"
-        )
+        print(f"An edit during a restart's backlog, over the idle p50: {statistics.median(during) / idle:.1f}")
         print(f"  (the backlog took {contender.cpu - at_last_edit:.1f} CPU s more after the last of those edits)")
 
         await in_parallel(
@@ -72,9 +67,7 @@ async def unrelated(arguments: argparse.Namespace) -> None:
             for kind in ("ConfigMap", "Secret")
         )
         crowded = await settle(bench)
-        print(
-            f"Peak memory that 10,000 unrelated ConfigMaps and Secrets of 1 KiB add: {crowded.peak_mib - alone_mib:.1f} MiB"
-        )
+        print(f"10,000 unrelated ConfigMaps and Secrets add: {crowded.peak_mib - alone_mib:.1f} MiB")
 
 
 async def rising(_: argparse.Namespace) -> None:
@@ -114,7 +107,7 @@ async def rising(_: argparse.Namespace) -> None:
         await asyncio.sleep(6)  # The longest that a parent waits for a crowd to finish changing.
         await contender.rest()
         print(
-            f"Status writes of a parent whose 1,000 children fail: {(await bench.requests() - before)['links/status'] - 1000}"
+            f"Writes of a parent of 1,000 failing children: {(await bench.requests() - before)['links/status'] - 1000}"
         )
 
 
@@ -132,7 +125,7 @@ async def churn(arguments: argparse.Namespace) -> None:
             samples.append(contender.mib)
             await asyncio.sleep(1)
         await contender.rest()
-        tasks = re.findall(r"^tasks (\d+)$", Path(contender.process.record.log).read_text(), re.M)
+        tasks = re.findall(r"^tasks (\d+)$", contender.log, re.M)
         print(f"Churn of {cycle * 100} objects in {arguments.minutes:g} minutes:", end=" ")
         print(f"{samples[len(samples) // 10]:.1f} MiB after a tenth of it and {samples[-1]:.1f} at its end;", end=" ")
         print(f"{tasks[1]} tasks at rest before, and {tasks[-1]} after")

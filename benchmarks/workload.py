@@ -74,6 +74,10 @@ class Contender:
         return times.user + times.system
 
     @property
+    def log(self) -> str:
+        return Path(self.process.record.log).read_text()
+
+    @property
     def mib(self) -> float:
         return self._usage.memory_info().rss / 2**20
 

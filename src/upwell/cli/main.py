@@ -1,6 +1,7 @@
 """The `upwell` command. Command NAME is `upwell.cli.NAME:command`, imported only when it is used."""
 
 import importlib
+import re
 import sys
 from typing import Any
 
@@ -74,6 +75,7 @@ def _run(name: str | None, program: str) -> Any:
     try:
         command = _load(name) if name else upwell
         return command.main(
+            _like_kubectl(sys.argv[1:]),
             prog_name=program, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
         )
     except click.exceptions.NoArgsIsHelpError as error:
@@ -92,6 +94,12 @@ def _run(name: str | None, program: str) -> Any:
         if advice := missing_extra(error):
             return _refuse(advice)
         raise
+
+
+def _like_kubectl(arguments: list[str]) -> list[str]:
+    """Read `-o=json` as kubectl does. To click, its value would be `=json`."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [re.sub(r"^(-[a-zA-Z])=(?=.)", r"\1", argument) for argument in arguments[:end]] + arguments[end:]
 
 
 def missing_extra(error: ModuleNotFoundError, *, otherwise: str | None = None) -> str | None:

@@ -1,9 +1,11 @@
 """Judging children with the code of `upwell why`, and looking again below those that are not ready (guarantee 2)."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from upwell.diagnose.live import LiveSource
@@ -93,6 +95,10 @@ class Judge:
         if own.verdict == "ready":
             return own
         diagnosis = await diagnose(obj, self._source, confined=True)
+        # Below a custom kind the walk tries every kind, and refusals are to be expected.
+        refusals = [unseen.message for unseen in diagnosis.unseen if unseen.reason == "Forbidden" and is_built_in(obj)]
+        for refusal in refusals:
+            _warn_once(f"a root cause may be missed: {refusal}")
         if diagnosis.failure is None:
             # A look that failed for a passing reason is no evidence that a failure has gone.
             blind = any(unseen.reason not in _LASTING_BLIND_SPOTS for unseen in diagnosis.unseen)
@@ -105,7 +111,10 @@ class Judge:
             return Health("failing", root.reason, root.message, failure)
         if diagnosis.failure:
             return Health("progressing", "DependencyCycle", f"it waits for {self._subject.ref}")
-        # Below a custom kind the walk tries every kind, and refusals are to be expected.
-        refusal = next((unseen for unseen in diagnosis.unseen if unseen.reason == "Forbidden"), None)
-        note = f" (a failure below it would not be seen: {refusal.message})" if refusal and is_built_in(obj) else ""
+        note = f" (a failure below it would not be seen: {refusals[0]})" if refusals else ""
         return replace(own, verdict=diagnosis.verdict, message=own.message + note, failure=None)
+
+
+@lru_cache(maxsize=256)
+def _warn_once(message: str) -> None:
+    logging.getLogger("upwell").warning("%s", message)

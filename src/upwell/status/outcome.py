@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from upwell.status.cause import Cause
 from upwell.status.conditions import READY, RECONCILING, STALLED, Condition
-from upwell.status.redaction import Redactor
+from upwell.status.redaction import MARK, Redactor
 from upwell.status.text import clip, legal_reason, mask_volatile
 
 MAX_CONDITION_MESSAGE_BYTES = 32768
@@ -97,7 +97,11 @@ def _redacted(message: str, redactor: Redactor) -> str:
         redacted = _redacted_values(document, redactor)
     except (msgspec.DecodeError, UnicodeEncodeError, RecursionError):
         return redactor.text(message)
-    return message if redacted == document else msgspec.json.encode(redacted).decode()
+    if redacted == document:
+        return message
+    text = msgspec.json.encode(redacted).decode()
+    # The mark is longer than the shortest secrets, and JSON that grew past the bound would be cut.
+    return text if len(text.encode()) <= MAX_CONDITION_MESSAGE_BYTES else text.replace(MARK, "***")
 
 
 def _redacted_values(value: object, redactor: Redactor) -> object:
