@@ -263,3 +263,41 @@ def test_kinds_and_names_are_completed(words, offered, tmp_path, monkeypatch, ca
     kubectl_complete()
 
     assert capsys.readouterr().out.split() == [*offered, ":4"]
+
+
+def test_several_kinds_and_several_targets_are_judged_together():
+    dump = [*rollout("ready"), *claim_without_class()]
+    assert names(answer(dump, "deploy,sts,ds")) == ["db", "web"]
+    assert names(answer(dump, "deploy/web", "sts/db", "deployment/web")) == ["db", "web"]
+    assert names(answer(dump, "all,pvc")) == names(answer(dump))
+    with pytest.raises(SetupError, match="no sts/typo"):
+        run(dump, "deploy/web", "sts/typo")
+
+
+def test_a_name_without_its_kind_is_answered_with_what_to_type():
+    with pytest.raises(SetupError, match="needs its kind; the dump has Deployment/web"):
+        run(rollout("ready"), "web")
+
+
+def test_a_core_kind_can_be_told_from_a_vendors_kind_of_the_same_name():
+    dump = [make("v1/Service", "web"), custom("Service", "web", "failing", metadata={"uid": "other"})]
+    with pytest.raises(SetupError, match=r"KIND\.v1\./NAME"):
+        run(dump, "service/web")
+    verdicts = [answer(dump, f"{kind}/web")["verdict"] for kind in ("svc", "service.v1.", "service.example.com")]
+    assert verdicts == ["ready", "ready", "failing"]
+
+
+def test_numbers_and_flags_saved_as_text_keep_their_values():
+    def quoted(value):
+        if isinstance(value, dict):
+            return {key: quoted(each) for key, each in value.items()}
+        return [quoted(each) for each in value] if isinstance(value, list) else str(value)
+
+    dump = [*rollout("crashing", "ready"), *rollout("ready", "ready", name="api")]
+    dump.append(custom("Widget", "held", "ready", spec={"suspend": True}))
+    assert answer(quoted(dump)) == answer(dump)
+    assert "exit code 7" in answer(quoted(dump))["rootCauses"][0]["message"]
+
+
+def test_a_reason_is_not_said_twice():
+    assert "│ Error: exit code 7" in run([pod("once", "failed")]).stdout

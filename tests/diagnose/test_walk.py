@@ -417,3 +417,27 @@ async def test_no_field_of_any_type_makes_the_walk_raise(data):
         found = await judge(target, *objects)
         assert (found.failure is not None) == (found.verdict == "failing")
         assert bool(found.root_causes) == (found.verdict != "ready")
+
+
+async def test_what_a_message_names_is_followed_except_by_an_operator():
+    applier = custom("Bundle", "apps", "failing", message="timeout waiting for: [Deployment/shop/web, Job/gone]")
+    assert causes(await judge(applier, *rollout("pulling"))) == ["Pod/web-1-0 ImagePullBackOff"]
+    assert causes(await judge(applier, *rollout("pulling"), confined=True)) == ["Bundle/apps ReconcileError"]
+
+
+async def test_a_run_that_cannot_start_is_not_hidden_by_its_cron_job():
+    cron_job = make("batch/v1/CronJob", "nightly", status={"lastScheduleTime": NOW, "active": [{"name": "nightly-1"}]})
+    job = make("batch/v1/Job", "nightly-1", owner=cron_job, status={"active": 1})
+
+    found = await judge(cron_job, job, pod("nightly-1-a", "pulling", owner=job))
+
+    assert (found.verdict, causes(found.hidden)) == ("ready", ["Pod/nightly-1-a ImagePullBackOff"])
+    assert not (await judge(cron_job, job, pod("nightly-1-a", "starting", owner=job))).hidden
+
+
+async def test_revisions_older_than_those_that_the_status_names_are_history():
+    owner = custom("Configuration", "web", "ready")
+    owner["status"]["latestReadyRevisionName"] = "web-2"
+    states = {"web-1": "failing", "web-2": "ready", "web-3": "failing"}
+    revisions = [custom("Revision", name, state, message=name[-1], owner=owner) for name, state in states.items()]
+    assert causes((await judge(owner, *revisions)).hidden) == ["Revision/web-3 ReconcileError"]

@@ -72,3 +72,16 @@ def test_both_pull_reasons_are_one_cause_on_old_and_new_kubelets(tail, stamp):
     (result,) = {health(pod(state, **stamp), steady=True) for state in states}
     assert result.reason == "ImagePullBackOff"
     assert result.message == 'container "app" cannot pull image "web:1"' + (": not found" if stamp else "")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "verdict"),
+    [
+        ('[{"type": "ScalingActive", "status": "False", "reason": "FailedGetResourceMetric"}]', "failing"),
+        ("[", "ready"),
+    ],
+)
+def test_an_autoscaler_of_the_first_version_is_judged_by_its_annotation(annotation, verdict):
+    metadata = {"annotations": {"autoscaling.alpha.kubernetes.io/conditions": annotation}}
+    autoscaler = make("autoscaling/v1/HorizontalPodAutoscaler", {"desiredReplicas": 1}) | {"metadata": metadata}
+    assert health(autoscaler).verdict == verdict

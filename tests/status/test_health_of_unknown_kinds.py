@@ -60,11 +60,52 @@ def conditions(*specs, **extra):
         ({"desiredNumberScheduled": 3, "numberReady": 3}, "ready"),
         ({"ready": "2/3"}, "progressing"),
         ({"readyToUse": True}, "ready"),
+        (conditions("Ready=False InstanceTerminated", severity="Error"), "failing"),
+        (conditions("Ready=False ScalingUp", severity="Warning"), "progressing"),
+        (conditions("Ready=True", "Active=False TimedOut", severity="Info"), "ready"),
+        (conditions("Succeeded=False ParameterUnset"), "failing"),
+        (conditions("Succeeded=Unknown Running"), "progressing"),
+        (conditions("Synced=False  no key decrypts it"), "failing"),
+        (conditions("Synced=False OutOfSync"), "progressing"),
+        (conditions("Ready=False BrokerDoesNotExist"), "failing"),
+        (conditions("Ready=False DoesNotExist", "Issuing=True DoesNotExist"), "progressing"),
+        (conditions("Ready=Unknown RevisionMissing"), "progressing"),
+        (conditions("Complete=False Running Failed: 0, running: 2"), "progressing"),
+        (conditions("Stopped=True", "Ready=False Stopped"), "suspended"),
+        (conditions("Active=True Ready"), "ready"),
+        ({"ingress": [conditions("Admitted=False HostAlreadyClaimed")]}, "failing"),
+        ({"conditions": [{"type": "ComparisonError", "message": "no such path"}]}, "failing"),
+        ({"conditions": [{"type": "Ready", "state": "True"}]}, "ready"),
+        ({"condition": {"type": "Ready", "status": "False", "reason": "Failed"}}, "failing"),
+        ({"phase": "Succeeded", "conditions": [{"phase": "Failed", "reason": "InstallCheckFailed"}]}, "ready"),
+        ({"phase": "Ready", "storage": {"health": "HEALTH_ERR"}}, "failing"),
+        ({"lifecycleState": "STABLE", "jobStatus": {"state": "FAILED"}}, "failing"),
+        ({"phase": "Cluster in healthy state", "instances": 3, "readyInstances": 2}, "progressing"),
+        ({"phase": "Enabled"}, "ready"),
+        ({"phase": "Disabled"}, "suspended"),
+        ({"phase": "Cancelled"}, "failing"),
+        ({"phase": "Steady", "ready": True}, "ready"),
+        ({"phase": "Unavailable", "message": "rpc error: AccessDenied"}, "failing"),
+        ({"phase": "Pending", "message": "failed to create the disk"}, "failing"),
+        ({"phase": "Pending", "message": "waiting for the disk: not found"}, "progressing"),
+        ({"result": "Failure"}, "failing"),
+        ({"stage": "production"}, "unknown"),
+        ({"valid": False}, "failing"),
+        ({"synced": False}, "progressing"),
         ({"foo": 1}, "unknown"),
     ],
 )
 def test_widespread_conventions_are_understood(status, verdict):
     assert health(widget(status)).verdict == verdict
+
+
+def test_in_a_log_of_past_phases_only_the_last_holds():
+    log = [
+        {"type": type, "status": "True", "lastTransitionTime": f"2026-01-01T00:0{minute}:00Z"}
+        for minute, type in enumerate(["initializing", "error", "ready"])
+    ]
+    assert health(widget({"state": "ready", "conditions": log})).verdict == "ready"
+    assert health(widget({"conditions": log})).verdict == "failing"
 
 
 def test_no_status_is_no_evidence():

@@ -45,6 +45,8 @@ def targets_of(words: Sequence[str]) -> list[str]:
     """Return `KIND/NAME` for each target in either of kubectl's forms: `KIND/NAME...` or `KIND NAME...`."""
     if len(words) > 1 and not any("/" in word for word in words):
         return [f"{words[0]}/{name}" for name in words[1:]]
+    if len(words) > 1 and (bare := next((word for word in words if "/" not in word), None)):
+        raise click.UsageError(f"{bare!r} has no kind; write each target like deployment/web")
     return list(words)
 
 

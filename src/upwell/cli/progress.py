@@ -12,7 +12,7 @@ from rich.text import Text
 
 from upwell.cli.report import mark, print_diagnosis
 from upwell.cli.terminal import STYLES, line, make_console, wrapped, write
-from upwell.cli.wording import duration
+from upwell.cli.wording import duration, without_echo
 from upwell.diagnose.wait import Progress, WaitOutcome, WaitResult
 from upwell.status.cause import ObjectRef
 
@@ -102,5 +102,11 @@ def _change(progress: Progress) -> Text:
     if causes := diagnosis.root_causes or diagnosis.hidden:
         cause, others = causes[0], sum(each.count for each in causes) - 1
         where = "" if cause.object == diagnosis.object else f"{cause.object}{f' and {others} more' * (others > 0)}: "
-        text += line(": " if diagnosis.root_causes else ", but hides ", where, cause.reason, ": ", cause.message)
+        text += line(
+            ": " if diagnosis.root_causes else ", but hides ",
+            where,
+            cause.reason,
+            ": ",
+            without_echo(cause.reason, cause.message),
+        )
     return text + line(f" ({progress.remark})" if progress.remark else "")

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from upwell.cli.advice import next_commands, saving_commands
 from upwell.cli.terminal import STYLES, cut, line, make_console, wrapped, write
-from upwell.cli.wording import clause, elsewhere, headline
+from upwell.cli.wording import clause, elsewhere, headline, without_echo
 from upwell.diagnose.diagnosis import Diagnosis
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.source import Unseen
@@ -81,7 +81,7 @@ class _Report:
     def _quote(self, culprit: Finding) -> Iterator[Text]:
         """Yield the object's own words. The bar keeps a line of them from passing for ours, or for a CI command."""
         style = STYLES[culprit.verdict]
-        first, *rest = culprit.message.strip().replace("\r\n", "\n").split("\n")
+        first, *rest = without_echo(culprit.reason, culprit.message).strip().replace("\r\n", "\n").split("\n")
         step = next((each.stored.step for each in reversed(culprit.path()) if each.stored and each.stored.step), None)
         reason = line(
             (culprit.reason, f"bold {style}"), f" (step {step})" if step else "", ": " if first else "", first

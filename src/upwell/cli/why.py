@@ -16,7 +16,7 @@ EXIT_NOT_READY = 3
 
 
 @click.command("why")
-@click.argument("words", nargs=-1, metavar="[KIND[/NAME]]", shell_complete=complete_target)
+@click.argument("words", nargs=-1, metavar="[KIND[/NAME]]...", shell_complete=complete_target)
 @click.option(
     "-f",
     "--filename",
@@ -45,22 +45,19 @@ def command(
 ) -> None:
     """Show the root cause of a resource's failure, from a cluster or from a dump. It only reads.
 
-    With a kind and no name, or with neither, it judges many objects and shows the worst first.
+    With several targets, with kinds and no name, or with neither, it judges many objects and shows the worst first.
 
     \b
     Examples:
       upwell why deployment/web -n shop
-      upwell why -A
+      upwell why deploy,sts -A
       kubectl get all,pvc,events -o yaml | upwell why -f -
 
     Exits with 0 if ready, 1 if failing, 3 if neither, and 2 if it could not look.
     """
-    targets = targets_of(words)
-    if len(targets) > 1:
-        raise click.UsageError("give one target, or choose several with a kind and -l")
     diagnosis = asyncio.run(
         why(
-            targets[0] if targets else None,
+            [*targets_of(words)],
             files=dumps,
             namespace=namespace,
             all_namespaces=all_namespaces,

@@ -79,6 +79,11 @@ def elsewhere(ref: ObjectRef, target: ObjectRef) -> str:
     return f" in {ref.namespace}" if ref.namespace not in (None, assumed) else ""
 
 
+def without_echo(reason: str, message: str) -> str:
+    """Return `message` to go after its `reason`, so that it does not read `Error: Error, exit code 1`."""
+    return message.removeprefix(f"{reason}, ").removeprefix(f"{reason}: ")
+
+
 def duration(seconds: float) -> str:
     """Return a time as kubectl would write it: `45s`, `2m5s`, `1h0m0s`."""
     minutes, rest = divmod(round(seconds), 60)

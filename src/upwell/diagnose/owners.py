@@ -4,15 +4,16 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from upwell.diagnose.source import POD, Kind
-from upwell.status.fields import Object, count_at, group_kind, maps_at, text_at, texts_at, time_at
+from upwell.status.fields import Object, count_at, entries_at, group_kind, maps_at, text_at, texts_at, time_at
 from upwell.status.health import health, is_built_in
 
+CRON_JOB = ("batch", "CronJob")
 DEPLOYMENT = ("apps", "Deployment")
 STATEFUL_SET = ("apps", "StatefulSet")
 _POD_REPLACERS = {("apps", "ReplicaSet"), STATEFUL_SET, ("apps", "DaemonSet"), ("", "ReplicationController")}
 _CHILD_KINDS = {
     DEPLOYMENT: Kind("apps/v1", "ReplicaSet"),
-    ("batch", "CronJob"): Kind("batch/v1", "Job"),
+    CRON_JOB: Kind("batch/v1", "Job"),
     ("batch", "Job"): POD,
     **dict.fromkeys(_POD_REPLACERS, POD),
 }
@@ -64,11 +65,23 @@ def without_history(owner: Object, children: Sequence[Object], *, owner_fails: b
         return children
     if kind == DEPLOYMENT:
         return _current_replica_sets(owner, children)
-    if kind == ("batch", "CronJob"):
+    if kind == CRON_JOB:
         return [max(children, key=_age_order)]
     if kind in _POD_REPLACERS:
         return _without_replaced_pods(owner, children, owner_fails)
-    return children
+    return _without_old_revisions(owner, children)
+
+
+def _without_old_revisions(owner: Object, children: Sequence[Object]) -> Sequence[Object]:
+    """Where a status names children as `latest…Revision` or `current…Revision`, older ones of their kind are past."""
+    status = entries_at(owner, "status")
+    names = [value for key, value in status if key.startswith(("latest", "current")) and "Revision" in key]
+    oldest: dict[str, tuple[datetime, str]] = {}
+    for child in children:
+        if text_at(child, "metadata", "name") in names:
+            kind = text_at(child, "kind")
+            oldest[kind] = min(_age_order(child), oldest.get(kind, _age_order(child)))
+    return [child for child in children if _age_order(child) >= oldest.get(text_at(child, "kind"), (_NEVER, ""))]
 
 
 def _current_replica_sets(deployment: Object, replica_sets: Sequence[Object]) -> Sequence[Object]:

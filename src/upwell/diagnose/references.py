@@ -1,5 +1,6 @@
 """Reference edges: the objects that a spec or a status names, found by the shape of its fields."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
@@ -21,6 +22,7 @@ _HARMLESS_IF_MISSING = frozenset({("StatefulSet", "serviceName"), ("Ingress", "s
 _PLAINLY_NAMED = frozenset(
     {"ConfigMap", "IngressClass", "PersistentVolumeClaim", "Secret", "ServiceAccount", "StorageClass"}
 )
+_MENTION = re.compile(r"(?<![\w./-])([A-Z][A-Za-z0-9]*+)/(?:([a-z0-9-]++)/)?([a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?)")
 _MAX_NAME_LENGTH = 253
 
 
@@ -41,6 +43,15 @@ def references(obj: Object, catalog: Catalog) -> list[Reference]:
         if _is_name(reference.address.name) and (reference.need == "required" or reference.address not in unique):
             unique[reference.address] = reference
     return list(unique.values())
+
+
+def mentions(obj: Object, message: str, catalog: Catalog) -> list[Reference]:
+    """Return what a `message` of `obj` names as `Kind/name` or `Kind/namespace/name`."""
+    scan = _Scan(obj, catalog)
+    named = (
+        {"kind": kind, "namespace": namespace, "name": name} for kind, namespace, name in _MENTION.findall(message)
+    )
+    return [each._replace(need="optional") for value in named for each in scan.typed(value, "status")]
 
 
 def owner_addresses(obj: Object, catalog: Catalog) -> list[Address]:

@@ -11,6 +11,7 @@ from upwell.model.kind import english_plural
 from upwell.status.cause import ObjectRef
 from upwell.status.errors import Referable, SetupError, ref_of
 from upwell.status.fields import Object, group_kind, text_at, texts_at
+from upwell.status.health import is_built_in
 
 if TYPE_CHECKING:
     from upwell.kube import ApiResource, Client
@@ -56,6 +57,10 @@ class Wanted(NamedTuple):
     name: str
     namespace: str | None
 
+    def by_kind(self) -> "list[Wanted]":
+        """Return one for each kind in a list such as `deploy,sts`."""
+        return [self._replace(kind=kind) for kind in dict.fromkeys(self.kind.split(",")) if kind]
+
     def __str__(self) -> str:
         what = f"{self.kind}/{self.name}" if self.name else self.kind
         return f"{what} in namespace {self.namespace}" if self.namespace else what
@@ -69,7 +74,7 @@ def parse_target(target: Target, namespace: str | None) -> Wanted:
             raise SetupError(f"{ref} cannot be looked up: it needs an apiVersion, a kind and a metadata.name")
         return Wanted(f"{ref.api_version}/{ref.kind}", ref.name, ref.namespace or namespace)
     kind, slash, name = target.strip().partition("/")
-    if not kind or "/" in name or (slash and not name):
+    if not kind.strip(",") or "/" in name or (slash and not name):
         raise SetupError(f"{target!r} does not name an object; write it like deployment/web")
     return Wanted(kind, name, namespace)
 
@@ -97,9 +102,11 @@ async def locate(client: "Client", wanted: Wanted) -> "tuple[ApiResource, Object
 
 
 def find_in_dump(snapshot: Snapshot, wanted: Wanted) -> list[Object]:
-    """Return the one object that `wanted` names, or all of its kind if it names none. Raises `SetupError`."""
-    kinds = {(kind.group, kind.name) for kind in _kinds_called(snapshot, wanted.kind)}
+    """Return the one object of each kind that `wanted` names, or all if it names none. Raises `SetupError`."""
+    kinds = {(kind.group, kind.name) for each in wanted.by_kind() for kind in _kinds_called(snapshot, each.kind)}
     if not kinds:
+        if namesakes := [_label(obj) for obj in snapshot.objects if text_at(obj, "metadata", "name") == wanted.kind]:
+            raise SetupError(f"{wanted.kind!r} is a name, and needs its kind; the dump has {_some(namesakes)}")
         held = sorted({kind.name for kind in snapshot.kinds})
         raise SetupError(f"the dump has no kind {wanted.kind!r}; it has {_some(held, 12) or 'only Events'}")
     of_kind = [obj for obj in snapshot.objects if group_kind(obj) in kinds]
@@ -107,15 +114,17 @@ def find_in_dump(snapshot: Snapshot, wanted: Wanted) -> list[Object]:
     found = [obj for obj in named if in_namespace(obj, wanted.namespace)]
     if not found:
         raise SetupError(f"the dump has no {wanted}; it has {_some(list(map(_label, named or of_kind)))}")
-    return [only(found, wanted)] if wanted.name else found
+    return unambiguous(found, wanted)
 
 
-def only(found: Sequence[Object], wanted: Wanted) -> Object:
-    """Return the one match, or raise the error that lists them."""
-    if len(found) > 1:
+def unambiguous(found: list[Object], wanted: Wanted) -> list[Object]:
+    """Return `found`, unless a name matches several objects of a kind: then raise the error that lists them."""
+    if wanted.name and len(found) > len({text_at(obj, "kind") for obj in found}):
         labels = _some(sorted(map(_label, found)))
-        raise SetupError(f"{wanted} matches {len(found)} objects: {labels}; choose one with -n or KIND.GROUP/NAME")
-    return found[0]
+        groups = {group_kind(obj)[0] for obj in found}
+        how = "-n or KIND.GROUP/NAME" + (" (KIND.v1./NAME for the core group)" if {""} < groups else "")
+        raise SetupError(f"{wanted} matches {len(found)} objects: {labels}; choose one with {how}")
+    return found
 
 
 def in_namespace(obj: Object, namespace: str | None) -> bool:
@@ -131,13 +140,16 @@ def _kinds_called(snapshot: Snapshot, text: str) -> list[Kind]:
     in_group = [kind for kind in snapshot.kinds if _is_qualified(kind, qualifier)]
     if exact := [kind for kind in in_group if name in (kind.name.lower(), english_plural(kind.name))]:
         return exact
-    meant = {_SHORT_NAMES.get(name), *_defined_as(snapshot, name)}
-    return [kind for kind in in_group if kind.name.lower() in meant]
+    if defined := _defined_as(snapshot, name):
+        return [kind for kind in in_group if kind.name.lower() in defined]
+    # `svc` is Kubernetes' own Service, and no vendor's.
+    built_in = (kind for kind in in_group if is_built_in({"apiVersion": kind.api_version, "kind": kind.name}))
+    return [kind for kind in built_in if kind.name.lower() == _SHORT_NAMES.get(name)]
 
 
 def _is_qualified(kind: Kind, qualifier: str) -> bool:
     version = kind.api_version.rpartition("/")[2]
-    whole = qualifier in ("", version, f"{version}.", f"{version}.{kind.group}")
+    whole = qualifier in ("", version, f"{version}.{kind.group}")
     return whole or f"{kind.group}.".startswith(f"{qualifier}.")
 
 

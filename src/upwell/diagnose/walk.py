@@ -7,14 +7,14 @@ from upwell.diagnose.diagnosis import Diagnosis
 from upwell.diagnose.events import current_alarms
 from upwell.diagnose.finding import RANK, Finding
 from upwell.diagnose.graph import MAX_LEVELS, Graph, Identity, identity, says_nothing
-from upwell.diagnose.owners import DEPLOYMENT, without_history
+from upwell.diagnose.owners import CRON_JOB, DEPLOYMENT, without_history
 from upwell.diagnose.ranking import as_cause, failure_tree, root_causes, worst_below
-from upwell.diagnose.references import Reference, owner_addresses, references
+from upwell.diagnose.references import Reference, mentions, owner_addresses, references
 from upwell.diagnose.selectors import selector_of
 from upwell.diagnose.source import Address, Kind, Reader, Source
 from upwell.status.bounds import MAX_MESSAGE_BYTES, bound
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.fields import Object, count_at, group_kind, text_at
+from upwell.status.fields import Object, count_at, group_kind, list_at, text_at
 from upwell.status.health import follows_contract, is_built_in
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
@@ -118,7 +118,10 @@ class _Walk:
         catalog = await self._reader.catalog()
         edges: list[tuple[Finding, Reference]] = []
         for finding in level:
-            for reference in references(finding.obj, catalog):
+            named = references(finding.obj, catalog)
+            if not self._confined and not is_built_in(finding.obj):
+                named += mentions(finding.obj, finding.message, catalog)
+            for reference in named:
                 if self._may_follow(finding, reference.address):
                     (edges if reference.address.kind.has_status else self._unchecked).append((finding, reference))
         found = await self._reader.fetch({reference.address for _, reference in edges})
@@ -271,7 +274,11 @@ def _must_serve(finding: Finding) -> bool:
 
 
 def _may_hide_failure(finding: Finding) -> bool:
-    return finding.verdict == "ready" and not is_built_in(finding.obj) and not follows_contract(finding.obj)
+    if finding.verdict != "ready":
+        return False
+    if group_kind(finding.obj) == CRON_JOB:
+        return bool(list_at(finding.obj, "status", "active"))  # A run that can never start is active for ever.
+    return not is_built_in(finding.obj) and not follows_contract(finding.obj)
 
 
 def _respect_contract(top: Finding) -> None:

@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING
 from upwell.diagnose.census import Census
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
 from upwell.diagnose.dump import read_dump
+from upwell.diagnose.graph import identity
 from upwell.diagnose.live import LiveReader, LiveSource, kind_of
 from upwell.diagnose.selectors import Requirement, parse_selector
 from upwell.diagnose.snapshot import Snapshot
-from upwell.diagnose.source import POD, Address, Kind, Unseen
+from upwell.diagnose.source import POD, Address, Kind, Source, Unseen
 from upwell.diagnose.survey import survey, worst_first
-from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, locate, only, parse_target
+from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, parse_target, unambiguous
 from upwell.diagnose.walk import diagnose
 from upwell.status.cause import ObjectRef
 from upwell.status.errors import SetupError
 from upwell.status.fields import Object, map_at, value_at
 
 if TYPE_CHECKING:
-    from upwell.kube import Client
+    from upwell.kube import ApiResource, Client
 
 UNREADABLE = "Unreadable"
 """The reason, in `unseen`, of a part of a dump that was left out."""
@@ -33,7 +34,7 @@ _NAMESPACE = Kind("v1", "Namespace", namespaced=False)
 
 
 async def why(
-    target: Target | None = None,
+    target: Target | list[Target] | None = None,
     *,
     files: Sequence[str | os.PathLike[str]] = (),
     namespace: str | None = None,
@@ -46,29 +47,39 @@ async def why(
 ) -> Diagnosis:
     """Return the verdict on `target` and its root causes. It only reads.
 
-    With only a kind as `target`, or none, it judges many objects, narrowed by the label `selector`, and returns the
-    worst, with the rest in `others`. `files` are a dump to read in place of a cluster. `strict` counts a failure that
-    is hidden below a ready object. Raises `SetupError` or `ApiError` only if the target itself cannot be read.
+    With a list as `target`, only kinds (`deploy,sts`) or nothing, it judges many objects, narrowed by the label
+    `selector`, and returns the worst, with the rest in `others`. `files` are a dump to read in place of a cluster.
+    `strict` counts a failure that is hidden below a ready object. Raises `SetupError` or `ApiError` only if a target
+    itself cannot be read.
     """
     if namespace and all_namespaces:
         raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
-    wanted = None if target is None or target == "all" else parse_target(target, namespace)
-    if selector and wanted and wanted.name:
-        raise SetupError(f"a selector cannot narrow one object; give {wanted.kind} without a name, or leave out -l")
+    wanted = _parse_targets(target, namespace)
+    if selector and (named := next((each for each in wanted if each.name), None)):
+        raise SetupError(f"a selector cannot narrow one object; give {named.kind} without a name, or leave out -l")
     requirements = parse_selector(selector)
     if files:
+        paths = [files] if isinstance(files, str | os.PathLike) else files
         with _without_collection():
-            return await _from_dump(
-                [files] if isinstance(files, str) else files, wanted, namespace, requirements, strict
-            )
+            return await _from_dump(paths, wanted, namespace, requirements, strict)
     async with connected(client, kubeconfig, context) as client:
         if wanted:
-            objects = await _read_targets(client, wanted, selector, all_namespaces)
-            source = LiveSource(client, max_age=math.inf)
-            return worst_first([await diagnose(obj, source, strict=strict) for obj in objects])
-        return await _survey_cluster(
-            client, None if all_namespaces else namespace or client.namespace, requirements, strict
-        )
+            objects = [obj for each in wanted for obj in await _read_targets(client, each, selector, all_namespaces)]
+            return worst_first(await _diagnose_each(objects, LiveSource(client, max_age=math.inf), strict))
+        scope = None if all_namespaces else namespace or client.namespace
+        return await _survey_cluster(client, scope, requirements, strict)
+
+
+def _parse_targets(target: Target | list[Target] | None, namespace: str | None) -> list[Wanted]:
+    """Return what is asked for; nothing stands for everything, which `all` means too."""
+    targets = [] if target is None else target if isinstance(target, list) else [target]
+    wanted = [parse_target(each, namespace) for each in targets]
+    return [] if any("all" in each.kind.split(",") and not each.name for each in wanted) else wanted
+
+
+async def _diagnose_each(objects: Iterable[Object], source: Source, strict: bool) -> list[Diagnosis]:
+    unique = {identity(obj): obj for obj in objects}
+    return [await diagnose(obj, source, strict=strict) for obj in unique.values()]
 
 
 @contextmanager
@@ -85,7 +96,7 @@ def _without_collection() -> Iterator[None]:
 
 async def _from_dump(
     files: Sequence[str | os.PathLike[str]],
-    wanted: Wanted | None,
+    wanted: Sequence[Wanted],
     namespace: str | None,
     requirements: Sequence[Requirement],
     strict: bool,
@@ -93,13 +104,14 @@ async def _from_dump(
     dump = read_dump([os.fspath(file) for file in files])
     snapshot = Snapshot(dump.objects)
     try:
-        objects = _matching(find_in_dump(snapshot, wanted) if wanted else _within(snapshot, namespace), requirements)
+        named = [obj for each in wanted for obj in find_in_dump(snapshot, each)]
+        objects = _matching(named or _within(snapshot, namespace), requirements)
     except SetupError as error:
         if not dump.problems:
             raise
         raise SetupError(f"{error}; part of it was left out: {dump.problems[0]}") from None
     if wanted:
-        diagnoses = [await diagnose(obj, snapshot, strict=strict) for obj in objects]
+        diagnoses = await _diagnose_each(objects, snapshot, strict)
     else:
         diagnoses = await survey(objects, snapshot, snapshot, strict=strict)
     problems = [Unseen(kind="", reason=UNREADABLE, message=str(problem)) for problem in dump.problems]
@@ -129,20 +141,30 @@ def _matching(objects: Collection[Object], requirements: Sequence[Requirement]) 
 
 
 async def _read_targets(client: "Client", wanted: Wanted, selector: str, all_namespaces: bool) -> list[Object]:
-    resource, ref = await locate(client, wanted)
-    namespace = None if all_namespaces else ref.namespace
-    if wanted.name and not (all_namespaces and resource.namespaced):
-        obj = await client.get(resource, ref.name, namespace=namespace)
-        found = [obj] if obj else []
-    else:
-        fields = {"metadata.name": wanted.name} if wanted.name else None
-        bare = not kind_of(resource).has_status and resource.kind != "Namespace"
-        found = await client.list(resource, namespace=namespace, labels=selector, fields=fields, metadata_only=bare)
+    resources = list(dict.fromkeys([await client.find(each.kind) for each in wanted.by_kind()]))
+    namespaced = not all_namespaces and any(resource.namespaced for resource in resources)
+    namespace = (wanted.namespace or client.namespace) if namespaced else None
+    found = [obj for resource in resources for obj in await _read(client, resource, namespace, wanted.name, selector)]
     if not found:
-        what = str(ref) if wanted.name else f"{resource.kind}{' that matches the selector' if selector else ''}"
-        where = f" in namespace {namespace}; check the name, or look elsewhere with -n or -A" if namespace else ""
-        raise SetupError(f"there is no {what}{where or ' in the cluster'}")
-    return [only(found, wanted)] if wanted.name else found
+        what = " or ".join(resource.kind + (f"/{wanted.name}" if wanted.name else "") for resource in resources)
+        what += " that matches the selector" if selector else ""
+        where = (
+            f"namespace {namespace}; check the name, or look elsewhere with -n or -A" if namespace else "the cluster"
+        )
+        raise SetupError(f"there is no {what} in {where}")
+    return unambiguous(found, wanted)
+
+
+async def _read(
+    client: "Client", resource: "ApiResource", namespace: str | None, name: str, labels: str
+) -> list[Object]:
+    namespace = namespace if resource.namespaced else None
+    if name and (namespace or not resource.namespaced):
+        obj = await client.get(resource, name, namespace=namespace)
+        return [obj] if obj else []
+    fields = {"metadata.name": name} if name else None
+    bare = not kind_of(resource).has_status and resource.kind != "Namespace"
+    return await client.list(resource, namespace=namespace, labels=labels, fields=fields, metadata_only=bare)
 
 
 async def _survey_cluster(

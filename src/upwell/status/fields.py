@@ -4,10 +4,13 @@ Each `*_at` function follows `path` through nested maps, and gives its type's em
 ends in something else.
 """
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 Object = dict[str, Any]
+
+_INTEGER = re.compile(r" *-?[0-9]{1,19} *")
 
 
 def value_at(obj: object, *path: str) -> object:
@@ -21,8 +24,9 @@ def value_at(obj: object, *path: str) -> object:
 
 def map_at(obj: object, *path: str) -> Object:
     """Return the map at `path`. In one built by hand, keys need not be text: see `entries_at`."""
-    value = value_at(obj, *path)
-    return value if isinstance(value, dict) else {}
+    for key in path:  # As in `text_at`.
+        obj = obj.get(key) if isinstance(obj, dict) else None
+    return obj if isinstance(obj, dict) else {}
 
 
 def entries_at(obj: object, *path: str) -> list[tuple[str, Any]]:
@@ -38,7 +42,8 @@ def list_at(obj: object, *path: str) -> list[Any]:
 
 def maps_at(obj: object, *path: str) -> list[Object]:
     """Return the maps in the list at `path`."""
-    return [item for item in list_at(obj, *path) if isinstance(item, dict)]
+    value = value_at(obj, *path)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def texts_at(obj: object, *path: str) -> list[str]:
@@ -48,14 +53,15 @@ def texts_at(obj: object, *path: str) -> list[str]:
 
 def text_at(obj: object, *path: str) -> str:
     """Return the string at `path`."""
-    value = value_at(obj, *path)
-    return value if isinstance(value, str) else ""
+    for key in path:  # Not through `value_at`: this is the hottest function of a survey.
+        obj = obj.get(key) if isinstance(obj, dict) else None
+    return obj if isinstance(obj, str) else ""
 
 
 def int_at(obj: object, *path: str) -> int | None:
-    """Return the 64-bit integer at `path`, or None. A bool is not one; `3.0` is."""
+    """Return the 64-bit integer at `path`, or None. A bool is not one; `3.0` and `"3"` are."""
     value = value_at(obj, *path)
-    if isinstance(value, float) and value.is_integer():
+    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _INTEGER.fullmatch(value)):
         value = int(value)
     return value if type(value) is int and value.bit_length() < 64 else None
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from upwell.status.fields import Object, count_at, group_kind, list_at, map_at, text_at, value_at
 from upwell.status.health import workloads
 from upwell.status.health.pods import judge_pod
@@ -66,13 +68,23 @@ def _api_service(obj: Object, steady: bool) -> Health:
 
 
 def _autoscaler(obj: Object, steady: bool) -> Health:
-    able = signal(obj, "AbleToScale")
-    for each in (able, signal(obj, "ScalingActive")):
+    holder = _annotated_conditions(obj) or obj
+    able = signal(holder, "AbleToScale")
+    for each in (able, signal(holder, "ScalingActive")):
         if each.holds is False and each.reason.startswith(("Failed", "Invalid")):
             return each.as_failure()
     if text_at(obj, "apiVersion") == "autoscaling/v1" and count_at(obj, "status", "desiredReplicas"):
-        return READY  # That version has no conditions.
+        return READY
     return _await(able)
+
+
+def _annotated_conditions(autoscaler: Object) -> Object | None:
+    """`autoscaling/v1` has no field for conditions, and carries them in an annotation."""
+    text = text_at(autoscaler, "metadata", "annotations", "autoscaling.alpha.kubernetes.io/conditions")
+    try:
+        return {"status": {"conditions": msgspec.json.decode(text, type=list[dict[str, str | int | None]])}}
+    except (msgspec.DecodeError, UnicodeError):
+        return None
 
 
 def _disruption_budget(obj: Object, steady: bool) -> Health:

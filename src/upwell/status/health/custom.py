@@ -5,17 +5,20 @@ Each rule is a function of a `Reading` that gives a verdict or passes. No rule n
 
 from collections.abc import Callable, Iterable
 
-from upwell.status.fields import entries_at, map_at, text_at, value_at
+from upwell.status.fields import entries_at, map_at, value_at
 from upwell.status.health.contract import stored_failure
 from upwell.status.health.reading import Phase, Reading
-from upwell.status.health.signals import Signal
+from upwell.status.health.signals import Signal, truth
 from upwell.status.health.verdicts import NO_STATUS, READY, failing, progressing
-from upwell.status.health.words import reports_error, tone, tone_of_type, words
+from upwell.status.health.words import opens_with_error, reports_error, reports_lack, tone, tone_of_type, words
 from upwell.status.verdict import Health
 
 _UNRECOGNIZED = Health("unknown", "UnrecognizedStatus", "its status has no conditions, phase or counts to judge by")
-_GATES = ("Accepted", "ResolvedRefs", "Valid")
+_GATES = ("Accepted", "Admitted", "ResolvedRefs", "Valid")
 _FIELDS_OF_A_JOB = frozenset({"succeeded", "progress", "finishedAt", "completionTime"})
+_OUTCOMES = ("Succeeded", "Synced", "Reconciled")  # Of the last attempt, so False is more than "not yet".
+_HEALTH_FLAGS = ("healthy", "valid")  # False is a fault. With the other flags it only means "not yet".
+_FLAGS = (*_HEALTH_FLAGS, "isReady", "available", "synced", "succeeded", "completed")
 _PARTS_OF_READY = ("ready", "available", "healthy", "installed", "synced")
 
 
@@ -37,7 +40,7 @@ def _stalled(reading: Reading) -> Health | None:
 
 
 def _bad_phase(reading: Reading) -> Health | None:
-    for phase in reading.phases + reading.last_runs:
+    for phase in reading.phases + reading.vital_phases:
         if phase.tone == "bad":
             return failing(phase.value, _explain(phase, reading))
     return None
@@ -50,17 +53,34 @@ def _failing_condition(reading: Reading) -> Health | None:
 def _is_fault(signal: Signal, reading: Reading) -> bool:
     kind, why = tone_of_type(signal.type), tone(signal.reason)
     if kind in ("bad", "unmet"):
-        return bool(signal.holds) and why != "busy"
+        # Some controllers give conditions no status, and list an error only while it holds.
+        return why != "busy" and bool(signal.holds or signal.raw.keys().isdisjoint(("status", "state")))
     if signal.holds:
         return signal is reading.summary and why == "bad"
     if _is_refusal(signal):
         return True
-    # Beside a summary that holds, `Synced=False` counts, and a leftover `ValidateFailed` does not.
-    if reading.summary and reading.summary.holds and kind != "good" and signal.type != "Progressing":
+    if _is_overruled(signal, reading):
         return False
-    return why == "bad" or (
-        kind != "busy" and signal.holds is False and why != "busy" and reports_error(signal.message)
-    )
+    if why == "bad":
+        return True
+    return signal.holds is False and "busy" not in (kind, why) and _is_false_for_a_fault(signal, reading)
+
+
+def _is_overruled(signal: Signal, reading: Reading) -> bool:
+    """Beside a summary that holds, `Synced=False` counts, and a leftover `ValidateFailed` or a mere note does not."""
+    if not (reading.summary and reading.summary.holds):
+        return False
+    return signal.severity == "Info" or not (tone_of_type(signal.type) == "good" or signal.type == "Progressing")
+
+
+def _is_false_for_a_fault(signal: Signal, reading: Reading) -> bool:
+    if signal.severity == "Error" or reports_error(signal.message):
+        return True
+    if signal.type in _OUTCOMES:
+        explanation = signal.reason or signal.message
+        return bool(explanation) and tone(explanation) == "neutral" and tone(signal.message) != "busy"
+    under_way = any(each.holds and tone_of_type(each.type) == "busy" for each in reading.signals)
+    return signal is reading.summary and reports_lack(signal.reason) and not under_way
 
 
 def _refused_part(reading: Reading) -> Health | None:
@@ -77,6 +97,14 @@ def _error_field(reading: Reading) -> Health | None:
     return None
 
 
+def _error_message(reading: Reading) -> Health | None:
+    if reading.signals or _flag(reading) is READY or any(phase.tone == "good" for phase in reading.phases):
+        return None
+    is_busy = any(phase.tone == "busy" for phase in reading.phases)
+    is_error = opens_with_error if is_busy else reports_error
+    return failing("Failed", reading.detail) if is_error(reading.detail) else None
+
+
 def _busy_condition(reading: Reading) -> Health | None:
     return _waits(each for each in reading.signals if _is_busy(each))
 
@@ -86,7 +114,7 @@ def _is_busy(signal: Signal) -> bool:
     if signal.holds:
         return kind in ("bad", "unmet") or (kind == "busy" and tone(signal.reason) != "good")
     is_part = kind == "good" and words(signal.type)[-1] in _PARTS_OF_READY
-    return signal.holds is False and is_part and text_at(signal.raw, "severity") != "Info"
+    return signal.holds is False and is_part and signal.severity != "Info"
 
 
 def _busy_phase(reading: Reading) -> Health | None:
@@ -114,22 +142,24 @@ def _summary(reading: Reading) -> Health | None:
 
 def _phase(reading: Reading) -> Health | None:
     unsettled = next((phase for phase in reading.phases if phase.tone != "good"), None)
-    if unsettled:
+    # A phase in the vendor's own words says less than `ready: true`.
+    if unsettled and not (unsettled.tone == "neutral" and _flag(reading) is READY):
         return progressing(unsettled.value, _explain(unsettled, reading))
     return READY if reading.phases else None
 
 
 def _flag(reading: Reading) -> Health | None:
-    if reading.status.get("healthy") is False:
-        return failing("Unhealthy", "status.healthy is false")
-    flags = {key: value for key, value in entries_at(reading.status) if isinstance(value, bool) and _is_flag(key)}
-    if unset := next((key for key, value in flags.items() if not value), None):
-        return progressing("NotReady", f"status.{unset} is false")
-    return READY if flags else None
+    flags = {key: truth(value) for key, value in entries_at(reading.status) if _is_flag(key)}
+    unset = [key for key, value in flags.items() if value is False]
+    if fault := next((key for key in unset if key in _HEALTH_FLAGS), None):
+        return failing("Unhealthy" if fault == "healthy" else "Invalid", reading.detail or f"status.{fault} is false")
+    if unset:
+        return progressing("NotReady", reading.detail or f"status.{unset[0]} is false")
+    return READY if any(flags.values()) else None
 
 
 def _is_flag(key: str) -> bool:
-    return key in ("healthy", "isReady") or words(key)[:1] == ("ready",)
+    return key in _FLAGS or words(key)[:1] == ("ready",)
 
 
 def _good_conditions(reading: Reading) -> Health | None:
@@ -138,7 +168,7 @@ def _good_conditions(reading: Reading) -> Health | None:
     if waits := _waits(each for each in running if "succe" not in each.reason.lower()):
         return waits
     good = [each for each in reading.signals if tone_of_type(each.type) == "good"]
-    good = [each for each in good if each.type not in ("Running", "Active")]
+    good = [each for each in good if each.type not in ("Running", "Active") or each.reason == "Ready"]
     return _waits(each for each in good if not each.holds) or (READY if good else None)
 
 
@@ -177,6 +207,7 @@ RULES: tuple[Callable[[Reading], Health | None], ...] = (
     _failing_condition,
     _refused_part,
     _error_field,
+    _error_message,
     _busy_condition,
     _busy_phase,
     _too_few_replicas,

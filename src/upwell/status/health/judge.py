@@ -26,9 +26,11 @@ def health(obj: Object, *, steady: bool = False) -> Health:
     kind = group_kind(obj)
     if has_no_status(kind):
         return READY
-    paused = pause_requested(obj) or (None if kind in RULES else pause_reported(Reading(obj)))
     # A paused controller never observes the edit that paused it, so that comes first.
-    return paused or _unobserved(obj, steady) or _judge_status(obj, steady)
+    if rule := RULES.get(kind):
+        return pause_requested(obj) or _unobserved(obj, steady) or rule(obj, steady)
+    reading = Reading(obj)
+    return pause_requested(obj) or pause_reported(reading) or _unobserved(obj, steady) or judge_custom(reading)
 
 
 def _judge_status(obj: Object, steady: bool) -> Health:

@@ -2,7 +2,7 @@
 
 from upwell.status.fields import Object, entries_at, map_at
 from upwell.status.health.reading import Reading
-from upwell.status.health.signals import truth
+from upwell.status.health.signals import Signal, truth
 from upwell.status.health.verdicts import verdict
 from upwell.status.health.words import tone
 from upwell.status.verdict import Health
@@ -16,7 +16,7 @@ def pause_requested(obj: Object) -> Health | None:
     holders += [(f"spec.{key}", map_at(value)) for key, value in entries_at(obj, "spec") if key.endswith("trategy")]
     for path, holder in holders:
         for switch in _SWITCHES:
-            if holder.get(switch) is True:
+            if truth(holder.get(switch)):
                 return verdict("suspended", "Suspended", f"{path}.{switch} is true")
     for key, value in entries_at(obj, "metadata", "annotations"):
         if key.endswith("/paused") and truth(value) is not False:
@@ -27,9 +27,15 @@ def pause_requested(obj: Object) -> Health | None:
 def pause_reported(reading: Reading) -> Health | None:
     """Return `suspended` if the status of an unknown kind says so."""
     for signal in reading.signals:
-        if signal.holds if tone(signal.type) == "paused" else not signal.holds and tone(signal.reason) == "paused":
+        if _says_paused(signal):
             return verdict("suspended", signal.reason or signal.type, signal.text)
     for phase in reading.phases:
-        if phase.tone == "paused" or phase.value.lower() == "stopped":
+        if phase.tone == "paused":
             return verdict("suspended", phase.value, phase.detail or f"{phase.key} is {phase.value}")
     return None
+
+
+def _says_paused(signal: Signal) -> bool:
+    if signal.type == "Stopped" or tone(signal.type) == "paused":
+        return bool(signal.holds)
+    return not signal.holds and tone(signal.reason) == "paused"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from upwell.status.fields import Object, count_at, int_at, map_at, maps_at, text_at, time_at
-from upwell.status.health.signals import signal
+from upwell.status.health.signals import signal, truth
 from upwell.status.health.verdicts import READY, failing, joined, progressing
 from upwell.status.verdict import Health
 
@@ -103,7 +103,7 @@ def _exit_fault(pod: Object, container: _Container, steady: bool) -> Health | No
 
 
 def _unready_since_restart(pod: Object, container: _Container) -> bool:
-    if container.status.get("ready") is True:
+    if truth(container.status.get("ready")):
         return False
     # If the pod was ready during this run, the crash before it is history.
     started = time_at(container.status, "state", "running", "startedAt")
@@ -135,7 +135,7 @@ def _starting(pod: Object, containers: list[_Container]) -> Health:
     for container in containers:
         if reason := text_at(container.status, "state", "waiting", "reason"):
             return progressing(reason, f"{container.label} has not started yet")
-        if map_at(container.status, "state", "running") and container.status.get("ready") is not True:
+        if map_at(container.status, "state", "running") and not truth(container.status.get("ready")):
             state = "is still running" if container.label.startswith("init") else "is running, but is not ready"
             return progressing("ContainersNotReady", f"{container.label} {state}")
     ready = signal(pod, "Ready")

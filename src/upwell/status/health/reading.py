@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from upwell.status.fields import Object, entries_at, int_at, list_at, map_at, maps_at, text_at
+from upwell.status.fields import Object, entries_at, int_at, list_at, map_at, maps_at, text_at, time_at
 from upwell.status.health.signals import Signal, signals_at
 from upwell.status.health.words import Tone, tone, words
 
@@ -17,6 +17,13 @@ _HAVE = ("readyReplicas", "availableReplicas", "updatedReplicas", "numberReady",
 _WANT = ("desiredReplicas", "replicas", "desiredNumberScheduled", "size")
 _FRACTION = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 _PHASE_WORDS = ("phase", "state", "status", "health")
+_OUTCOME_KEYS = ("stage", "result", "outcome", "compliant")
+# These have a tone only as the whole of a phase: `Initialized=True` is an early step, and `ScalingUp` is not good.
+_TONES_OF_PHASES: dict[str, Tone] = {
+    **dict.fromkeys(("red", "down"), "bad"),
+    **dict.fromkeys(("stopped", "disabled"), "paused"),
+    **dict.fromkeys(("enabled", "attached", "initialized", "exists", "up", "true"), "good"),
+}
 _ERROR_WORDS = frozenset({"error", "errors", "failure", "failures", "err"})
 _DETAIL_WORDS = frozenset({"message", "msg", "reason", "details", "description"})
 _PAST_WORDS = frozenset({"history", "previous", "prev", "desired", "target"})
@@ -32,13 +39,12 @@ class Phase(NamedTuple):
     @property
     def tone(self) -> Tone:
         """What the value says."""
-        return "bad" if self.value.lower() in ("red", "down") else tone(self.value)
+        return _TONES_OF_PHASES.get(self.value.lower()) or tone(self.value)
 
     @property
     def detail(self) -> str:
         """What stands beside the phase to explain it."""
-        texts = (text_at(value) for key, value in entries_at(self.holder) if _is_detail(key))
-        return max(texts, key=len, default="")
+        return _detail_in(self.holder)
 
 
 class Reading:
@@ -51,7 +57,17 @@ class Reading:
     @cached_property
     def signals(self) -> list[Signal]:
         """The conditions of the status, or else those one level down, as in Gateway API's `parents`."""
-        return signals_at(self.status) or self.inner_signals
+        # Entries with no type are a log of past phases.
+        own = [signal for signal in signals_at(self.status) if signal.type]
+        return own[-1:] if self._is_log(own) else own or self.inner_signals
+
+    def _is_log(self, signals: list[Signal]) -> bool:
+        """Whether each phase was appended as a condition that stays True, so that only the last still holds."""
+        if len(signals) < 2 or not all(signal.holds for signal in signals):
+            return False
+        before, last = (time_at(signal.raw, "lastTransitionTime") for signal in signals[-2:])
+        names_phase = any(phase.value.lower() == signals[-1].type.lower() for phase in self.phases)
+        return bool(names_phase and before and last and before < last)
 
     @cached_property
     def inner_signals(self) -> list[Signal]:
@@ -72,13 +88,25 @@ class Reading:
         if whole := text_at(self.obj, "status"):
             return [Phase("status", whole, {})]
         parts = [part for _, part in self._parts]
-        return _phases_among([self.status]) or _phases_among(parts) or _phases_among(_maps_below(parts))
+        found = _phases_among([self.status]) or _phases_among(parts) or _phases_among(_maps_below(parts))
+        outcomes = (Phase(key, text_at(self.status, key), self.status) for key in _OUTCOME_KEYS)
+        return found or [phase for phase in outcomes if phase.tone != "neutral"]
 
     @cached_property
-    def last_runs(self) -> list[Phase]:
-        """The phases of `lastOperation` and its like."""
-        runs = (part for key, part in self._parts if words(key)[:1] == ("last",))
-        return [phase for run in runs for phase in _phases_in(run, exact=True)]
+    def vital_phases(self) -> list[Phase]:
+        """The phases one level down that count whatever the top says: `lastOperation`'s, `jobStatus`'s, any health."""
+        return [
+            phase
+            for key, part in self._parts
+            for phase in _phases_in(part, exact=True)
+            if words(key)[:1] == ("last",)
+            or (self.status[key] is part and (phase.key == "health" or _ends_in_phase(key)))
+        ]
+
+    @cached_property
+    def detail(self) -> str:
+        """The longest text in `message`, `reason` and their like."""
+        return _detail_in(self.status)
 
     @cached_property
     def error(self) -> str:
@@ -95,7 +123,17 @@ class Reading:
         if have and wanted is not None:
             return min(have), wanted
         holders = [self.status, *(part for _, part in self._parts)]
-        return min((each for holder in holders for each in _fractions(holder)), key=lambda n: n[0] - n[1], default=None)
+        counts = [*self._named_counts(), *(each for holder in holders for each in _fractions(holder))]
+        return min(counts, key=lambda pair: pair[0] - pair[1], default=None)
+
+    def _named_counts(self) -> Iterator[tuple[int, int]]:
+        """Counts of something that is not called a replica, such as `readyInstances` of `instances`."""
+        for key, value in entries_at(self.status):
+            if key.startswith("ready") and (noun := key.removeprefix("ready")) and (have := int_at(value)) is not None:
+                total = noun[0].lower() + noun[1:]
+                paths = (("spec", total), ("status", f"desired{noun}"), ("status", total))
+                if totals := [count for path in paths if (count := int_at(self.obj, *path)) is not None]:
+                    yield have, totals[0]
 
     @cached_property
     def _parts(self) -> list[tuple[str, Object]]:
@@ -105,7 +143,11 @@ class Reading:
 
 def _parts_of(holder: Object) -> Iterator[tuple[str, Object]]:
     for key, value in entries_at(holder):
-        if key != "conditions" and _PAST_WORDS.isdisjoint(words(key)):
+        if (
+            isinstance(value, dict | list)
+            and key not in ("conditions", "condition")
+            and _PAST_WORDS.isdisjoint(words(key))
+        ):
             yield from ((key, part) for part in ([value] if isinstance(value, dict) else maps_at(value)))
 
 
@@ -135,6 +177,10 @@ def _phases_in(holder: Object, *, exact: bool) -> list[Phase]:
 def _ends_in_phase(key: str) -> bool:
     said = words(key)
     return bool(said) and said[-1] in _PHASE_WORDS and _PAST_WORDS.isdisjoint(said)
+
+
+def _detail_in(holder: Object) -> str:
+    return max((text_at(value) for key, value in entries_at(holder) if _is_detail(key)), key=len, default="")
 
 
 def _is_detail(key: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from upwell.status.fields import Object, entries_at, maps_at, text_at, value_at
+from upwell.status.fields import Object, entries_at, map_at, maps_at, text_at
 from upwell.status.health.verdicts import failing, progressing
 from upwell.status.verdict import Health
 
@@ -24,6 +24,11 @@ class Signal(NamedTuple):
         state = "Unknown" if self.holds is None else str(self.holds)
         return self.message.strip() or f"condition {self.type} is {state}"
 
+    @property
+    def severity(self) -> str:
+        """`Error`, `Warning` or `Info`, where the controller grades its conditions."""
+        return text_at(self.raw, "severity")
+
     def as_failure(self, *, terminal: bool = False) -> Health:
         """Return the verdict `failing`, in this condition's words."""
         return failing(self._reason, self.text, terminal=terminal)
@@ -44,12 +49,14 @@ def truth(value: object) -> bool | None:
     return _TRUTH.get(value.lower()) if isinstance(value, str) else None
 
 
-def signals_at(holder: object, key: str = "conditions") -> list[Signal]:
-    """Return the conditions under `key`, which are a list or a map by type."""
-    listed = [_signal(text_at(raw, "type"), raw) for raw in maps_at(holder, key)]
-    return listed or [
-        _signal(text_at(raw, "type") or name, raw) for name, raw in entries_at(holder, key) if isinstance(raw, dict)
-    ]
+def signals_at(holder: object) -> list[Signal]:
+    """Return the `conditions` of `holder`, which are a list or a map by type; or its one `condition`."""
+    if listed := maps_at(holder, "conditions"):
+        return [_signal(text_at(raw, "type"), raw) for raw in listed]
+    if type := text_at(holder, "condition", "type"):
+        return [_signal(type, map_at(holder, "condition"))]
+    by_type = entries_at(holder, "conditions")
+    return [_signal(text_at(raw, "type") or name, raw) for name, raw in by_type if isinstance(raw, dict)]
 
 
 def signal(obj: object, type: str) -> Signal:
@@ -61,5 +68,5 @@ def signal(obj: object, type: str) -> Signal:
 
 
 def _signal(type: str, raw: Object) -> Signal:
-    holds = truth(value_at(raw, "status"))
+    holds = truth(raw.get("status", raw.get("state")))
     return Signal(type.rpartition("/")[2], holds, text_at(raw, "reason"), text_at(raw, "message"), raw)

@@ -18,6 +18,7 @@ STEMS: dict[Tone, str] = {
         conflict unable cannot unsupported exception violat misconfig refused expired fatal lost$ unreachable
         unschedulable unsuccessful unresolvable unsatisfiable inaccessible incompatible insufficient malformed mismatch
         corrupt critical fault revoked declined evicted oom$ panic bad$ dead$ notfound
+        cancelled canceled blocked irreconcilable inconsistent couldnt exhausted noncompliant illegal
     """,
     "paused": "paus suspend hibernat",
     "busy": """
@@ -25,26 +26,30 @@ STEMS: dict[Tone, str] = {
         await starting installing deploying issuing scaling restarting processing deleting terminating stopping queued
         building applying configuring restoring migrating syncing preparing promoting finalizing finalising expanding
         rolling bootstrapping resizing recovering rebalancing replacing uninstalling draining importing cloning
-        validating verifying resuming modifying launching unpacking downloading remediating
+        validating verifying resuming modifying launching unpacking downloading remediating connecting attaching
+        scheduling submitted submitting loading activating registering retrying
     """,
     "good": """
         ready healthy available succe complete running active bound$ established deployed synced synchronized valid$
         validated ok$ okay$ green operational created done online provisioned applied reconciled installed accepted
         programmed finished admitted approved issued connected passed stable serving normal$ resolved uptodate
+        configured compliant promoted
     """,
     "unmet": "unready notready unavailable unsynced outofsync incomplete inactive offline disconnected",
 }
 # Said of something else, these are faults: `RefNotPermitted`, `NoMatchingParent`.
 _FAULT_PHRASES = re.compile(
-    r"\b(not (found|allowed|permitted|supported|satisfiable|authorized|valid)|no (such|matching)|timed out|back off)\b"
+    r"\b(not (found|allowed|permitted|supported|satisfiable|authorized|valid)|no (such|matching)"
+    r"|non compliant|timed out|back off)\b"
 )
 _NEGATIONS = frozenset({"no", "not", "non", "without", "never", "partially"})
 _PURPOSES = frozenset({"for", "to", "until", "on"})
 _ERROR = re.compile(
     r"(?<!\bno )(?<!\bwithout )(?<!\b0 )\b"
-    r"(error|failed|cannot|can't|unable to|could not|couldn't|invalid|denied|forbidden|not found)\b",
+    r"(error|failed|cannot|can't|unable to|could not|couldn't|invalid|denied|forbidden|not found)\b(?![:=] ?0\b)",
     re.IGNORECASE,
 )
+_LACK = re.compile(r"\b(missing|(does not|already) exists?)\b")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ANY_STEM = re.compile(
     "|".join(f"(?P<{tone}>{'|'.join(stems.split())})" for tone, stems in STEMS.items()),
@@ -79,9 +84,20 @@ def reports_error(message: str) -> bool:
     return _ERROR.search(message, 0, _MAX_MESSAGE_LENGTH) is not None
 
 
+def opens_with_error(message: str) -> bool:
+    """Whether `message` is an error, and not a note that mentions one, as `waiting for pod: not found` does."""
+    return _ERROR.match(message) is not None
+
+
+def reports_lack(reason: str) -> bool:
+    """Whether `reason` says that something is absent or in the way: a fault, unless work on it is under way."""
+    return _LACK.search(" ".join(words(reason))) is not None
+
+
 @lru_cache(maxsize=4096)
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(" ".join(_WORD.findall(text)).lower().replace("up to date", "uptodate").split())
+    said = " ".join(_WORD.findall(text)).lower()
+    return tuple(said.replace("up to date", "uptodate").replace("out of sync", "outofsync").split())
 
 
 @lru_cache(maxsize=4096)
