@@ -39,7 +39,7 @@ async def test_a_child_that_is_created_twice_is_caught(whole):
             obj.status.note = (await ctx.api.create(child))["metadata"]["name"]
 
     with pytest.raises(AssertionError) as caught:
-        await whole(scenario_of(reconcile, uses={CONFIG_MAP: ["create"]}), timeout=3)
+        await whole(scenario_of(reconcile, uses={CONFIG_MAP: ["create"]}), timeout=2)
     assert "killed after its write `create configmaps/job-" in str(caught.value)
     assert "only='after 1'" in str(caught.value)
     assert "ConfigMap/job-<generated>#2 exists, and does not after a clean run" in str(caught.value)
@@ -55,7 +55,7 @@ async def test_a_leak_outside_the_cluster_is_caught(whole):
 
     with pytest.raises(AssertionError, match=r"(?s)killed before its write.*outside:buckets is 2, and 1 after a clean"):
         await whole(
-            scenario_of(reconcile), outside=lambda cluster: {"buckets": buckets.count(cluster.namespace)}, timeout=3
+            scenario_of(reconcile), outside=lambda cluster: {"buckets": buckets.count(cluster.namespace)}, timeout=2
         )
 
 
@@ -68,7 +68,7 @@ async def test_a_verdict_that_a_crash_changes_is_caught(whole):
         obj.status.note = "done"
 
     with pytest.raises(AssertionError, match=r"Widget/w:rootCauses\[0\] is 'AlreadyStarted', and absent after"):
-        await whole(scenario_of(reconcile), only="after 1", timeout=3)
+        await whole(scenario_of(reconcile), only="after 1", timeout=2)
 
 
 async def test_a_spawned_operator_is_killed_for_real_and_started_again(whole, tmp_path):

@@ -8,17 +8,31 @@ if TYPE_CHECKING:
     from upwell.testing.audit import Request
     from upwell.testing.cluster import Cluster
     from upwell.testing.commands import Process
+    from upwell.testing.contract import Contract
     from upwell.testing.exchange import Exchange
     from upwell.testing.proxy import Proxy
     from upwell.testing.relay import Relay
     from upwell.testing.running import Running
     from upwell.testing.sweep import Sweep, SweepResult
 
-__all__ = ["Account", "Cluster", "Exchange", "Process", "Proxy", "Relay", "Request", "Running", "Sweep", "SweepResult"]
+__all__ = [
+    "Account",
+    "Cluster",
+    "Contract",
+    "Exchange",
+    "Process",
+    "Proxy",
+    "Relay",
+    "Request",
+    "Running",
+    "Sweep",
+    "SweepResult",
+]
 
 _MODULES = {
     "Account": "account",
     "Cluster": "cluster",
+    "Contract": "contract",
     "Exchange": "exchange",
     "Process": "commands",
     "Proxy": "proxy",

@@ -19,6 +19,7 @@ from upwell.status.errors import SetupError
 from upwell.testing.account import Account, Rules, open_account
 from upwell.testing.audit import AuditLog, Request
 from upwell.testing.commands import UPWELL, Process, run_command
+from upwell.testing.contract import Contract, HandClient
 from upwell.testing.kubeconfigs import derive_kubeconfig
 from upwell.testing.objects import Objects
 from upwell.testing.proxy import Proxy
@@ -38,6 +39,9 @@ class Cluster(Objects):
     kubeconfig: Path
     """The administrator's, with the test's namespace as its default."""
 
+    contract: Contract
+    """Checks each status that the test's operators write. A breach fails the test when the block ends."""
+
     _grace: float = 5
 
     def __init__(self, plane: ControlPlane) -> None:
@@ -49,9 +53,8 @@ class Cluster(Objects):
         async with AsyncExitStack() as stack:
             self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.plane.folder)))
             self.kubeconfig = derive_kubeconfig(self.plane.kubeconfig, self._folder, namespace=self.namespace)
-            self.client = await stack.enter_async_context(
-                Client(load_config(self.kubeconfig), user_agent="upwell-test")
-            )
+            self.client = await stack.enter_async_context(HandClient(load_config(self.kubeconfig)))
+            self.contract = await stack.enter_async_context(Contract(self.client))
             self._audit = AuditLog(self.plane.audit_log, self.client) if self.plane.audit_log else None
             await self.client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
             stack.push_async_callback(self._delete_namespace)
@@ -60,9 +63,12 @@ class Cluster(Objects):
             self._stack = stack.pop_all()
         return self
 
-    async def __aexit__(self, *exc_info: object) -> None:
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        __tracebackhide__ = True
         async with self._stack:
             await self.plane.start_api_server()  # The test may have ended with it stopped.
+            if error_type is None:
+                await self.contract.verify()
 
     @property
     def node(self) -> NodeSimulator:
@@ -82,17 +88,23 @@ class Cluster(Objects):
         kubeconfig: Path | None = None,
         all_namespaces: bool = False,
         install_crds: bool = True,
+        check: bool = True,
     ) -> Running:
         """Run operators in this process, on the test's namespace, and return once they are watching.
 
         Their CRDs are installed first, with the administrator's rights whatever `kubeconfig` they get.
+        `check=False` keeps `contract` from watching their kinds.
         """
+        from upwell.runtime.operator import reconcilers_of
         from upwell.runtime.serve import serve
 
         if install_crds:
             await self.install(*(kind for operator in operators for kind in operator.kinds))
         user_agent = f"upwell-test-operator/{secrets.token_hex(4)}"
         namespace, flags = None if all_namespaces else self.namespace, tuple(options)
+        if check:
+            kinds = (each.own_type for operator in operators for each in reconcilers_of(operator))
+            await self.contract._watch_operated(filter(None, kinds), namespace)
         kubeconfig = await self._route(kubeconfig)
 
         @asynccontextmanager
@@ -110,9 +122,15 @@ class Cluster(Objects):
         return running
 
     async def spawn(
-        self, *run_args: str | Path, kubeconfig: Path | None = None, env: Mapping[str, str] | None = None
+        self,
+        *run_args: str | Path,
+        kubeconfig: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        check: bool = True,
     ) -> Process:
         """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails."""
+        if check:
+            await self.contract._watch_generated_kinds()
         kubeconfig = await self._route(kubeconfig)
         workspace = self._stack.enter_context(Workspace())
         process = Process(partial(workspace.start, [*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
