@@ -4,7 +4,7 @@ import json
 import secrets
 
 from tests.operators.release import payloads
-from upwell import Metadata
+from upwell import Metadata, rbac_rules
 from upwell.operators.release import ClusterOperator, ClusterVersion, ReleaseOptions, operator
 from upwell.operators.release.kinds import CLUSTER_OPERATOR
 
@@ -17,10 +17,16 @@ class Rig:
         self.folder = folder
         self.namespace = cluster.namespace
         self.running = None
+        self._kubeconfig = None
+
+    async def use_the_generated_rbac(self):
+        self._kubeconfig = (await self.cluster.account(rbac_rules(operator))).kubeconfig
 
     async def start(self, *others):
         options = [ReleaseOptions(release_dir=self.folder)]
-        self.running = await self.cluster.run(operator, *others, options=options, all_namespaces=True)
+        self.running = await self.cluster.run(
+            operator, *others, options=options, kubeconfig=self._kubeconfig, all_namespaces=True
+        )
 
     async def restart(self):
         await self.running.stop()

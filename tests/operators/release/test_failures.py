@@ -15,6 +15,7 @@ async def install(rig, documents=None):
 
 
 async def test_three_errors_form_one_tree_and_one_json_and_each_leaves_alone(rig, passes):
+    await rig.use_the_generated_rbac()
     await rig.start()
     await install(rig)
     release = {

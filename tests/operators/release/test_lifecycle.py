@@ -74,8 +74,8 @@ async def test_the_accepted_release_is_kept_applied_whatever_is_wrong_with_the_d
 
 
 async def test_a_config_map_is_a_payload_and_an_edit_of_it_is_applied(rig):
-    def holding(**data):
-        payload = files("1.0.0", {"10_a_1": config_map("made", rig.namespace, **data)})
+    def holding(version="1.0.0", **data):
+        payload = files(version, {"10_a_1": config_map("made", rig.namespace, **data)})
         metadata, manifest = (text.decode() for text in payload.values())
         binary = {"0000_10_a_1.yaml": base64.b64encode(manifest.encode("utf-16")).decode()}
         return document("v1", "ConfigMap", "payload", data={"release-metadata": metadata}, binaryData=binary)
@@ -89,6 +89,12 @@ async def test_a_config_map_is_a_payload_and_an_edit_of_it_is_applied(rig):
     await rig.cluster.apply(holding(a="é"))
     second = await rig.until(lambda now: now.version_hash != first.version_hash)
     assert (await rig.data("made"), second.history) == ({"a": "é"}, first.history)
+
+    async with rig.cluster.history(VERSION) as versions:
+        await rig.cluster.apply(holding("1.0.1", a="2"))
+        await rig.until(lambda now: now.desired.version == "1.0.1", ready=True)
+    seen = [(each.status.history[0].state, said(each.status, "Ready")[0]) for each in versions]
+    assert seen == [("Completed", "True"), ("Partial", "False"), ("Completed", "True")]
 
 
 async def test_objects_are_taken_over_deleted_or_left_as_their_annotations_say(rig):

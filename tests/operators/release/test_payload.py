@@ -63,7 +63,7 @@ def test_manifests_are_ordered_by_file_name_over_both_folders_and_only_one_is_re
 
     payload = load(
         {
-            "release-manifests/c.yml": named("c") + "data: {a: '{{ .Left }}'}",
+            "release-manifests/c.YML": named("c") + "data: {a: '{{ .Left }}'}",
             "manifests/b.yaml": f"---\n# nothing\n---\n{named('b2')}---\n{named('b1')}---\n",
             "release-manifests/a.yaml": named("a"),
             "release-manifests/image-references": "not a manifest",

@@ -31,6 +31,7 @@ async def real(shared_data, tmp_path):
         each.chmod(0o700)
     async with ControlPlane(controllers=False, audit=True) as plane, Cluster(plane) as cluster:
         rig = Rig(cluster, folder)
+        await rig.use_the_generated_rbac()
         await rig.start()
         yield rig
 
@@ -90,13 +91,14 @@ async def two_errors_clear_one_at_a_time(rig):
 
 async def the_install_waits_for_its_components(rig):
     await rig.ask("4.21.0")
-    await rig.until()
+    await rig.until(lambda now: now.pending)
     await report_the_deployment_healthy(rig, "4.21.0")
     status = await rig.until(waits_on(*COMPONENTS))
     # Of 16, two are for other feature sets, and the NetworkPolicy names no profile.
     assert (status.progress.mode, status.progress.done, status.progress.total) == ("Initializing", 10, 13)
     assert (said(status, "Progressing")[0], said(status, "Failing")[0], status.failure) == ("True", "False", None)
     assert said(status, "Available")[0] == "False"
+    assert said(status, "ReleaseAccepted")[2] == "Loaded 4.21.0 from 4.21.0; 13 of 16 manifests are included"
     for name in COMPONENTS:
         assert (await rig.cluster.get(component(name))).status.versions == []
         await rig.report(name, "4.21.0")

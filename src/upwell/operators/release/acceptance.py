@@ -8,7 +8,13 @@ from datetime import datetime
 
 from upwell import Cause, Context, Failure, ObjectRef, Redactor, Stalled, cause_of, clip
 from upwell.operators.release import history
-from upwell.operators.release.kinds import CapabilitiesStatus, ClusterOperator, ClusterVersion, Progress
+from upwell.operators.release.kinds import (
+    CapabilitiesStatus,
+    ClusterOperator,
+    ClusterVersion,
+    ClusterVersionStatus,
+    Progress,
+)
 from upwell.operators.release.manifest import Selection
 from upwell.operators.release.payload import Files, Payload, load_payload
 from upwell.operators.release.preconditions import failed_checks, upgrade_blocker
@@ -35,7 +41,7 @@ class Memory:
 async def choose_payload(
     cluster: ClusterVersion, ctx: Context, memory: Memory, operators: Sequence[ClusterOperator]
 ) -> tuple[Payload | None, list[Cause]]:
-    """Return the payload to apply, and why that is not the desired one, if it is not."""
+    """Return the payload to apply, and why that is not the desired one, if it is not. A new one enters the history."""
     status, image = cluster.status, cluster.spec.desired_update.image
     selection = _select(cluster)
     wanted = {image, status.desired and status.desired.image}
@@ -51,7 +57,7 @@ async def choose_payload(
         return memory.accepted if is_current else None, refusals
     memory.accepted = payload
     if payload.release != status.desired:
-        await _begin(cluster, ctx, payload, risks)
+        _begin(status, payload, risks)
         memory.since.clear()
     return payload, []
 
@@ -126,12 +132,10 @@ def _verify(cluster: ClusterVersion, payload: Payload, operators: Sequence[Clust
     return clip(Redactor().text(risks), max_bytes=_MAX_RISKS_BYTES) or None
 
 
-async def _begin(cluster: ClusterVersion, ctx: Context, payload: Payload, risks: str | None) -> None:
-    status = cluster.status
+def _begin(status: ClusterVersionStatus, payload: Payload, risks: str | None) -> None:
     status.desired, status.version_hash, status.pending = payload.release, payload.digest, []
     status.history = history.begin(status.history, payload.release, now=now(), risks=risks)
     status.progress = Progress(mode=history.mode_of(status.history), done=0, total=len(payload.manifests))
-    await ctx.save()  # Before its first manifest is applied, so that a crash cannot leave that unrecorded.
 
 
 async def _reload_accepted(cluster: ClusterVersion, ctx: Context, memory: Memory, selection: Selection) -> Cause | None:

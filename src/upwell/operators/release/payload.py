@@ -33,6 +33,7 @@ class Payload:
     release: Release
     manifests: Sequence[Manifest]
     digest: str
+    left_out: int
 
 
 class _File:
@@ -55,7 +56,7 @@ class _File:
 
 def is_manifest(path: str) -> bool:
     """Whether a file of this name holds manifests."""
-    return path.endswith((".yaml", ".yml", ".json"))
+    return path.lower().endswith((".yaml", ".yml", ".json"))
 
 
 def load_payload(image: str, files: Files, selection: Selection) -> Payload:
@@ -68,22 +69,26 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
         problems.append(Cause(reason="InvalidMetadata", message=str(error), terminal=False))
     fields = {"ReleaseImage": image, "ClusterProfile": selection.profile}
     included: dict[Identity, Manifest] = {}
+    count = 0
     for path in sorted(filter(is_manifest, files), key=lambda path: path.split("/")[::-1]):
         folder, _, name = path.partition("/")
         try:
-            _include(_File(path, files[path], fields if folder == TEMPLATES else None), name, selection, included)
+            file = _File(path, files[path], fields if folder == TEMPLATES else None)
+            count += len(file.documents)
+            _include(file, name, selection, included)
         except DocumentError as error:
             problems.append(Cause(reason="InvalidManifest", message=str(error), terminal=False))
     if not included and not problems:
         message = f'no manifest is included: check spec.profile, as each needs {selection.include_annotation}: "true"'
         problems.append(Cause(reason="NothingIncluded", message=message, terminal=False))
     if problems:
-        count = f" ({len(problems)} bad files)" if len(problems) > 1 else ""
-        message = f"Could not load {image}{count}: {problems[0].message}"
+        several = f" ({len(problems)} bad files)" if len(problems) > 1 else ""
+        message = f"Could not load {image}{several}: {problems[0].message}"
         raise Failure("UpdatePayloadIntegrity", message, causes=problems)
     manifests = list(included.values())
     content = msgspec.json.encode([manifest.body for manifest in manifests], order="sorted")
-    return Payload(Release(version=version, image=image), manifests, hashlib.sha256(content).hexdigest()[:16])
+    digest = hashlib.sha256(content).hexdigest()[:16]
+    return Payload(Release(version=version, image=image), manifests, digest, left_out=count - len(manifests))
 
 
 def _include(file: _File, name: str, selection: Selection, included: dict[Identity, Manifest]) -> None:

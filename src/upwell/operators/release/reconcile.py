@@ -30,12 +30,17 @@ async def memories(host: Host) -> AsyncIterator[dict[str, Memory]]:
     ClusterVersion, owns="*", reads=[ClusterOperator], timeout=900, deadline=None, resync=RESYNC, backoff=(1, 15)
 )
 async def reconcile(cluster: ClusterVersion, ctx: Context) -> None:
-    memory = _recall(cluster, ctx)
+    memory, accepted = _recall(cluster, ctx), cluster.status.desired
     operators = await list_operators(ctx)
     payload, refusals = await choose_payload(cluster, ctx, memory, operators)
+    if cluster.status.desired != accepted:
+        # An attempt of its own, so that the whole status tells of a new release before any of it is applied.
+        ctx.note(Findings(payload=payload, upgrade_blocker=upgrade_blocker(cluster, operators)))
+        raise Waiting(*working_towards(cluster, []), after=0)
     issues = await _apply(cluster, ctx, memory, payload) if payload else []
 
-    findings = Findings(refusals=refusals, issues=issues, upgrade_blocker=upgrade_blocker(cluster, operators))
+    blocker = upgrade_blocker(cluster, operators)
+    findings = Findings(payload=payload, refusals=refusals, issues=issues, upgrade_blocker=blocker)
     cluster.status.pending = [_pending(issue, issue.since) for issue in issues if issue.since][:_MAX_PENDING]
     ctx.note(findings)
     _set_timers(ctx, issues)
@@ -64,6 +69,8 @@ async def _apply(cluster: ClusterVersion, ctx: Context, memory: Memory, payload:
     """Make one pass over `payload`, record how far it got, and return what did not pass."""
     status = cluster.status
     mode = history.mode_of(status.history)
+    if mode != "Reconciling":
+        await ctx.save()  # No request, unless the new entry of the history is still unwritten.
     results = await Pass(ctx, cluster.spec, payload, mode, memory.since).run()
     for ref, issue in results.items():
         if issue is None:

@@ -8,6 +8,7 @@ from upwell.operators.release.history import last_completed, mode_of
 from upwell.operators.release.issues_json import issues_json
 from upwell.operators.release.judgement import OPERATOR_PHRASES, SLOW, Issue
 from upwell.operators.release.kinds import ClusterVersion, ClusterVersionSpec, ClusterVersionStatus
+from upwell.operators.release.payload import Payload
 from upwell.operators.release.tree import branches_of, listed, members_of, plural, tree_of
 
 ISSUES = "ReconciliationIssues"
@@ -18,6 +19,8 @@ ISSUES_GATE = "ReconciliationIssuesCondition"
 class Findings:
     """All that an attempt found, before any bound."""
 
+    payload: Payload | None = None
+    """The one that is being applied."""
     refusals: Sequence[Cause] = ()
     """Why the desired release is not accepted; and, if so, why the accepted one cannot be loaded."""
     issues: Sequence[Issue] = ()
@@ -125,8 +128,9 @@ def _set_acceptance(status: ClusterVersionStatus, findings: Findings) -> None:
     if findings.refusals:
         refusal = findings.refusals[0]
         status.set_condition("ReleaseAccepted", False, refusal.step or refusal.reason, refusal.message)
-    elif status.desired:
-        message = f"Loaded {status.desired.version} from {status.desired.image}"
+    elif payload := findings.payload:
+        included = f"{len(payload.manifests)} of {len(payload.manifests) + payload.left_out} manifests are included"
+        message = f"Loaded {payload.release.version} from {payload.release.image}; {included}"
         status.set_condition("ReleaseAccepted", True, "PayloadLoaded", message)
     if blocker := findings.upgrade_blocker:
         status.set_condition("Upgradeable", False, blocker.reason, blocker.message)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from upwell import ApiError, Context, ObjectRef, to_wire
+from upwell import ApiError, Context, Health, KindNotServed, ObjectRef, to_wire
 from upwell.operators.release.graph import build_graph
 from upwell.operators.release.judgement import Clock, Issue, judge_object, judge_operator, refused_write
 from upwell.operators.release.kinds import CLUSTER_OPERATOR, ClusterOperator, ClusterVersionSpec, Mode
@@ -66,7 +66,23 @@ class Pass:
             live = await self._get_or_create(manifest, manifest.body)
         else:
             live = await self._ctx.apply(manifest.body, owned=False, adopt=lambda _: True, judge=False)
-        return judge_object(manifest, await self._ctx.inspect(live), clock)
+        health = await self._ctx.inspect(live)
+        if manifest.is_definition and health.verdict == "ready" and not await self._is_served(live["spec"]):
+            health = Health("progressing", "NotServedYet", "it is established, and discovery does not show it yet")
+            self._ctx.wake_after(1)
+        return judge_object(manifest, health, clock)
+
+    async def _is_served(self, definition: Mapping[str, Any]) -> bool:
+        """Discovery lags a moment behind Established, in which an object of the new kind would fail."""
+        try:
+            for version in definition["versions"]:
+                if version["served"]:
+                    await self._ctx.api.resolve(
+                        f"{definition['group']}/{version['name']}/{definition['names']['kind']}"
+                    )
+        except KindNotServed:
+            return False
+        return True
 
     async def _operator(self, manifest: Manifest) -> dict[str, Any]:
         ref, given = manifest.ref, manifest.body["metadata"]
