@@ -1,8 +1,9 @@
 import weakref
 
 import pytest
+from aiohttp.test_utils import TestServer
 
-from tests.operators.extension.registry import Registry
+from tests.operators.extension.registry import Front, Registry
 from tests.operators.extension.rig import Rig
 from upwell.local import program, reserve_port
 from upwell.operators.extension import operator
@@ -36,3 +37,11 @@ async def registry(tmp_path):
         await registry.start()
         yield registry
         await registry.stop()
+
+
+@pytest.fixture
+async def front(registry):
+    front = Front(registry)
+    async with TestServer(front.app, host="127.0.0.1") as server:
+        front.host = f"127.0.0.1:{server.port}"
+        yield front

@@ -35,7 +35,9 @@ def bundle(version="1.0.0", objects=(), *, modes=("AllNamespaces",), **csv_spec)
     """The files of the package `widget`, whose operator has the image `widget:<version>`."""
     rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
     install = {
-        "deployments": [{"name": "widget", "label": {"app": "widget"}, "spec": workload("widget", f"widget:{version}")}],
+        "deployments": [
+            {"name": "widget", "label": {"app": "widget"}, "spec": workload("widget", f"widget:{version}")}
+        ],
         "permissions": [{"serviceAccountName": "widget", "rules": rules}],
     }
     spec = {
@@ -95,3 +97,7 @@ def tar(files, prefix=""):
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return buffer.getvalue()
+
+
+def json_stream(documents):
+    return "\n".join(json.dumps(document, ensure_ascii=False) for document in documents).encode()

@@ -2,11 +2,13 @@
 
 import os
 
+import aiohttp
+from aiohttp import web
+
+from tests.operators.extension.content import tar
 from upwell.local import Process, wait_until_listening
 from upwell.operators.extension.catalog.parse import FOLDER_LABEL
 from upwell.testing.commands import run_command
-
-from tests.operators.extension.content import tar
 
 
 class Registry:
@@ -43,3 +45,40 @@ class Registry:
         # Under another tag first, so that `name` never stands for an image without the label.
         draft = await self.push(f"{name}-draft", tar(files, "configs/"), *more_layers, oci=oci)
         return await self.crane("mutate", draft, "--label", f"{FOLDER_LABEL}=/configs", "-t", f"{self.host}/{name}")
+
+
+class Front:
+    """Stands before the registry and adds what crane's lacks: a login, a strict Accept, and damage in transit."""
+
+    TOKEN = "a-token-for-pulls"
+
+    def __init__(self, registry):
+        self.host = None
+        self.challenge = None
+        self.login = None
+        self.corrupts = False
+        self.answers_with = None  # The tag to serve, whichever manifest is asked for.
+        self.paths = []
+        self.app = web.Application()
+        self.app.add_routes([web.get("/token", self._token), web.get("/v2/{rest:.*}", self._relay)])
+        self._registry = registry
+
+    async def _token(self, request):
+        if request.headers.get("Authorization") != self.login or not request.query["scope"].endswith(":pull"):
+            return web.json_response({"errors": [{"message": "wrong login"}]}, status=401)
+        return web.json_response({"token": self.TOKEN})
+
+    async def _relay(self, request):
+        self.paths.append(request.path)
+        expected = {"Basic": self.login, "Bearer": f"Bearer {self.TOKEN}"}.get(self.challenge)
+        if expected and request.headers.get("Authorization") != expected:
+            challenge = f'{self.challenge} realm="http://{self.host}/token",service="front"'
+            return web.Response(status=401, headers={"WWW-Authenticate": challenge})
+        path = f"{request.path.rpartition('/')[0]}/{self.answers_with}" if self.answers_with else request.path
+        async with aiohttp.request("GET", f"http://{self._registry.host}{path}") as answer:
+            body = await answer.read()
+        if "/manifests/" in request.path and answer.ok and answer.content_type not in request.headers["Accept"]:
+            return web.Response(status=404)
+        if self.corrupts and body.startswith(b"\x1f\x8b"):
+            body = body[:-1] + bytes([body[-1] ^ 1])
+        return web.Response(body=body, status=answer.status, content_type=answer.content_type)

@@ -4,7 +4,14 @@ import secrets
 
 from tests.operators.extension import content
 from upwell import ApiError, Metadata
-from upwell.operators.extension import ClusterCatalog, ClusterExtension, ClusterExtensionRevision, Options, keys, operator
+from upwell.operators.extension import (
+    ClusterCatalog,
+    ClusterExtension,
+    ClusterExtensionRevision,
+    Options,
+    keys,
+    operator,
+)
 from upwell.operators.extension.objects import CRD
 
 API = f"{keys.GROUP}/{keys.VERSION}"

@@ -18,6 +18,21 @@ async def store_widget(rig):
     return await rig.cluster.eventually(lambda: rig.cluster.apply(widget))
 
 
+async def test_a_restart_writes_nothing(rig):
+    rig.publish({"1.0.0": bundle("1.0.0", [rig.crd(), SETTINGS])})
+    await rig.start()
+    await rig.catalog()
+    await rig.until_installed(await rig.install(), "1.0.0")
+    await rig.start()
+
+    async def reached_the_last_phase():
+        return "deployments" in [request.resource for request in await rig.running.requests()]
+
+    await rig.cluster.eventually(reached_the_last_phase)
+    await rig.stop()  # It lets the attempts finish.
+    assert await rig.running.writes() == []
+
+
 async def test_only_a_change_of_the_spec_interrupts_a_stuck_rollout(rig):
     cluster = rig.cluster
     rig.publish({"1.0.0": bundle("1.0.0", [SETTINGS])})
@@ -148,7 +163,6 @@ async def test_an_orphaned_install_stays_and_a_new_extension_carries_on_with_it(
     assert (await rig.cluster.get(revision("widget-1"))).controller_uid == extension.metadata.uid
 
 
-@pytest.mark.soak  # Sixty CRDs keep the API server busy for longer than the rest of this file takes.
 async def test_a_bundle_of_sixty_crds_and_five_megabytes_installs(rig):
     crds = [rig.crd(kind=f"Kind{number}", description=content.noise(88_000, seed=number)) for number in range(60)]
     rig.publish({"1.0.0": bundle("1.0.0", crds)})

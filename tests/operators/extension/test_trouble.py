@@ -1,5 +1,7 @@
 """A revision's trouble reaches its extension, in the same words, and leaves when it is mended."""
 
+import base64
+import json
 from datetime import timedelta
 
 import pytest
@@ -86,6 +88,22 @@ async def test_past_the_deadline_a_wait_is_stalled_and_can_still_succeed(rig, mo
     await rig.until_installed(extension, "1.0.0")
 
 
+async def test_once_the_spec_is_mended_the_old_stall_is_never_shown_for_it(rig, monkeypatch):
+    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=0.5))
+    rig.publish({"1.0.0": bundle("1.0.0"), "1.1.0": bundle("1.1.0")})
+    await rig.start()
+    await rig.catalog()
+    rig.cluster.node.hold("widget:1.0.0")
+    extension = await rig.install(version="1.0.0", spec={"progressDeadlineMinutes": 1})
+    await rig.cluster.until(extension, reason="ProgressDeadlineExceeded")
+
+    async with rig.cluster.history(extension) as seen:
+        mended = {"progressDeadlineMinutes": None, "source": {"catalog": {"version": "1.1.0"}}}
+        await rig.cluster.patch(extension, {"spec": mended})
+        await rig.until_installed(extension, "1.1.0")
+    assert not [each for each in seen if each.status.observed_generation == 2 and says(each, "Stalled")]
+
+
 async def test_a_missing_right_is_named_with_its_verb_and_resource(rig):
     everything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     groups = ["extension.upwell.dev", "apps", "rbac.authorization.k8s.io", "apiextensions.k8s.io", "events.k8s.io"]
@@ -133,7 +151,16 @@ async def test_a_second_install_collides_and_a_blocked_revision_rises_too(rig):
     await cluster.apply(secret | {"immutable": False})
     above, below = await rig.until_risen(second, "second-1", "False/Blocked", "ObjectSourceMutable")
     assert (says(below, "Available"), says(above, "Installed")) == ("Unknown/Reconciling", "True/Succeeded")
-    await cluster.patch(secret, {"immutable": True})
+    for stored, progressing, reason in [
+        (manifest("v1", "ConfigMap", ""), "True/Retrying", "RevisionValidationFailure"),
+        (manifest("v1", "ConfigMap", "other"), "False/Blocked", "ObjectSourceChanged"),
+    ]:
+        await cluster.delete(secret)
+        changed = {below.spec.phases[0].objects[0].ref.key: base64.b64encode(json.dumps(stored).encode()).decode()}
+        await cluster.apply(secret | {"data": secret["data"] | changed})
+        await rig.until_risen(second, "second-1", progressing, reason)
+    await cluster.delete(secret)
+    await cluster.apply(secret)
     await rig.until_installed(second, "1.0.0")
 
 

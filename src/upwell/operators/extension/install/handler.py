@@ -68,7 +68,8 @@ async def _keep_in_step(extension: ClusterExtension, history: History, ctx: Cont
     for revision in history.all:
         if revision.controller_uid is None and revision.metadata.deletion_timestamp is None:
             # An earlier extension of this name was deleted with --cascade=orphan.
-            await ctx.api.patch(revision, {"metadata": {"ownerReferences": [controlled_by(extension)]}})
+            owners = [*revision.metadata.owner_references, controlled_by(extension)]
+            await ctx.api.patch(revision, {"metadata": {"ownerReferences": owners}})
     minutes = extension.spec.progress_deadline_minutes
     if history.newest and history.newest.spec.progress_deadline_minutes != minutes:
         await ctx.api.patch(history.newest, {"spec": {"progressDeadlineMinutes": minutes}})
@@ -95,8 +96,7 @@ async def _advance(extension: ClusterExtension, history: History, ctx: Context) 
 
 def _is_under_way(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:
     """Whether a rollout is to go on, whatever the catalogs say by now."""
-    stalled = revision.status.failure is not None and revision.status.failure.terminal
-    return not revision.has_succeeded and not stalled and _answers(revision, extension)
+    return not revision.has_succeeded and not revision.is_stalled and _answers(revision, extension)
 
 
 def _answers(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:

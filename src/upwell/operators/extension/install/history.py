@@ -23,6 +23,7 @@ class History:
         self.active = [revision for revision in self.all if revision.is_active]
         self.newest = self.active[-1] if self.active else None
         self.installed = next((revision for revision in reversed(self.active) if revision.has_succeeded), None)
+        self._heard = [revision for revision in reversed(self.all) if not self._is_moot(revision)]
 
     @property
     def last_number(self) -> int:
@@ -36,7 +37,7 @@ class History:
     @property
     def failures(self) -> list[Cause]:
         """The failure of each revision that has one, newest first."""
-        return [replace(each.status.failure, object=each.ref) for each in reversed(self.all) if each.status.failure]
+        return [replace(each.status.failure, object=each.ref) for each in self._heard if each.status.failure]
 
     @property
     def unsettled(self) -> ClusterExtensionRevision | None:
@@ -46,9 +47,16 @@ class History:
     @property
     def progressing(self) -> Condition | None:
         """The Progressing to show on the extension: the newest that tells of trouble, or else the newest revision's."""
-        conditions = (revision.status.condition(PROGRESSING) for revision in reversed(self.all))
-        trouble = next((condition for condition in conditions if condition and condition.reason in TROUBLE), None)
-        return trouble or (self.newest.status.condition(PROGRESSING) if self.newest else None)
+        told = [(revision, each) for revision in self._heard if (each := revision.status.condition(PROGRESSING))]
+        trouble = next((condition for _, condition in told if condition.reason in TROUBLE), None)
+        return trouble or next((condition for revision, condition in told if revision is self.newest), None)
+
+    def _is_moot(self, revision: ClusterExtensionRevision) -> bool:
+        """Whether it stalled on something that has changed since. To relay that would fail a wait for the fix."""
+        superseded = revision.is_active and revision is not self.newest and not revision.has_succeeded
+        return revision.is_stalled and (
+            superseded or revision.status.observed_generation != revision.metadata.generation
+        )
 
 
 def bundle_of(revision: ClusterExtensionRevision) -> BundleId | None:

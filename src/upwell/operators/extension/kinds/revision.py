@@ -171,6 +171,11 @@ class ClusterExtensionRevision(
         return condition is not None and condition.is_true
 
     @property
+    def is_stalled(self) -> bool:
+        """Whether its failure is terminal."""
+        return self.status.failure is not None and self.status.failure.terminal
+
+    @property
     def inventory(self) -> list[ObjectRef]:
         """Its objects. Empty until it has read them, and until then it has applied none."""
         return [ref for phase in self.status.observed_phases for ref in phase.objects]

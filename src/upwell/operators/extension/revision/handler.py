@@ -40,16 +40,20 @@ async def finalize(revision: ClusterExtensionRevision, ctx: Context) -> None:
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)
         return
-    purpose = Purpose.RETIRE
-    # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
-    extension = await ctx.api.get(ClusterExtension, revision.extension_name) if revision.extension_name else None
-    metadata = extension.metadata if extension else None
-    if metadata:
-        uninstalling = metadata.deletion_timestamp and metadata.uid == revision.controller_uid
-        purpose = Purpose.UNINSTALL if uninstalling else Purpose.RELEASE
-    if "orphan" in (*revision.metadata.finalizers, *(metadata.finalizers if metadata else ())):
-        purpose = Purpose.RELEASE
-    await Teardown(revision, purpose, ctx).run()
+    name = revision.extension_name
+    with classifying_errors("reading its extension"):
+        # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
+        extension = await ctx.api.get(ClusterExtension, name) if name else None
+    await Teardown(revision, _purpose_of_deleting(revision, extension), ctx).run()
+
+
+def _purpose_of_deleting(revision: ClusterExtensionRevision, extension: ClusterExtension | None) -> Purpose:
+    if any("orphan" in obj.metadata.finalizers for obj in (revision, extension) if obj):
+        return Purpose.RELEASE
+    if extension is None:
+        return Purpose.RETIRE
+    uninstalling = extension.metadata.deletion_timestamp and extension.metadata.uid == revision.controller_uid
+    return Purpose.UNINSTALL if uninstalling else Purpose.RELEASE
 
 
 async def _retire(revision: ClusterExtensionRevision, ctx: Context) -> None:

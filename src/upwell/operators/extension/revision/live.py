@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from upwell import ApiError, Context, KindNotServed, ObjectRef
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import Object, kind_of
+from upwell.operators.extension.revision.ownership import controller_of
 
 _CONFLICT_RETRIES = 8
 
@@ -26,6 +28,15 @@ async def refreshed(live: Object, ctx: Context) -> Object | None:
     return await ctx.api.get(kind_of(ref), ref.name, namespace=ref.namespace)
 
 
+async def controlling_revision(live: Object, ctx: Context) -> ClusterExtensionRevision | None:
+    """Return the revision that controls the object, if one does and it still exists."""
+    controller = controller_of(live)
+    if controller is None or not controller.is_revision:
+        return None
+    revision = await ctx.get(ClusterExtensionRevision, controller.name)
+    return revision if revision and revision.metadata.uid == controller.uid else None
+
+
 async def amend(live: Object, change: Callable[[Object], Object | None], ctx: Context) -> bool:
     """Merge `change(live)` into the object's metadata, and return whether there was anything to change.
 
@@ -34,8 +45,9 @@ async def amend(live: Object, change: Callable[[Object], Object | None], ctx: Co
     current: Object | None = live
     conflicts = 0
     while current and (metadata := change(current)):
+        guard = {"resourceVersion": current["metadata"]["resourceVersion"]}
         try:
-            await ctx.api.patch(current, {"metadata": metadata | {"resourceVersion": _version(current)}})
+            await ctx.api.patch(current, {"metadata": metadata | guard})
         except ApiError as error:
             conflicts += 1
             if error.code not in (404, 409) or conflicts > _CONFLICT_RETRIES:
@@ -44,7 +56,3 @@ async def amend(live: Object, change: Callable[[Object], Object | None], ctx: Co
         else:
             return True
     return False
-
-
-def _version(live: Object) -> str:
-    return str(live["metadata"]["resourceVersion"])

@@ -57,6 +57,12 @@ def controller_of(live: Object) -> Controller | None:
     return None
 
 
+def controls(revision: ClusterExtensionRevision, live: Object) -> bool:
+    """Whether the object names `revision` as its controller."""
+    controller = controller_of(live)
+    return controller is not None and controller.uid == revision.metadata.uid
+
+
 def retention_label(revision: ClusterExtensionRevision) -> str:
     """Return the value of `retained-by` on what `revision` leaves behind."""
     return revision.extension_name or revision.metadata.name[:63].rstrip("-.")
@@ -66,13 +72,13 @@ def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterE
     """Return who has `live`. `other` is the revision that it names as its controller, if that exists."""
     if live is None:
         return Holder.ABSENT
-    controller = controller_of(live)
-    if controller and controller.uid == me.metadata.uid:
+    if controls(me, live):
         return Holder.SELF
     if other and me.extension_name and other.extension_name == me.extension_name:
         if other.spec.revision == me.spec.revision:
             return Holder.STRANGER
         return Holder.OLDER_SIBLING if other.spec.revision < me.spec.revision else Holder.NEWER_SIBLING
+    controller = controller_of(live)
     # Nothing removes the annotation when the revision that it names is forced out.
     if controller and (other or controller.by_reference or not controller.is_revision):
         return Holder.STRANGER

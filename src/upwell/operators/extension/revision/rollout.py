@@ -10,12 +10,13 @@ from upwell.operators.extension.failures import classifying_errors, headed
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import NAMESPACE, Object, describe, dig, identity, kind_of
-from upwell.operators.extension.revision.live import amend, find
+from upwell.operators.extension.revision.live import amend, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
 from upwell.operators.extension.revision.ownership import (
     Holder,
     collides,
     controller_of,
+    controls,
     demoted_owners,
     describe_collision,
     holder_of,
@@ -99,7 +100,7 @@ class Rollout:
         if resource.namespaced and not ref.namespace:
             return _objecting(wanted, "Invalid", "its kind is namespaced; set metadata.namespace")
         live = await find(ref, self._ctx)
-        other = await self._controlling_revision(live)
+        other = await controlling_revision(live, self._ctx) if live and not controls(self._revision, live) else None
         holder = holder_of(live, self._revision, other)
         if live and collides(holder, wanted.protection):
             collision = Cause(object=ref, reason=_COLLISION, message=describe_collision(live, other), terminal=False)
@@ -107,13 +108,6 @@ class Rollout:
         if await self._is_handed_over(ref, live, holder):
             return _Plan(wanted, live)
         return await self._rehearse(_Plan(wanted, live, "seize" if holder is Holder.STRANGER else "apply"))
-
-    async def _controlling_revision(self, live: Object | None) -> ClusterExtensionRevision | None:
-        controller = controller_of(live) if live else None
-        if not controller or not controller.is_revision or controller.uid == self._revision.metadata.uid:
-            return None
-        other = await self._ctx.get(ClusterExtensionRevision, controller.name)
-        return other if other and other.metadata.uid == controller.uid else None
 
     async def _is_handed_over(self, ref: ObjectRef, live: Object | None, holder: Holder) -> bool:
         if live is None:
@@ -160,7 +154,7 @@ class Rollout:
 
     def _leftovers(self, live: Object) -> Object | None:
         """Return the change that rids an object of its former owners' traces, which an apply cannot remove."""
-        if _standing(live)[1] != self._revision.metadata.uid:
+        if not controls(self._revision, live):
             return None
         change: Object = {}
         if dig(live, "metadata", "labels", keys.RETAINED_BY):
@@ -173,6 +167,7 @@ class Rollout:
 
 
 def _standing(live: Object) -> tuple[str, str | None]:
+    """Return what a plan rests on: the uids of the object and of its controller."""
     controller = controller_of(live)
     return live["metadata"]["uid"], controller.uid if controller else None
 

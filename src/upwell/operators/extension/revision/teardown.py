@@ -9,8 +9,8 @@ from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed, some_of
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import CRD_KIND, Object, describe, dig, group_kind
-from upwell.operators.extension.revision.live import amend, find, refreshed
-from upwell.operators.extension.revision.ownership import PARENT, controller_of, holds_data, retention_label
+from upwell.operators.extension.revision.live import amend, controlling_revision, find, refreshed
+from upwell.operators.extension.revision.ownership import PARENT, controls, holds_data, retention_label
 
 TEARDOWN_PENDING = "TeardownPending"
 PATIENCE_SECONDS = 30
@@ -49,34 +49,30 @@ class Teardown:
         lingering = [await self._let_go(ref) for ref in self._crds]
         for ref in self._crds:
             live = await find(ref, self._ctx)
-            if live and not self._controls(live) and await self._goes_with_a_sibling(live):
+            if live and not controls(self._revision, live) and await self._goes_with_a_sibling(live):
                 lingering.append(live)
         self._wait_for(lingering)
 
     async def _goes_with_a_sibling(self, live: Object) -> bool:
-        controller = controller_of(live)
-        other = await self._ctx.get(ClusterExtensionRevision, controller.name) if controller else None
-        ours = other is not None and other.controller_uid == self._revision.controller_uid
-        return ours and other is not None and other.spec.lifecycle_state == "Active"
+        other = await controlling_revision(live, self._ctx)
+        if other is None or other.controller_uid != self._revision.controller_uid:
+            return False
+        return other.spec.lifecycle_state == "Active"
 
     async def _let_go(self, ref: ObjectRef) -> Object | None:
         """Retain or delete one object. Return it if it is to go, and is still there."""
         live = await find(ref, self._ctx)
-        if live is None or not self._controls(live):
+        if live is None or not controls(self._revision, live):
             return None
         if self._retains(live):
             if await amend(live, self._release, self._ctx):
                 await self._ctx.event("ObjectRetained", f"{describe(ref)} is kept, and labelled {keys.RETAINED_BY}")
             return None
         live = await refreshed(live, self._ctx)  # A deletion cannot be undone, so it does not rest on a cache.
-        if live and self._controls(live) and not dig(live, "metadata", "deletionTimestamp"):
+        if live and controls(self._revision, live) and not dig(live, "metadata", "deletionTimestamp"):
             await self._ctx.api.delete(live)
             live = await refreshed(live, self._ctx)
-        return live if live and self._controls(live) else None
-
-    def _controls(self, live: Object) -> bool:
-        controller = controller_of(live)
-        return controller is not None and controller.uid == self._revision.metadata.uid
+        return live if live and controls(self._revision, live) else None
 
     def _retains(self, live: Object) -> bool:
         if self._purpose is not Purpose.RETIRE:
@@ -88,7 +84,7 @@ class Teardown:
         )
 
     def _release(self, live: Object) -> Object | None:
-        if not self._controls(live):
+        if not controls(self._revision, live):
             return None
         owners = dig(live, "metadata", "ownerReferences") or ()
         return {

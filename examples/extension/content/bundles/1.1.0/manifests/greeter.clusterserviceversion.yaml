@@ -1,0 +1,31 @@
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  name: greeter.v1.1.0
+spec:
+  version: 1.1.0
+  installModes:
+    - {type: AllNamespaces, supported: true}
+  customresourcedefinitions:
+    owned:
+      - {name: greetings.example.com, kind: Greeting, version: v1}
+  install:
+    strategy: deployment
+    spec:
+      clusterPermissions:
+        - serviceAccountName: greeter
+          rules:
+            - {apiGroups: [example.com], resources: [greetings], verbs: [get, list, watch]}
+      deployments:
+        - name: greeter
+          spec:
+            selector:
+              matchLabels: {app: greeter}
+            template:
+              metadata:
+                labels: {app: greeter}
+              spec:
+                serviceAccountName: greeter
+                containers:
+                  - name: manager
+                    image: images.invalid/greeter:1.1.0 # Only a simulated node can run this.
