@@ -3,9 +3,9 @@
 import asyncio
 import os
 import signal
+import threading
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
-from types import FrameType
+from contextlib import AbstractAsyncContextManager, suppress
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -25,19 +25,36 @@ async def _until_signal(running: Callable[[], AbstractAsyncContextManager[object
             entered = True
             await stop.wait()
 
-    def on_signal(number: int, _: FrameType | None) -> None:
+    def begin_to_stop() -> None:
         nonlocal signalled
-        if signalled:
-            os._exit(128 + number)
         signalled = True
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(lambda: stop.set() if entered else task.cancel())
+        if entered:
+            stop.set()
+        else:
+            task.cancel()
 
     task = asyncio.create_task(hold())
-    for number in STOP_SIGNALS:
-        # Not the loop's own handlers, which never run while a handler blocks it. `nohup` is left in force.
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, on_signal)
+    _on_first_signal(lambda: loop.call_soon_threadsafe(begin_to_stop))
     await asyncio.wait([task])
     if not (signalled and task.cancelled()):
         task.result()
+
+
+def _on_first_signal(action: Callable[[], object]) -> None:
+    """Count signals in a thread: Python runs its own handlers only in the main one, which a handler may be blocking."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+
+    def count() -> None:
+        signals = (number for (number,) in iter(lambda: os.read(reading, 1), b"") if number in STOP_SIGNALS)
+        next(signals)
+        with suppress(RuntimeError):  # The loop has closed already.
+            action()
+        os._exit(128 + next(signals))
+
+    signal.set_wakeup_fd(writing)
+    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))  # A forked worker's signals are not ours.
+    threading.Thread(target=count, name="upwell-signals", daemon=True).start()
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # `nohup` is left in force.
+            signal.signal(number, lambda *_: None)
