@@ -188,6 +188,15 @@ def test_to_fit_the_json_shortens_parents_and_drops_waits_before_it_drops_a_fail
     assert len(root["message"].encode()) <= 128
 
 
+def test_full_json_still_parses_when_a_short_secret_is_in_every_name():
+    redactor = Redactor()
+    redactor.add("router")
+    condition = summary([workload_issue(f"router{n}") for n in range(300)]).condition("ReconciliationIssues")
+    stored = stamp(condition, generation=1, since="", redactor=redactor).message
+    assert "router" not in stored
+    assert json.loads(stored)["omitted"] == json.loads(condition.message)["omitted"]
+
+
 def deep(message, levels):
     leaf = Cause(reason="Leaf", message=message, terminal=False)
     return leaf if not levels else replace(leaf, causes=(deep(message, levels - 1), replace(leaf, reason="Other")))
