@@ -301,3 +301,15 @@ def test_numbers_and_flags_saved_as_text_keep_their_values():
 
 def test_a_reason_is_not_said_twice():
     assert "│ Error: exit code 7" in run([pod("once", "failed")]).stdout
+
+
+def test_a_survey_keeps_a_fault_that_another_walk_passed_by():
+    service = make("v1/Service", "web", spec={"selector": {"app": "typo"}})
+    ingress = make("networking.k8s.io/v1/Ingress", "front", spec={"defaultBackend": {"service": {"name": "web"}}})
+    assert "no pod matches its selector app=typo" in run([ingress, service, pod("other", "ready")]).stdout
+
+
+def test_folded_objects_of_another_kind_are_not_taken_for_siblings():
+    owner = custom("App", "shop", "progressing")
+    dump = [owner, pod("a", "crashing", owner=owner), make("v1/Service", "b", owner=owner)]
+    assert "1 more ready (Service)" in run(dump, "app/shop").stdout

@@ -1,6 +1,7 @@
 import json
 
 from tests.diagnose.live import deployment, manifest, over_quota, until_cause
+from upwell.diagnose.why import why
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -53,3 +54,18 @@ async def test_the_shell_completes_names_from_the_cluster(cluster):
     asking = {"_UPWELL_COMPLETE": "bash_complete", "COMP_WORDS": "upwell wait deploy/w", "COMP_CWORD": "2"}
 
     assert (await cluster.upwell(env=asking)).stdout.split() == ["plain,deploy/web"]
+
+
+async def test_several_kinds_are_read_and_a_pending_claim_says_what_it_waits_for(cluster):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, "storageClassName": ""}
+    claim = await cluster.apply(manifest("v1/PersistentVolumeClaim", "data") | {"spec": spec})
+
+    async def explained():
+        return (await why(claim, client=cluster.client)).top.notes
+
+    await cluster.eventually(explained)
+
+    done = await cluster.upwell("why", "sts,pvc")
+
+    assert done.returncode == 3
+    assert "No persistent volumes available" in done.stdout

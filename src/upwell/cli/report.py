@@ -159,7 +159,11 @@ def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
     verdicts["failing"] += finding.stored.omitted if finding.stored else 0
     for each in shown:
         verdicts[each.verdict] -= 0 if each.stored else each.count - 1  # Those are on its own line.
-    return ", ".join(f"{count:,} more {verdict}" for verdict, count in sorted(verdicts.items()) if count > 0)
+    counts = ", ".join(f"{count:,} more {verdict}" for verdict, count in sorted(verdicts.items()) if count > 0)
+    kinds = sorted({each.object.kind for each in finding.below if each not in shown})
+    # Below a failing claim, "1 more ready" would be taken for another claim, though it is the pod's node.
+    are_alike = set(kinds) <= {each.object.kind for each in shown}
+    return counts if are_alike or not counts else f"{counts} ({', '.join(kinds)})"
 
 
 def _tally(diagnoses: Sequence[Diagnosis]) -> Text:

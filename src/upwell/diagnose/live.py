@@ -141,6 +141,8 @@ class LiveReader:
                 events += await self._events(
                     obj, namespace, f"reason=SuccessfulCreate,involvedObject.kind={obj['kind']}"
                 )
+            if not self._confined and obj.get("kind") == CLAIM.name:
+                events += await self._events(obj, namespace, f"type=Normal,involvedObject.kind={CLAIM.name}")
             found.append(events)
         return found
 

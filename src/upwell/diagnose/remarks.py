@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from upwell.diagnose.events import Alarm
+from upwell.diagnose.events import Alarm, last_seen
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.owners import STATEFUL_SET
 from upwell.diagnose.ranking import masked
@@ -44,6 +44,13 @@ def note_blocked_update(pod: Finding) -> None:
     """Say so if a newer revision waits behind `pod`."""
     if blocks_update(pod):
         pod.notes.append(f"the StatefulSet's newer revision is waiting behind this pod: delete pod {pod.object.name}")
+
+
+def note_binding(claim: Finding, events: Sequence[Object]) -> None:
+    """Say what a pending claim waits for: a provisioner, a pod or a class. Only Normal Events tell."""
+    newest = max((event for event in events if event.get("type") == "Normal"), key=last_seen, default=None)
+    if claim.verdict == "progressing" and (message := text_at(newest, "message") or text_at(newest, "note")):
+        claim.notes.append(message)
 
 
 def note_claim_users(claim: Finding, pods: Sequence[Object]) -> None:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from upwell.diagnose.diagnosis import Diagnosis
 from upwell.diagnose.finding import RANK
-from upwell.diagnose.graph import Identity, identity, says_nothing
+from upwell.diagnose.graph import says_nothing
 from upwell.diagnose.owners import OwnerIndex
 from upwell.diagnose.references import references
 from upwell.diagnose.snapshot import Snapshot
 from upwell.diagnose.source import Source
 from upwell.diagnose.walk import diagnose
+from upwell.status.cause import ObjectRef
 from upwell.status.fields import Object, group_kind, value_at
 from upwell.status.health import is_built_in
 from upwell.status.health.built_in import has_no_status
@@ -43,16 +44,22 @@ def _can_be_unready(obj: Object) -> bool:
 
 
 def _without_covered(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    """Drop what another walk reached, unless that one's verdict is milder: a ready autoscaler excuses nothing."""
-    reached = [(each, [finding.obj for finding in each.top.reachable() if finding.obj]) for each in diagnoses]
-    covered: dict[Identity, int] = {}
+    """Drop what another walk reached, unless that one tells less.
+
+    Its verdict may be milder: a ready autoscaler excuses nothing. Or it stopped short of the causes: an Ingress takes
+    a Service for ready without a look at its pods.
+    """
+    reached = [(each, [*each.top.reachable()]) for each in diagnoses]
+    covered: dict[ObjectRef, int] = {}
+    told: set[ObjectRef] = set()
     kept = []
     for diagnosis, (head, *below) in sorted(reached, key=lambda pair: -len(pair[1])):
         rank = RANK[diagnosis.verdict]
-        if covered.get(identity(head), -1) < rank:
+        if covered.get(head.object, -1) < rank or not told.issuperset(each.object for each in diagnosis.culprits):
             kept.append(diagnosis)
-            for key in map(identity, below):
-                covered[key] = max(rank, covered.get(key, -1))
+            told.update(each.object for each in (head, *below) if each.verdict != "ready")
+            for finding in filter(lambda each: each.obj, below):
+                covered[finding.object] = max(rank, covered.get(finding.object, -1))
     return kept
 
 

@@ -21,6 +21,7 @@ from upwell.status.text import clip
 
 _SERVICE = ("", "Service")
 _NAMESPACE = ("", "Namespace")
+_CLAIM = ("", "PersistentVolumeClaim")
 _SECRET = ("", "Secret")
 
 
@@ -109,6 +110,8 @@ class _Walk:
             if events:
                 alarms = current_alarms(finding.obj, events, self._reader.now)
                 remarks.apply_alarms(finding, alarms, steady=self._confined)
+                if group_kind(finding.obj) == _CLAIM and not self._confined:
+                    remarks.note_binding(finding, events)
 
     async def _follow_owned(self, level: Sequence[Finding]) -> None:
         for owner, children in zip(level, await self._reader.owned([each.obj for each in level]), strict=True):
@@ -175,7 +178,7 @@ class _Walk:
                 remarks.explain_namespace(finding)
         elif self._confined:
             return
-        elif kind == ("", "PersistentVolumeClaim") and finding.verdict == "terminating":
+        elif kind == _CLAIM and finding.verdict == "terminating":
             remarks.note_claim_users(finding, await self._reader.pods(namespace, "") or ())
         elif kind == ("policy", "PodDisruptionBudget") and (selector := selector_of(finding.obj)):
             self._add_all(finding, await self._reader.pods(namespace, selector) or ())

@@ -1,4 +1,5 @@
 import json
+import re
 import textwrap
 
 import pytest
@@ -23,6 +24,7 @@ FORMS = {
     "documents": "---\n".join(EACH),
     "appended": "".join(EACH),
     "json lines": "\n".join(map(json.dumps, PODS)),
+    "watch events": "\n".join(json.dumps({"type": "ADDED", "object": pod}) for pod in PODS),
     "twice": YAML + YAML,
     "cluster-info": json.dumps(TYPED, indent=4) + "\n" + LOGS,
     "flow style": "---\n" + yaml.safe_dump(LIST, default_flow_style=True),
@@ -37,8 +39,15 @@ HABITS = {
     "fenced": lambda text: f"Here it is:\n```yaml\n{text}\n```\nAny ideas?\n".encode(),
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
     "quoted": lambda text: textwrap.indent(text, "> ").encode(),
+    "ci log": lambda text: textwrap.indent(text, "2026-01-05T10:00:00.1234567Z ", lambda line: True).encode(),
+    "tabs of 2": lambda text: with_tabs(text, 2),
+    "tabs of 4": lambda text: with_tabs(text, 4),
     "coloured": lambda text: text.replace("kind", "\x1b[1;34mkind\x1b[0m").encode(),
 }
+
+
+def with_tabs(text, width):
+    return re.sub(rf"(?m)^(?: {{{width}}})+", lambda run: "\t" * (len(run[0]) // width), text).encode()
 
 
 @pytest.fixture

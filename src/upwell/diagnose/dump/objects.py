@@ -42,6 +42,9 @@ class Findings:
 
     def _add_map(self, document: Object, line: int, within: Object | None) -> None:
         kind = text_at(document, "kind")
+        if not kind and text_at(document, "type") in ("ADDED", "MODIFIED"):  # From `--output-watch-events`.
+            self.add(document.get("object"), line)
+            return
         if (not kind or kind.endswith("List")) and not text_at(document, "metadata", "name"):
             if "items" in document:
                 self.add(document["items"], line, within=document)
