@@ -71,7 +71,7 @@ async def install(project: Project, pulumi: Pulumi) -> None:
     try:
         python = _create_virtualenv(project.virtualenv or pulumi.home / "venv")
         if requirements.exists():
-            pip = [str(python), "-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--quiet"]
+            pip = [str(python), "-m", "pip", "install", "--no-input", "--quiet"]
             argv = [*pip, "--requirement", requirements.name]
             ended = await processes.run(argv, cwd=project.folder, env=pulumi.environment, timeout=_INSTALL_SECONDS)
             if ended.code:

@@ -57,6 +57,7 @@ class Pulumi:
         return {
             **os.environ,
             "PATH": os.pathsep.join(path),
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",  # The language host runs `pip list` before every program.
             "PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true",
             "PULUMI_HOME": str(self.home / "pulumi"),
             "PULUMI_PYTHON_CMD": str(self.python),

@@ -26,6 +26,15 @@ Text = Annotated[str, Meta(min_length=1, max_length=2048)]
 ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 Duration = Annotated[str, Meta(pattern=f"^(0|({_DURATION_PART})+)$", max_length=32)]
 Seconds = Annotated[int, Meta(ge=1, le=31_536_000)]
+StackName = Annotated[
+    str,
+    Meta(max_length=320),
+    # Pulumi itself takes a leading hyphen, but its language host then reads the name as an option.
+    Rule(
+        "self.matches('^[A-Za-z0-9_.][A-Za-z0-9_.-]*(/[A-Za-z0-9_.][A-Za-z0-9_.-]*){0,2}$')",
+        "write it like dev or acme/shop/dev: letters, digits, '_', '.' and '-', with no '-' at the start",
+    ),
+]
 UpdateType = Literal["up", "preview", "refresh", "destroy"]
 
 

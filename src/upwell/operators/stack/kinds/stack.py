@@ -17,6 +17,7 @@ from upwell.operators.stack.kinds.common import (
     ProjectInfo,
     Ref,
     Seconds,
+    StackName,
     Text,
     UpdateType,
 )
@@ -72,7 +73,7 @@ class StackSpec(
 ):
     """Which program to run, on which stack, and when."""
 
-    stack: Text
+    stack: StackName
     """The Pulumi stack's name, such as `dev` or `acme/shop/dev`."""
     backend: Text
     """The URL of the state, such as `s3://bucket`, `file:///var/state` or `https://api.pulumi.com`."""

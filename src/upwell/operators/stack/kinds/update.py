@@ -6,14 +6,23 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from upwell import Cause, Column, Immutable, Model, Resource, Rule, Status
-from upwell.operators.stack.kinds.common import GROUP, VERSION, Duration, ObjectName, ProjectInfo, Text, UpdateType
+from upwell.operators.stack.kinds.common import (
+    GROUP,
+    VERSION,
+    Duration,
+    ObjectName,
+    ProjectInfo,
+    StackName,
+    Text,
+    UpdateType,
+)
 
 
 class UpdateSpec(Model):
     """One run of the Pulumi CLI. An option that its type of run does not have is ignored."""
 
     workspace_name: ObjectName
-    stack_name: Text
+    stack_name: StackName
     type: UpdateType = "up"
     message: Text | None = None
     """For the stack's history."""

@@ -1,0 +1,166 @@
+"""Who may call an agent, and agents in pods. There is no kubelet: a test plays its part."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import grpc
+import pytest
+
+from tests.operators.stack.cloud import STACK, Cloud, serving
+from tests.operators.stack.rig import LOCKED, SLOW, literal, words
+from upwell.local import program
+from upwell.manifests.rbac import rbac_rules
+from upwell.operators.stack import operator
+from upwell.operators.stack.agent import agent_pb2 as pb
+from upwell.operators.stack.agent.protocol import SERVICE, message_class
+from upwell.operators.stack.connection import CallFailed, Endpoint, connect
+from upwell.operators.stack.workspaces.pod import PORT
+
+USE = {"apiGroups": ["stack.upwell.dev"], "resources": ["workspaces/rpc"], "verbs": ["use"]}
+AUTH_DELEGATOR = [
+    {"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]},
+    {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"], "verbs": ["create"]},
+]
+
+
+def own_rules():
+    return [rule for rule in rbac_rules(operator) if "use" not in rule["verbs"]]
+
+
+def with_token(address, token):
+    async def given():
+        return token
+
+    return Endpoint(address, "", given)
+
+
+async def refusals(address, token):
+    """Call every method, and return the status codes."""
+    codes = set()
+    async with connect(with_token(address, token)) as agent:
+        for method in SERVICE.methods:
+            request = message_class(method.input_type)()
+            if method.server_streaming:
+                call = anext(agent.stream(method.name, request))
+            else:
+                call = agent.call(method.name, request, message_class(method.output_type), timeout=SLOW)
+            with pytest.raises(CallFailed) as refused:
+                await call
+            codes.add(refused.value.code)
+    return codes
+
+
+@asynccontextmanager
+async def agent_process(arguments, folder, env, stdin=""):
+    """Yield the port of an agent that runs with these arguments of `python`."""
+    folder.mkdir()
+    own = ["--attached", f"--directory={folder}", f"--pulumi={await program('pulumi')}"]
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *arguments, *own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
+    )
+    try:
+        process.stdin.write(stdin.encode())
+        yield int(await process.stdout.readline())
+    finally:
+        process.stdin.close()
+        await process.wait()
+
+
+async def test_a_409_is_a_result_and_only_the_agents_own_token_runs_anything(tmp_path):
+    async with serving(Cloud().answer) as url:
+        env = {"PATH": os.environ["PATH"], "PULUMI_BACKEND_URL": url, "PULUMI_ACCESS_TOKEN": "pul-made-up"}
+        arguments, home = ["-m", "upwell.operators.stack.agent"], tmp_path / "agent"
+        async with agent_process(arguments, home, env | {"HOME": str(home)}, stdin="its-own\n") as port:
+            address = f"127.0.0.1:{port}"
+            for token in ("", "another-workspaces"):
+                assert await refusals(address, token) == {grpc.StatusCode.UNAUTHENTICATED}
+            assert list(home.iterdir()) == []
+
+            async with connect(with_token(address, "its-own")) as agent:
+                project = pb.FetchRequest(project=pb.ProjectInfo(name="app", runtime="python"))
+                await agent.call("Fetch", project, pb.FetchResult, timeout=SLOW)
+                stream = [each async for each in agent.stream("Up", pb.OperationRequest(id="1", stack=STACK))]
+                error = stream[-1].result.error
+                assert (error.code, error.reason, error.message, error.exit_code) == (409, "StackLocked", LOCKED, 255)
+                assert [each async for each in agent.stream("Attach", pb.OperationId(id="1"))] == stream[-1:]
+                with pytest.raises(CallFailed) as unknown:
+                    await anext(agent.stream("Attach", pb.OperationId(id="2")))
+                assert unknown.value.code is grpc.StatusCode.NOT_FOUND
+
+
+async def test_each_missing_grant_is_named_and_none_costs_the_agent(cluster, rig):
+    workspace_account, own_account = await cluster.account([]), await cluster.account(own_rules())
+    await rig.start(kubeconfig=own_account.kubeconfig, agent_kubeconfig=workspace_account.kubeconfig)
+    await rig.program()
+    stack = await rig.until(await rig.stack(), root_cause="Unauthenticated")
+    assert stack.status.failure.step == "connect"
+    assert workspace_account.user in words(stack, "Reconciling")[2]
+    assert "system:auth-delegator" in words(stack, "Reconciling")[2]
+    agent = await rig.agent()
+
+    await workspace_account.grant(AUTH_DELEGATOR)
+    message = words(await rig.until(stack, root_cause="PermissionDenied"), "Reconciling")[2]
+    assert message.startswith(
+        f"{own_account.user} may not use this workspace; grant it the verb `use` on workspaces/rpc"
+    )
+
+    await own_account.grant([*own_rules(), USE])
+    await rig.until(stack, ready=True)
+    assert await rig.agent() == agent
+
+    account, address = own_account.user.rpartition(":")[2], (await rig.workspace()).status.address
+    minted = await cluster.kubectl("create", "token", account, f"--audience=other.{cluster.namespace}")
+    assert await refusals(address, minted.stdout.strip()) == {grpc.StatusCode.UNAUTHENTICATED}
+
+
+def in_a_pod(image):
+    # No scheduler takes the pod, so the simulated node leaves its status to the test.
+    return {"spec": {"image": image, "podTemplate": {"spec": {"schedulerName": "nobody"}}}}
+
+
+async def pod_with(cluster, image):
+    async def exists():
+        pod = await cluster.client.get("v1/Pod", "app-workspace-0")
+        return pod and pod["spec"]["containers"][0]["image"] == image and pod
+
+    return await cluster.eventually(exists)
+
+
+async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives_the_operator(cluster, rig):
+    workspace_account, own_account = await cluster.account(AUTH_DELEGATOR), await cluster.account([*own_rules(), USE])
+    running = await rig.start(kubeconfig=own_account.kubeconfig, workspace_runtime="pod")
+    await rig.program(rig.waits("app") + "import pulumi\npulumi.export('price', os.environ['PRICE'])\n")
+    spec = {"env": {"PRICE": literal("$(HOME)")}}
+    stack = await rig.stack(workspaceTemplate=in_a_pod("agent:typo"), **spec)
+    pod = await pod_with(cluster, "agent:typo")
+    waiting = {"reason": "ImagePullBackOff", "message": 'Back-off pulling image "agent:typo"'}
+    container = {"name": "pulumi", "image": "agent:typo", "imageID": "", "ready": False, "restartCount": 0}
+    await cluster.patch(pod, {"status": {"containerStatuses": [container | {"state": {"waiting": waiting}}]}}, "status")
+    failure = (await rig.until(stack, root_cause="ImagePullBackOff")).status.failure
+    assert [node.object.kind for node in failure.walk() if node.object] == ["Workspace", "StatefulSet", "Pod"]
+    assert (failure.reason, failure.step, failure.terminal) == ("WorkspaceFailed", "start", False)
+
+    stack = await rig.stack(workspaceTemplate=in_a_pod("agent:1"), **spec)
+    pod = await pod_with(cluster, "agent:1")
+    await rig.until(stack, lambda now: now.status.failure is None)
+
+    # Run the pod's own command, but on a loopback address that is this test's alone.
+    [container] = pod["spec"]["containers"]
+    ip = f"127.78.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}" if sys.platform == "linux" else "127.0.0.1"
+    arguments = [word for word in container["command"][1:] if not word.startswith(("--listen=", "--directory="))]
+    arguments += [f"--listen={ip}:{PORT}", f"--kubeconfig={workspace_account.kubeconfig}"]
+    env = {variable["name"]: variable["value"].replace("$$", "$") for variable in container["env"]}
+    env |= {"PATH": os.environ["PATH"], "HOME": str(rig.folder), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
+    async with agent_process(arguments, rig.folder / "pod", env):
+        ready = {"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}]}
+        await cluster.patch(pod, {"status": ready}, "status")
+        await rig.until_held("app")
+        await running.stop()
+        running = await rig.start(kubeconfig=own_account.kubeconfig, workspace_runtime="pod")
+        rig.release("app")
+        assert (await rig.until(stack, ready=True)).status.outputs == {"price": "$(HOME)"}
+        assert len(await rig.updates()) == 1
+        await running.stop()
