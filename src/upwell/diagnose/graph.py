@@ -34,6 +34,7 @@ class Graph:
     def __init__(self, target: Object, *, steady: bool) -> None:
         self._steady = steady
         self._known: dict[Identity, Finding] = {}
+        self._judged: dict[int, tuple[Object, Health]] = {}  # Holding the object keeps its id from being reused.
         self._unready = 0
         self._fresh: list[Finding] = []
         self.limits: dict[Unseen, None] = {}
@@ -41,20 +42,22 @@ class Graph:
 
     def judge(self, obj: Object) -> Health:
         """Return the verdict on `obj` alone."""
-        return health(obj, steady=self._steady)
+        if id(obj) not in self._judged:
+            self._judged[id(obj)] = obj, health(obj, steady=self._steady)
+        return self._judged[id(obj)][1]
 
     def take_fresh(self) -> list[Finding]:
         """Return the findings that were added since the last call."""
         fresh, self._fresh = self._fresh, []
         return fresh
 
-    def add(self, parent: Finding, obj: Object, state: Health | None = None) -> None:
+    def add(self, parent: Finding, obj: Object) -> None:
         """Put `obj` below `parent`, unless that would close a cycle or pass a limit."""
         if known := self._known.get(identity(obj)):
             if known not in parent.below and parent not in known.reachable():
                 parent.below.append(known)
             return
-        state = state or self.judge(obj)
+        state = self.judge(obj)
         if state.verdict == "ready" and is_built_in(obj):
             parent.below.append(self._create(obj, state, parent))
         elif parent.depth + 1 >= MAX_LEVELS:

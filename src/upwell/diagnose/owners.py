@@ -38,10 +38,13 @@ class OwnerIndex:
     def __init__(self, objects: Iterable[Object]) -> None:
         # By namespace within each key: a cluster has the same names in many namespaces.
         self._children: dict[tuple[str, ...], dict[str, list[Object]]] = {}
+        self.kinds: set[str] = set()
+        """The kinds that own anything."""
         for obj in objects:
             for owner in maps_at(obj, "metadata", "ownerReferences"):
                 uid, named = text_at(owner, "uid"), (text_at(owner, "kind"), text_at(owner, "name"))
                 namespace = text_at(obj, "metadata", "namespace")
+                self.kinds.add(named[0])
                 for key in (("named", *named), ("uid", uid) if uid else ("only named", *named)):
                     self._children.setdefault(key, {}).setdefault(namespace, []).append(obj)
 

@@ -39,6 +39,8 @@ def worst_below(top: Finding) -> dict[Finding, int]:
 
 def root_causes(top: Finding, *, in_stored_order: bool = False) -> list[Finding]:
     """Return the deepest findings of the best rank, one for each group of equal ones, with `count` set."""
+    if not top.below and not top.stored:
+        return [top] if top.rank else []  # Most objects of a survey.
     worst = worst_below(top)
     best = max(top.rank, worst[top])
     if best <= RANK["unknown"]:

@@ -12,7 +12,7 @@ from upwell.diagnose.snapshot import Snapshot
 from upwell.diagnose.source import Source
 from upwell.diagnose.walk import diagnose
 from upwell.status.cause import ObjectRef
-from upwell.status.fields import Object, group_kind, value_at
+from upwell.status.fields import Object, group_kind, text_at, value_at
 from upwell.status.health import is_built_in
 from upwell.status.health.built_in import has_no_status
 
@@ -35,7 +35,8 @@ def worst_first(diagnoses: Sequence[Diagnosis], *, then: Sequence[Diagnosis] = (
 def _heads(objects: Collection[Object], owners: OwnerIndex) -> list[Object]:
     notable = [obj for obj in objects if _can_be_unready(obj)] or list(objects)
     # A node owns its static pods, but says nothing about them.
-    owned = {id(child) for obj in notable if group_kind(obj) != ("", "Node") for child in owners.owned_by(obj)}
+    parents = (obj for obj in notable if text_at(obj, "kind") in owners.kinds and group_kind(obj) != ("", "Node"))
+    owned = {id(child) for obj in parents for child in owners.owned_by(obj)}
     return [obj for obj in notable if id(obj) not in owned] or notable
 
 

@@ -150,7 +150,7 @@ class _Walk:
         ends_here = state.verdict == "ready" and not self._seeks_hidden
         # A pod's node is below it even if it owns the pod, as it does a static one.
         if ends_here or group_kind(obj) == ("", "Node") or identity(obj) not in await self._owners(referrer):
-            self._graph.add(referrer, obj, state)
+            self._graph.add(referrer, obj)
 
     async def _owners(self, finding: Finding) -> set[Identity]:
         """Return the owners of `finding` at any distance, as far as they can be read."""

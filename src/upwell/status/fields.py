@@ -87,4 +87,5 @@ def time_at(obj: object, *path: str) -> datetime | None:
 
 def group_kind(obj: object) -> tuple[str, str]:
     """Return the API group of `obj`, empty for the core one, and its kind."""
-    return text_at(obj, "apiVersion").rpartition("/")[0], text_at(obj, "kind")
+    api_version, kind = (obj.get("apiVersion"), obj.get("kind")) if isinstance(obj, dict) else ("", "")
+    return api_version.rpartition("/")[0] if isinstance(api_version, str) else "", kind if isinstance(kind, str) else ""

@@ -1,6 +1,6 @@
 """The rules for every kind, in their order."""
 
-from upwell.status.fields import Object, entries_at, group_kind, int_at, map_at, maps_at, text_at, texts_at, value_at
+from upwell.status.fields import Object, group_kind, int_at, map_at, maps_at, text_at, texts_at, value_at
 from upwell.status.health.built_in import RULES, has_no_status
 from upwell.status.health.contract import follows_contract, judge_contract
 from upwell.status.health.custom import judge_custom
@@ -56,8 +56,8 @@ def _judge_deleted(obj: Object, steady: bool) -> Health:
 
 
 def _unobserved(obj: Object, steady: bool) -> Health | None:
-    generation, observed = int_at(obj, "metadata", "generation"), _observed_generation(obj)
-    if generation is None or observed is None or observed >= generation:
+    generation = int_at(obj, "metadata", "generation")
+    if generation is None or (observed := _observed_generation(obj)) is None or observed >= generation:
         return None
     message = f"its controller has not yet seen generation {generation}"
     if not steady and (stale := _judge_status(obj, steady)).failure:
@@ -72,14 +72,13 @@ def _observed_generation(obj: Object) -> int | None:
     # Conditions come first: some controllers leave the field at the last success for as long as they fail.
     signals = signals_at(status) or _signals_by_controller(status)
     stamps = [stamp for each in signals if (stamp := _generation_in(each.raw)) is not None]
-    overall = _generation_in(status)
-    return max(stamps) if stamps else overall
+    return max(stamps) if stamps else _generation_in(status)
 
 
 def _signals_by_controller(status: Object) -> list[Signal]:
     """Gateway API gives each controller its own entry. Other nested conditions may be copies of another object's."""
-    entries = (entry for key, _ in entries_at(status) for entry in maps_at(status, key) if "controllerName" in entry)
-    return [signal for entry in entries for signal in signals_at(entry)]
+    entries = (entry for value in status.values() if isinstance(value, list) for entry in maps_at(value))
+    return [signal for entry in entries if "controllerName" in entry for signal in signals_at(entry)]
 
 
 def _generation_in(holder: Object) -> int | None:

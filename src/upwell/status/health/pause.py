@@ -12,11 +12,11 @@ _SWITCHES = ("suspend", "suspended", "paused", "pause")
 
 def pause_requested(obj: Object) -> Health | None:
     """Return `suspended` if the spec or an annotation asks for that."""
-    holders = [("spec", map_at(obj, "spec"))]
-    holders += [(f"spec.{key}", map_at(value)) for key, value in entries_at(obj, "spec") if key.endswith("trategy")]
+    spec = map_at(obj, "spec")
+    holders = [("spec", spec), *((f"spec.{key}", map_at(spec, key)) for key in spec if str(key).endswith("trategy"))]
     for path, holder in holders:
         for switch in _SWITCHES:
-            if truth(holder.get(switch)):
+            if switch in holder and truth(holder[switch]):
                 return verdict("suspended", "Suspended", f"{path}.{switch} is true")
     for key, value in entries_at(obj, "metadata", "annotations"):
         if key.endswith("/paused") and truth(value) is not False:
