@@ -89,3 +89,20 @@ async def test_a_tree_100_levels_deep_keeps_its_root_cause_and_leaves_no_key_beh
 
     await edit(cluster, obj, mode="ok")
     assert "failure" not in (await cluster.until(obj.to_dict(), ready=True))["status"]
+
+
+async def test_a_timeout_keeps_the_failures_of_parallel_work_and_of_the_cleaning_up(cluster):
+    async def fail(ctx):
+        with ctx.step("Upload"):
+            raise Failure("Outage", "down")
+
+    async def reconcile(obj, ctx):
+        try:
+            await ctx.gather(fail(ctx), asyncio.Event().wait(), asyncio.sleep(0))
+        finally:
+            raise OSError("cannot unlock")
+
+    await cluster.run(operator_of(reconcile, timeout=0.2, backoff=NEVER))
+    failure = (await cluster.until(await cluster.apply(widget()), root_cause="Timeout")).status.failure
+    roots = [(root.reason, root.step) for root in failure.root_causes()]
+    assert roots == [("Timeout", None), ("Outage", "Upload"), ("OSError", None)]

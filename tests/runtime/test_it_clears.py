@@ -2,8 +2,22 @@
 
 import asyncio
 
-from tests.runtime.widgets import NEVER, edit, event_reasons, operator_of, true_conditions, widget
-from upwell import Failure, Waiting
+import pytest
+
+from tests.runtime.widgets import (
+    DEPLOYMENT,
+    NEVER,
+    Widget,
+    deployment,
+    edit,
+    event_reasons,
+    let_the_operator_catch_up,
+    operator_of,
+    true_conditions,
+    widget,
+)
+from upwell import Failure, Stalled, Waiting
+from upwell.runtime import reporter
 
 
 async def test_a_slow_retry_leaves_the_failure_in_place_until_it_has_finished(cluster):
@@ -116,3 +130,81 @@ async def test_the_outcome_of_a_deleted_object_is_not_written_to_its_successor(c
 
     assert {(version.status.note, version.status.failure) for version in versions} == {(None, None)}
     assert (overlaps, await cluster.get(removed)) == ([], None)
+
+
+@pytest.fixture
+def early_writes_at_once(monkeypatch):
+    monkeypatch.setattr(reporter, "EARLY_WRITE_AFTER", 0)
+
+
+async def failures_during_retries(cluster, obj, attempts):
+    """Return the reasons that `obj` shows while three more attempts run. None stands for no failure."""
+    async with cluster.history(obj) as versions:
+        enough = len(attempts) + 3
+        await cluster.eventually(lambda: len(attempts) > enough)
+    return {each.status.failure and each.status.failure.reason for each in [*versions, await cluster.get(obj)]}
+
+
+@pytest.mark.usefixtures("early_writes_at_once")
+async def test_a_missed_deadline_stands_while_its_step_passes_and_the_child_is_still_not_ready(cluster):
+    attempts = []
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj)
+        with ctx.step("Deploy"):
+            await ctx.apply(deployment("web", "never-starts:1"))
+        await ctx.api.list(DEPLOYMENT)
+
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT], deadline=0.1))
+    obj = await cluster.until(await cluster.apply(widget()), reason="ProgressDeadlineExceeded")
+    assert await failures_during_retries(cluster, obj, attempts) == {"ProgressDeadlineExceeded"}
+
+    cluster.node.heal("never-starts:1")
+    await cluster.until(obj, ready=True)
+
+
+@pytest.mark.usefixtures("early_writes_at_once")
+@pytest.mark.parametrize("order", [("fails", "passes"), ("passes", "fails")])
+async def test_a_step_that_passes_clears_nothing_while_a_parallel_one_of_its_name_fails(cluster, order):
+    attempts = []
+
+    async def upload(ctx, how, *, requests):
+        with ctx.step("Upload"):
+            for _ in range(requests):
+                await ctx.api.list(Widget)
+            if how == "fails":
+                raise Failure("Outage", "down")
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj)
+        await ctx.gather(upload(ctx, order[0], requests=1), upload(ctx, order[1], requests=3))
+
+    await cluster.run(operator_of(reconcile, reads=[Widget]))
+    obj = await cluster.until(await cluster.apply(widget()), reason="Outage")
+    assert await failures_during_retries(cluster, obj, attempts) == {"Outage"}
+
+
+@pytest.mark.usefixtures("early_writes_at_once")
+async def test_a_step_that_outlives_its_attempt_clears_nothing(cluster):
+    gate, left_behind = asyncio.Event(), []
+
+    async def upload(ctx):
+        with ctx.step("Upload"):
+            await gate.wait()
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "marker":
+            return
+        if obj.status.failure is None:
+            with ctx.step("Upload"):
+                raise Failure("Outage", "down")
+        left_behind.append(asyncio.create_task(upload(ctx)))  # As asyncio.gather leaves one when another raises.
+        await ctx.api.list(Widget)
+        raise Stalled("Refused", "for good")
+
+    await cluster.run(operator_of(reconcile, reads=[Widget]))
+    obj = await cluster.until(await cluster.apply(widget()), reason="Refused")
+    gate.set()
+    await asyncio.gather(*left_behind)
+    await let_the_operator_catch_up(cluster)
+    assert true_conditions(await cluster.get(obj)) == {"Stalled"}

@@ -1,14 +1,16 @@
 """Guarantee 1."""
 
 import asyncio
+import os
 import sys
 import threading
+from datetime import timedelta
 from typing import Literal
 
 import pytest
 
 from tests.runtime.widgets import CONFIG_MAP, NEVER, Widget, config_map, edit, operator_of, true_conditions, widget
-from upwell import Failure, Model, Resource, Stalled
+from upwell import Cause, Failure, Model, Resource, Stalled, Waiting
 
 
 async def test_an_exception_and_its_chain_are_on_the_object_and_its_traceback_is_in_the_log(cluster, caplog):
@@ -213,3 +215,57 @@ async def test_using_an_undeclared_kind_names_the_argument_to_add(cluster):
     for mode, argument in arguments.items():
         obj = await cluster.until(await cluster.apply(widget(mode, mode=mode)), root_cause="UndeclaredKind")
         assert obj.status.failure.message.endswith(f"add {argument} to @operator.reconcile(Widget)")
+
+
+async def test_what_a_blocking_call_raises_after_its_timeout_is_logged(cluster, caplog):
+    gate = threading.Event()
+
+    def call():
+        gate.wait()
+        raise OSError("the disk is full")
+
+    async def reconcile(obj, ctx):
+        await ctx.run_blocking(call)
+
+    await cluster.run(operator_of(reconcile, timeout=0.2, backoff=NEVER))
+    await cluster.until(await cluster.apply(widget()), root_cause="Timeout")
+    gate.set()
+    await cluster.eventually(lambda: "OSError: the disk is full" in caplog.text)
+
+
+@pytest.mark.parametrize("mistake", ["cause is no text", "field is no UTF-8", "delay is no number"])
+async def test_an_outcome_that_cannot_be_reported_is_a_failure_too(cluster, mistake):
+    async def reconcile(obj, ctx):
+        if obj.spec.mode == "cause is no text":
+            raise Failure("Outage", "down", causes=[Cause(reason="Refused", message=OSError(), terminal=False)])
+        if obj.spec.mode == "field is no UTF-8":
+            obj.status.note = os.fsdecode(b"caf\xe9")
+        if obj.spec.mode == "delay is no number":
+            raise Waiting("Building", "soon", after=timedelta(seconds=1))
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await edit(cluster, obj, mode=mistake)
+    await cluster.until(obj, verdict="failing")
+    await edit(cluster, obj, mode="ok")
+    await cluster.until(obj, ready=True)
+
+
+async def test_a_finalizer_that_someone_removes_from_a_live_object_is_put_back(cluster):
+    finalized = []
+
+    async def reconcile(obj, ctx):
+        pass
+
+    async def finalize(obj, ctx):
+        finalized.append(obj.metadata.name)
+
+    operator = operator_of(reconcile)
+    operator.finalize(Widget)(finalize)
+    await cluster.run(operator)
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await cluster.patch(obj, {"metadata": {"finalizers": None}})  # As `kubectl replace` does.
+    await cluster.until(obj, lambda now: now.metadata.finalizers)
+    await cluster.delete(obj)
+    await cluster.until_gone(obj)
+    assert finalized == ["w"]

@@ -1,4 +1,4 @@
-from tests.runtime.widgets import CONFIG_MAP, NEVER, config_map, edit, operator_of, rule, widget
+from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, NEVER, config_map, deployment, edit, operator_of, rule, widget
 from upwell import Stalled
 from upwell.runtime.crds import install_crds
 
@@ -85,3 +85,36 @@ async def test_a_kind_that_may_not_be_watched_is_a_failure_that_names_the_rule_a
 
     await account.grant([*own, rule("configmaps", "get", "list", "watch", group="")])
     await cluster.until(obj, ready=True)
+
+
+async def test_an_object_that_is_required_is_watched_however_the_handler_came_by_it(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.require(await ctx.api.get(DEPLOYMENT, "web"))
+
+    web = await cluster.apply(deployment("web", "never-starts:1"))
+    await cluster.run(operator_of(reconcile, reads=[DEPLOYMENT], backoff=NEVER))
+    obj = await cluster.until(await cluster.apply(widget()), verdict="progressing")
+    cluster.node.heal("never-starts:1")
+    await cluster.until(obj, ready=True)
+    await cluster.patch(web, deployment("web", "no-such-image:1"))
+    await cluster.until(obj, root_cause="ImagePullBackOff")
+
+
+async def test_requiring_what_does_not_exist_waits_for_it(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.require(config_map("settings"))
+
+    await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP], backoff=NEVER))
+    obj = await cluster.until(await cluster.apply(widget()), reason="NotFound")
+    await cluster.apply(config_map("settings"))
+    await cluster.until(obj, ready=True)
+
+
+async def test_requiring_what_may_not_be_watched_names_the_argument_to_add(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.require(await ctx.api.get(CONFIG_MAP, "settings"))
+
+    await cluster.apply(config_map("settings"))
+    await cluster.run(operator_of(reconcile, uses={CONFIG_MAP: ["get"]}))
+    obj = await cluster.until(await cluster.apply(widget()), reason="UndeclaredKind")
+    assert 'reads=["v1/ConfigMap"]' in obj.status.failure.message

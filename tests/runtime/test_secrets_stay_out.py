@@ -6,7 +6,7 @@ import logging
 from urllib.parse import quote
 
 from tests.runtime.widgets import DEPLOYMENT, SECRET, deployment, event_reasons, operator_of, secret, widget
-from upwell import to_wire
+from upwell import Stalled, Waiting, to_wire
 from upwell.runtime.logs import RedactingFormatter
 
 READ, APPLIED, GIVEN = "read/välue&1", "applied-value", "tiny"
@@ -68,3 +68,33 @@ async def test_of_a_containers_termination_only_the_reason_and_the_exit_code_ris
     obj = await cluster.until(obj, root_cause="CrashLoopBackOff")
     assert "7" in obj.status.failure.root_cause.message
     assert "hunter2" not in json.dumps(to_wire(obj.status))
+
+
+async def test_a_secret_of_several_lines_is_hidden_in_the_traceback_of_a_group(cluster, caplog):
+    key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\n\nhkiG9w0BAQEFAASC\n-----END KEY-----\n"
+
+    async def reconcile(obj, ctx):
+        await ctx.get(SECRET, "login")
+        raise ExceptionGroup("uploads", [ExceptionGroup("eu", [ValueError(f"cannot parse {key}")])])
+
+    await cluster.apply(secret("login", key=key))
+    await cluster.run(operator_of(reconcile, reads=[SECRET]))
+    await cluster.until(await cluster.apply(widget()), root_cause="ValueError")
+    assert "ValueError: cannot parse [secret]" in caplog.text
+    assert "MIIEvQ" not in caplog.text
+
+
+async def test_tokens_of_attempts_long_past_are_forgotten_and_all_recent_ones_are_not(cluster):
+    attempts = []
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj)
+        for number in range(300):
+            ctx.redact(f"token-{len(attempts)}-{number:03}")
+        if len(attempts) < 4:
+            raise Waiting("Polling", "again", after=0)
+        raise Stalled("Refused", "token-1-000 token-3-000 token-4-000")
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), reason="Refused")
+    assert obj.status.failure.message == "token-1-000 [secret] [secret]"

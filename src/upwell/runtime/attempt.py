@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from upwell.model import Resource
 from upwell.runtime import logs
 from upwell.runtime.cache import Cache
 from upwell.runtime.children import Children
-from upwell.runtime.conclusion import failure_of, overdue, wait_for
+from upwell.runtime.conclusion import DEADLINE_EXCEEDED, failure_of, overdue, wait_for
 from upwell.runtime.context import Context
 from upwell.runtime.entry import Entry
 from upwell.runtime.events import Recorder
@@ -24,12 +25,12 @@ from upwell.runtime.judge import Judge
 from upwell.runtime.metrics import ControllerMetrics
 from upwell.runtime.operator import Reconciler
 from upwell.runtime.reads import Reads
-from upwell.runtime.reporter import Reporter
+from upwell.runtime.reporter import Reporter, status_invalid
 from upwell.runtime.stalls import HANDLER_TASK
 from upwell.runtime.store import Store
 from upwell.runtime.subject import Subject, backoff_delay
 from upwell.runtime.writer import Writer
-from upwell.status.capture import cause_of, unexpected_in, waiting_in
+from upwell.status.capture import cause_of, combine, unexpected_in, waiting_in
 from upwell.status.cause import Cause
 from upwell.status.errors import Failure, Stalled, Waiting
 from upwell.status.outcome import Outcome
@@ -64,6 +65,8 @@ class Attempt:
         self.wake_after: list[float] = []
         self.open_steps: list[str] = []
         self.threads: list[asyncio.Future[Any]] = []
+        self.gathering: dict[int, Sequence[asyncio.Future[Any]]] = {}
+        """The tasks of each `ctx.gather` that has not come to its end."""
         self._entry = entry
         self._header = entry.header
         finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
@@ -86,12 +89,16 @@ class Attempt:
         if self._interrupted:
             await self._status.keep_own_fields()
             return
-        await self.judge.catch_up()
-        outcome = self._conclude(error)
-        if self._header.deletion_timestamp and outcome.state == "ready":
-            outcome = await self._release()
-        unexpected = None if error is None else unexpected_in(error)
-        outcome = await self._status.finish(outcome, unexpected=unexpected)
+        try:
+            await self.judge.catch_up()
+            outcome = self._conclude(error)
+            if self._header.deletion_timestamp and outcome.state == "ready":
+                outcome = await self._release()
+            unexpected = None if error is None else unexpected_in(error)
+            outcome = await self._status.finish(outcome, unexpected=unexpected)
+        except Exception as mishap:  # Such as a malformed `Cause`. The old status, which may say ready, must not stand.
+            error = unexpected = mishap
+            outcome = await self._status.finish(Outcome(failure=status_invalid(mishap)), unexpected=mishap)
         self._schedule(outcome, error)
         metrics, subject = self.shared.metrics, self.subject
         if unexpected is not None:
@@ -116,10 +123,18 @@ class Attempt:
         self._failed_steps.setdefault(id(error), (error, name))  # The innermost step. Holding `error` keeps its id.
 
     def step_passed(self, name: str) -> None:
-        if self._status.failed_in(name) and not any(
-            child.step == name and child.health.failure for child in self.judge.counted
-        ):
+        failure = self._status.failure
+        if failure and failure.step == name and not self.ended and not self._may_fail_again(failure):
             self._status.clear_early()
+
+    def _may_fail_again(self, failure: Cause) -> bool:
+        """Whether the step of `failure`, one block of which has passed, could still end this attempt as it did."""
+        step = failure.step
+        if self.open_steps.count(step or "") > 1 or any(name == step for _, name in self._failed_steps.values()):
+            return True
+        is_overdue = failure.reason == DEADLINE_EXCEEDED
+        children = (child for child in self.judge.counted if child.step == step)
+        return any(child.health.failure or (is_overdue and child.is_awaited) for child in children)
 
     async def _supervise(self) -> BaseException | None:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
@@ -139,9 +154,14 @@ class Attempt:
         timed_out.step = self.open_steps[-1] if self.open_steps else None
         handler.cancel()
         await asyncio.wait([handler], timeout=_CANCELLATION_GRACE)
-        if handler.done() and not handler.cancelled() and not self._interrupted:
-            logs.debug(self.subject, "the handler was cancelled here", handler.result())
-        return timed_out
+        ending = handler.result() if handler.done() and not handler.cancelled() else None
+        if ending and not self._interrupted:
+            logs.debug(self.subject, "the handler was cancelled here", ending)
+        # What failed beside the work that hung, or while cleaning up after it, is often why it hung.
+        tasks = (task for tasks in self.gathering.values() for task in tasks if task.done() and not task.cancelled())
+        errors = (*(task.exception() for task in tasks), ending)
+        others = (error for error in errors if error is not None and not isinstance(error, asyncio.CancelledError))
+        return combine([timed_out, *others])
 
     async def _handle(self) -> BaseException | None:
         try:

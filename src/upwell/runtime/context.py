@@ -6,19 +6,22 @@ import asyncio
 import builtins
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from upwell.model import Model, Resource
 from upwell.runtime import logs
 from upwell.runtime.api import Api, typed
-from upwell.runtime.blocking import in_thread
+from upwell.runtime.blocking import Result, in_thread
 from upwell.runtime.children import Adopt
-from upwell.runtime.conclusion import failure_of
+from upwell.runtime.conclusion import Judged, failure_of
 from upwell.runtime.kinds import Kind, kind_name
 from upwell.runtime.manifest import Manifest, as_dict
 from upwell.runtime.operator import Service
+from upwell.runtime.subject import Subject
 from upwell.status.capture import combine
-from upwell.status.errors import Failure, Waiting
+from upwell.status.cause import ObjectRef
+from upwell.status.errors import Failure, Waiting, checked_delay
 from upwell.status.verdict import Health
 
 if TYPE_CHECKING:
@@ -124,7 +127,7 @@ class Context:
 
     async def require(self, obj: Manifest) -> None:
         """Return if `obj` is ready. Otherwise raise `Waiting`, or a `Failure` with its tree as the cause."""
-        judged = await self._attempt.judge.judge(_live(obj), counts=True, step=logs.current_step.get())
+        judged = await self._judge(obj, counts=True)
         if failure := failure_of(None, [judged]):
             raise Failure.from_cause(failure)
         if not judged.is_ready:
@@ -137,15 +140,24 @@ class Context:
         Its `.failure` names `obj` and is fit to be a cause. While `obj` is not ready the runtime keeps looking below
         it, and another attempt follows when the answer changes.
         """
-        return (await self._attempt.judge.judge(_live(obj), counts=False, step=logs.current_step.get())).health
+        return (await self._judge(obj, counts=False)).health
+
+    async def _judge(self, obj: Manifest, *, counts: bool) -> Judged:
+        attempt, given, step = self._attempt, _live(obj), logs.current_step.get()
+        if live := await attempt.reads.watched(given):
+            return await attempt.judge.judge(live, counts=counts, step=step)
+        return attempt.judge.missing(ObjectRef.of(given), counts=counts, step=step)
 
     async def gather(self, *awaitables: Awaitable[T]) -> builtins.list[T]:
         """Run all of `awaitables` to their end and return their results, or raise one tree of every failure."""
+        attempt = self._attempt
         tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
         for task in tasks:
             if isinstance(task, asyncio.Task):
-                task.set_name(self._attempt.task_name)
+                task.set_name(attempt.task_name)
+        attempt.gathering[id(tasks)] = tasks
         results = await asyncio.gather(*tasks, return_exceptions=True)
+        del attempt.gathering[id(tasks)]  # Not after a cancellation: a timeout reports what had failed by then.
         errors = [error for task, error in zip(tasks, results, strict=True) if _raised(task)]
         if errors:
             raise combine([error for error in errors if isinstance(error, BaseException)])
@@ -156,7 +168,12 @@ class Context:
         attempt = self._attempt
         future = in_thread(lambda: function(*args, **kwargs))
         attempt.threads.append(future)
-        return (await asyncio.shield(future)).unwrap()
+        try:
+            result = await asyncio.shield(future)
+        except asyncio.CancelledError:
+            future.add_done_callback(partial(_log_late_error, attempt.subject))
+            raise
+        return result.unwrap()
 
     async def save(self) -> None:
         """Write `.status` now, or raise: for an id that a crash must not lose."""
@@ -172,7 +189,7 @@ class Context:
 
     def wake_after(self, seconds: float) -> None:
         """Ask for another attempt at most `seconds` after this one ends, whatever its outcome."""
-        self._attempt.wake_after.append(seconds)
+        self._attempt.wake_after.append(checked_delay(seconds))
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event about this object. Failures get theirs without this."""
@@ -198,6 +215,11 @@ def _live(obj: Manifest) -> dict[str, Any]:
     if not isinstance(obj, Mapping | Resource):
         raise TypeError(f"expected a live object, not {obj!r}; ctx.get returns None for one that does not exist")
     return as_dict(obj)
+
+
+def _log_late_error(subject: Subject, call: asyncio.Future[Result[Any]]) -> None:
+    if not call.cancelled() and (error := call.result().error):
+        logs.warning(subject, "a blocking call failed after the handler had stopped waiting for it", error)
 
 
 def _raised(task: asyncio.Future[Any]) -> bool:

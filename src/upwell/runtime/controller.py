@@ -58,7 +58,7 @@ class Controller:
             subject = None
         if entry is None:
             return
-        trigger = _trigger(header, entry)
+        trigger = _trigger(header, entry, self.shared.reconciler.finalizer)
         if subject is None:
             resource = self.shared.store.resource
             ref = ObjectRef(api_version=resource.api_version, kind=resource.kind, namespace=key[0] or None, name=key[1])
@@ -137,11 +137,12 @@ class Controller:
         self._stragglers[key].add_done_callback(release)
 
 
-def _trigger(header: Header, entry: Entry) -> tuple[int, int]:
+def _trigger(header: Header, entry: Entry, finalizer: str | None) -> tuple[int, int]:
     content: tuple[object, ...] = ()
     if not header.generation:  # Kinds such as ConfigMap do not count their edits.
         content = tuple(
             (name, bytes(part)) for name, part in _decode_parts(entry.raw).items() if name not in _NOT_CONTENT
         )
     labels, annotations = (frozenset((pairs or {}).items()) for pairs in (header.labels, header.annotations))
-    return header.generation, hash((labels, annotations, header.deletion_timestamp, content))
+    is_claimed = finalizer in (header.finalizers or ())  # `kubectl replace` drops finalizers, and changes nothing else.
+    return header.generation, hash((labels, annotations, header.deletion_timestamp, is_claimed, content))

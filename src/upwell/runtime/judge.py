@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -58,9 +57,12 @@ class Judge:
             obj, version = cached[0].decode(cached[1]), cached[1].version
         judged = Judged(ref, await self._health(obj), step)
         tells_all = judged.is_ready or follows_contract(obj)
-        counts = counts or (ref in self._seen and self._seen[ref].counts)
-        self._seen[ref] = _Seen(judged, version, cached is not None, counts, None if tells_all else obj)
-        return judged
+        return self._keep(_Seen(judged, version, cached is not None, counts, None if tells_all else obj))
+
+    def missing(self, ref: ObjectRef, *, counts: bool, step: str | None) -> Judged:
+        """Judge an object that does not exist."""
+        judged = Judged(ref, Health("progressing", "NotFound", "it does not exist"), step)
+        return self._keep(_Seen(judged, version=0, cached=False, counts=counts, hiding=None))
 
     async def catch_up(self) -> None:
         """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
@@ -74,10 +76,17 @@ class Judge:
     def keep_looking(self, standing: Cause | None) -> asyncio.Task[None] | None:
         """Start the task that wakes the object when the root cause below an unready child changes."""
         self._standing = standing
-        return asyncio.create_task(self._look_out()) if any(self._hiding()) else None
+        return asyncio.create_task(self._look_out()) if self._hiding() else None
 
-    def _hiding(self) -> Iterator[tuple[dict[str, Any], Health]]:
-        return ((seen.hiding, seen.judged.health) for seen in self._seen.values() if seen.hiding)
+    def _keep(self, seen: _Seen) -> Judged:
+        ref = seen.judged.ref
+        seen.counts = seen.counts or (ref in self._seen and self._seen[ref].counts)
+        self._seen[ref] = seen
+        return seen.judged
+
+    def _hiding(self) -> list[tuple[dict[str, Any], Health]]:
+        # A list, since a task that the handler left behind may add to `_seen` while the lookout is at work.
+        return [(seen.hiding, seen.judged.health) for seen in self._seen.values() if seen.hiding]
 
     async def _look_out(self) -> None:
         # Polled, because to watch every pod in the cluster would cost a healthy operator far more.

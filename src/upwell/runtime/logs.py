@@ -25,6 +25,7 @@ current_step: ContextVar[str | None] = ContextVar("upwell_step", default=None)
 
 _logger = logging.getLogger("upwell")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_GROUP_MARGIN = re.compile(r"^ {2,}\| ", re.MULTILINE)
 
 
 def _log(level: int, subject: Subject, message: str, error: BaseException | None = None) -> None:
@@ -74,5 +75,7 @@ def configure_logging(level: int, *, json: bool = False) -> None:
 
 
 def _safe(text: str, redactor: Redactor) -> str:
+    if "+-+---" in text:  # The traceback of an ExceptionGroup has a margin, which would disguise a secret's lines.
+        text = _GROUP_MARGIN.sub("", text)
     escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redactor.text(text))
     return clip(escaped, max_bytes=MAX_RECORD_BYTES)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from upwell.runtime.cache import Cache
-from upwell.runtime.entry import Entry, Key
+from upwell.runtime.entry import Entry, Key, version_of
 from upwell.runtime.interests import Query, Selector
-from upwell.runtime.kinds import READ_VERBS, Rights
+from upwell.runtime.kinds import READ_VERBS, Rights, kind_of
 from upwell.runtime.store import Store
 from upwell.runtime.subject import Subject
+from upwell.status.cause import ObjectRef
 from upwell.status.errors import Stalled
 
 
@@ -20,6 +21,7 @@ class Reads:
         self._subject = subject
         self._cache = cache
         self._rights = rights
+        self._listed: list[tuple[Store, set[Key]]] = []
 
     async def locate(self, kind: str, namespace: str | None, verbs: frozenset[str]) -> tuple[Store, str]:
         """Return the ready store of `kind`, and the namespace that is meant: by default the reader's own."""
@@ -41,7 +43,16 @@ class Reads:
     async def list(self, kind: str, labels: Mapping[str, str], namespace: str | None) -> list[dict[str, Any]]:
         store, namespace = await self.locate(kind, namespace, READ_VERBS)
         keys = await self.follow(store, Selector.of(namespace, labels))
+        self._listed.append((store, keys))
         return [self.decode(store, store.entries[key]) for key in sorted(keys)]
+
+    async def watched(self, obj: dict[str, Any]) -> dict[str, Any] | None:
+        """See to it that a change of `obj`, wherever that came from, wakes the reader. None if it does not exist."""
+        ref = ObjectRef.of(obj)
+        if self._is_watched(ref):
+            return obj
+        found = await self.get(kind_of(obj), ref.name, ref.namespace)
+        return found and max(found, obj, key=lambda each: version_of(each["metadata"].get("resourceVersion", "")))
 
     async def follow(self, store: Store, query: Query) -> set[Key]:
         """Have the store keep what `query` matches, asking the server only the first time. Return the keys."""
@@ -59,3 +70,14 @@ class Reads:
         obj = store.decode(entry)
         self._subject.learn_secrets(obj)
         return obj
+
+    def _is_watched(self, ref: ObjectRef) -> bool:
+        cached = self._cache.peek(ref)
+        if cached is None:
+            return False
+        (store, entry), key = cached, (ref.namespace or "", ref.name)
+        return (
+            (entry.parent is not None and entry.parent.uid == self._subject.uid)
+            or (store, key) in self.queries
+            or any(listed is store and key in keys for listed, keys in self._listed)
+        )

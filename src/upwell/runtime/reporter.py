@@ -78,10 +78,6 @@ class Reporter:
         if self._is_new_generation:
             self._write_progressing_soon()
 
-    def failed_in(self, step: str) -> bool:
-        """Whether the failure that stands is that step's."""
-        return self.failure is not None and self.failure.step == step
-
     def clear_early(self) -> None:
         """Drop the failure, and say so unless the attempt ends first."""
         self.failure = None
@@ -114,13 +110,14 @@ class Reporter:
         if self._draft and not self._subject.gone:
             try:
                 await self.save()
-            except (ApiError, Failure, msgspec.ValidationError) as error:
+            except (ApiError, Failure, msgspec.ValidationError, UnicodeEncodeError) as error:
                 logs.warning(self._subject, f"the status of an interrupted attempt was not written: {error}")
 
     async def finish(self, raw: Outcome, *, unexpected: BaseException | None) -> Outcome:
         """Report the attempt's outcome, and return it as it was reported."""
-        if self._early_write:
-            await self._early_write
+        early_write, self._early_write = self._early_write, None
+        if early_write:
+            await early_write
         outcome = self._fit(raw)
         if not self._has_status:
             self._log(outcome, unexpected)
@@ -131,8 +128,16 @@ class Reporter:
             report, mishap = self._compose(outcome)
             outcome = report.outcome or outcome
             self._log(outcome, unexpected or mishap)
-            if not self._subject.gone:
-                await self._shared.writer.publish(self._subject, report)
+            return outcome if self._subject.gone else await self._publish(report, outcome)
+
+    async def _publish(self, report: Report, outcome: Outcome) -> Outcome:
+        """Write the report of `outcome`, and return the outcome that was written."""
+        try:
+            await self._shared.writer.publish(self._subject, report)
+        except UnicodeEncodeError as error:  # A lone surrogate in one of the kind's own fields: only encoding finds it.
+            outcome = self._with_mishap(outcome, error)
+            self._log(outcome, None)
+            await self._shared.writer.publish(self._subject, contract_report(self._generation, outcome))
         return outcome
 
     def _fit(self, raw: Outcome) -> Outcome:
@@ -162,21 +167,18 @@ class Reporter:
             return self._draft.report(outcome, self._waiting_since), None
         except Exception as error:
             mishap = error
-        cause = cause_of(mishap)
-        failure = Cause(
-            reason="StatusInvalid",
-            message=f"cannot work out the status: {cause.message}",
-            terminal=False,
-            causes=(cause,),
-        )
-        if outcome.failure:
-            both = (outcome.failure, failure)
-            failure = Cause(reason=MULTIPLE_FAILURES, message=outcome.failure.message, terminal=False, causes=both)
-        outcome = self._fit(replace(outcome, failure=failure))
+        outcome = self._with_mishap(outcome, mishap)
         try:
             return self._draft.report(outcome, self._waiting_since, project=False), mishap
         except (msgspec.ValidationError, TypeError):
             return contract_report(self._generation, outcome), mishap
+
+    def _with_mishap(self, outcome: Outcome, mishap: Exception) -> Outcome:
+        failure = status_invalid(mishap)
+        if outcome.failure:
+            both = (outcome.failure, failure)
+            failure = Cause(reason=MULTIPLE_FAILURES, message=outcome.failure.message, terminal=False, causes=both)
+        return self._fit(replace(outcome, failure=failure))
 
     def _write_progressing_soon(self) -> None:
         if self._draft and self._timer is None:
@@ -191,7 +193,7 @@ class Reporter:
             outcome = Outcome(waiting=_RUNNING, finished=False, _notes=self._notes)
             report, mishap = self._compose(outcome)
             self._early_outcome = None if mishap else outcome
-            await self._shared.writer.publish(self._subject, report)
+            await self._publish(report, outcome)
 
     def _log(self, outcome: Outcome, unexpected: BaseException | None) -> None:
         failure = outcome.failure
@@ -206,3 +208,10 @@ class Reporter:
         token = logs.current_step.set(failure.step)
         (logs.warning if is_news else logs.debug)(self._subject, line, unexpected)
         logs.current_step.reset(token)
+
+
+def status_invalid(mishap: Exception) -> Cause:
+    """Return the failure of not being able to say how an attempt went."""
+    cause = cause_of(mishap)
+    message = f"cannot work out the status: {cause.message}"
+    return Cause(reason="StatusInvalid", message=message, terminal=False, causes=(cause,))

@@ -13,7 +13,7 @@ from upwell.runtime.interests import Query
 from upwell.runtime.queue import Priority, Queue
 from upwell.runtime.store import Store
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.redaction import Redactor
+from upwell.status.redaction import Redactor, forget_old_values
 
 if TYPE_CHECKING:
     from upwell.runtime.report import Report
@@ -128,6 +128,7 @@ class Subject:
     def begin_attempt(self) -> None:
         """Drop all that would have started this attempt."""
         self.due, self.pruned = False, ()
+        forget_old_values(self.redactor)
         for pending in (self._timer, self.lookout):
             if pending:
                 pending.cancel()

@@ -1,5 +1,6 @@
 """What a handler raises to say how an attempt went."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
@@ -18,6 +19,13 @@ def ref_of(obj: ObjectRef | Referable | Mapping[str, Any]) -> ObjectRef:
     if isinstance(obj, ObjectRef):
         return obj
     return ObjectRef.of(obj) if isinstance(obj, Mapping) else obj.ref
+
+
+def checked_delay(seconds: float) -> float:
+    """Return `seconds`, or raise at the line that gave something else, such as a timedelta, and not at the timer."""
+    if not isinstance(seconds, int | float) or math.isnan(seconds):
+        raise TypeError(f"a delay is a number of seconds, not {seconds!r}")
+    return seconds
 
 
 class SetupError(Exception):
@@ -47,7 +55,7 @@ class Failure(Exception):
         self.message = message
         self.causes = tuple(causes)
         self.object = None if object is None else ref_of(object)
-        self.after = after
+        self.after = None if after is None else checked_delay(after)
         self.step: str | None = None
         self.omitted = 0
 
@@ -80,7 +88,7 @@ class Waiting(Exception):
         super().__init__(reason, message)
         self.reason = reason
         self.message = message
-        self.after = after
+        self.after = None if after is None else checked_delay(after)
         self.keep_failure = keep_failure
 
     def __str__(self) -> str:

@@ -15,6 +15,8 @@ from upwell.status.cause import Cause
 MARK = "[secret]"
 MIN_SECRET_BYTES = 6  # Shorter values, such as "true" or a port, would blank out ordinary words.
 
+_VALUES_KEPT = 256
+
 # In each pattern the one group is what to hide.
 _CREDENTIALS = tuple(
     re.compile(pattern, re.IGNORECASE)
@@ -35,17 +37,18 @@ _CREDENTIALS = tuple(
 class Redactor:
     """Replaces known secret values, and credentials in URLs and headers, with `[secret]`."""
 
-    __slots__ = ("_spellings",)
+    __slots__ = ("_older", "_spellings")
 
     def __init__(self) -> None:
         # Worked out on first use: most values never meet a text that is long enough to hold them.
         self._spellings: dict[bytes, frozenset[str] | None] = {}
+        self._older: dict[bytes, frozenset[str] | None] | None = None
 
     def add(self, value: str | bytes) -> None:
         """Hide `value` from now on: as it is, and base64-, URL- or JSON-escaped."""
         data = value.encode(errors="replace") if isinstance(value, str) else bytes(value)
         if data.strip():
-            self._spellings.setdefault(data, None)
+            self._spellings.setdefault(data, self._older.pop(data, None) if self._older else None)
 
     def add_secret(self, secret: Mapping[str, Any]) -> None:
         """Hide every value of 6 bytes or more in a Secret."""
@@ -79,12 +82,19 @@ class Redactor:
         return redacted[id(failure)]
 
     def _spellings_within(self, length: int) -> Iterator[str]:
-        for value, spellings in list(self._spellings.items()):  # A blocking call's thread may add to it.
-            if len(value.strip()) > 4 * length:
-                continue
-            if spellings is None:
-                spellings = self._spellings[value] = frozenset(filter(None, _spell(value)))
-            yield from spellings
+        for known in (self._older or {}, self._spellings):
+            for value, spellings in list(known.items()):  # A blocking call's thread may add to it.
+                if len(value.strip()) > 4 * length:
+                    continue
+                if spellings is None:
+                    spellings = known[value] = frozenset(filter(None, _spell(value)))
+                yield from spellings
+
+
+def forget_old_values(redactor: Redactor) -> None:
+    """Bound a redactor that is given new tokens for ever. It keeps the latest 256, and all since the last call."""
+    if len(redactor._spellings) >= _VALUES_KEPT:
+        redactor._older, redactor._spellings = redactor._spellings, {}
 
 
 def _decoded(value: object) -> bytes:
