@@ -441,3 +441,13 @@ async def test_revisions_older_than_those_that_the_status_names_are_history():
     states = {"web-1": "failing", "web-2": "ready", "web-3": "failing"}
     revisions = [custom("Revision", name, state, message=name[-1], owner=owner) for name, state in states.items()]
     assert causes((await judge(owner, *revisions)).hidden) == ["Revision/web-3 ReconcileError"]
+
+
+async def test_a_stored_tree_that_starts_at_another_object_keeps_that_object_in_the_path():
+    where = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "settings"}
+    failure = {"object": where, "reason": "Invalid", "message": "not a key", "terminal": False}
+    top = {"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "blog", "namespace": "shop"}}
+    found = await judge(top | {"status": {"contract": "upwell.dev/v1", "failure": failure}})
+
+    assert causes(found) == ["ConfigMap/settings Invalid"]
+    assert causes(found.failure.walk()) == ["Site/blog Invalid", "ConfigMap/settings Invalid"]

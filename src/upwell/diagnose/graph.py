@@ -78,8 +78,8 @@ class Graph:
         self._unready += 1
         self._known[identity(obj)] = leaf
         leaf.obj = obj
-        if state.failure and state.failure.causes:
-            self._graft(leaf, state.failure)
+        if state.failure and (failure := _rooted_at(leaf.object, state.failure)).causes:
+            self._graft(leaf, failure)
         elif state.failure and state.message not in leaf.message:
             leaf.notes.append(f"now {state.reason}: {state.message}")
         self._fresh.append(leaf)
@@ -90,7 +90,7 @@ class Graph:
         finding = Finding(ObjectRef.of(obj), state.verdict, state.reason, state.message, terminal, obj, parent)
         finding.depth = depth
         if failure and (failure.causes or follows_contract(obj)):
-            finding.stored = failure = _shallow(failure)
+            finding.stored = failure = _shallow(_rooted_at(finding.object, failure))
             self._graft(finding, failure)
         self._known[identity(obj)] = finding
         self._fresh.append(finding)
@@ -106,6 +106,13 @@ class Graph:
     def _stop(self, obj: Object, message: str) -> None:
         ref = ObjectRef.of(obj)
         self.limits[Unseen(kind=ref.kind, namespace=ref.namespace, reason="LimitReached", message=message)] = None
+
+
+def _rooted_at(ref: ObjectRef, failure: Cause) -> Cause:
+    """Return a tree whose top node is `ref`'s own. A stored one may start at another object, which the path needs."""
+    if failure.object in (None, ref):
+        return failure
+    return Cause(reason=failure.reason, message=failure.message, terminal=failure.terminal, causes=(failure,))
 
 
 def _shallow(failure: Cause) -> Cause:
