@@ -192,8 +192,11 @@ async def test_the_trees_of_other_operators_rise_with_their_paths_and_clear_alon
 
     rig.cluster.node.heal("part:typo")
     assert tasks(await rig.until_failing(failing, UNAVAILABLE)) == tasks(status)[1:]
-    rig.write("1.0.0", {"50_b_1": part("b", image="part:1")})
     await rig.report("dns", "1.0.0")
+    await rig.until_failing(failing)
+    assert "Part/b" in (await rig.cluster.upwell("why", "clusterversion/version")).stdout  # Though it is now the root.
+    rig.write("1.0.0", {"50_b_1": part("b", image="part:1")})
+    await rig.retry_now()
     await rig.until(ready=True)
 
 
