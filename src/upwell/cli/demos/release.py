@@ -1,6 +1,7 @@
 """Three things fail at once in an update, and each leaves the tree alone."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _REFUSED, _NOT_PULLED, _UNAVAILABLE = (
 _OUTAGE = "no router pod can bind port 443"
 
 
-def _manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **fields: object) -> dict[str, Any]:
+def manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **fields: object) -> dict[str, Any]:
     annotations = {"include.release.openshift.io/self-managed-high-availability": "true"}
     metadata = {"name": name, "annotations": annotations} | ({"namespace": namespace} if namespace else {})
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
@@ -29,17 +30,21 @@ def _write_release(folder: Path, version: str, **more: dict[str, Any]) -> None:
     dns = {"selector": {"matchLabels": labels}, "template": pod}
     ingress = {"versions": [{"name": "operator", "version": version}]}
     manifests = {
-        "10_platform_namespace": _manifest("v1", "Namespace", "platform"),
-        "50_dns_deployment": _manifest("apps/v1", "Deployment", "dns", "platform", spec=dns),
-        "50_ingress_operator": _manifest("release.upwell.dev/v1alpha1", "ClusterOperator", "ingress", status=ingress),
-        "90_platform_version": _manifest("v1", "ConfigMap", "version", "platform", data={"version": version}),
+        "10_platform_namespace": manifest("v1", "Namespace", "platform"),
+        "50_dns_deployment": manifest("apps/v1", "Deployment", "dns", "platform", spec=dns),
+        "50_ingress_operator": manifest("release.upwell.dev/v1alpha1", "ClusterOperator", "ingress", status=ingress),
+        "90_platform_version": manifest("v1", "ConfigMap", "version", "platform", data={"version": version}),
         **more,
     }
+    write_payload(folder, version, manifests)
+
+
+def write_payload(folder: Path, version: str, manifests: Mapping[str, object]) -> None:
     files = folder / version / "release-manifests"
     files.mkdir(parents=True)
     (files / "release-metadata").write_text(json.dumps({"kind": "cincinnati-metadata-v0", "version": version}))
-    for name, manifest in manifests.items():
-        (files / f"0000_{name}.json").write_text(json.dumps(manifest))
+    for name, content in manifests.items():
+        (files / f"0000_{name}.json").write_text(json.dumps(content))
 
 
 async def _report_ingress(stage: Stage, version: str, *, available: bool) -> None:
@@ -69,7 +74,7 @@ async def _change(stage: Stage, **spec: object) -> None:
 
 
 async def play(stage: Stage) -> None:
-    site = _manifest("v1", "ConfigMap", "site", "web", data={"title": "Console"})
+    site = manifest("v1", "ConfigMap", "site", "web", data={"title": "Console"})
     _write_release(stage.folder, "1.0.0")
     _write_release(stage.folder, "1.1.0", **{"50_console_site": site})
     await stage.serve(operator, options=[ReleaseOptions(release_dir=stage.folder)])
