@@ -19,7 +19,7 @@ nav:
   - from-kopf.md
   - Writing an operator: [contract.md, handlers.md, models.md, testing.md, local.md]
   - Running it: [running.md, deploying.md, connecting.md]
-  - Diagnosing: [why.md, wait.md, health.md]
+  - Diagnosing: [why.md, wait.md, lint.md, health.md]
   - Operators: []
   - Reference: []
   - About: [limits.md, performance.md, architecture.md]
@@ -43,7 +43,6 @@ plugins:
           options:
             filters: ["!^_"]
             heading_level: 2
-            inherited_members: true
             line_length: 100
             members_order: source
             merge_init_into_class: true

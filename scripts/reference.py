@@ -41,7 +41,11 @@ def _api(package: ModuleType, homes: dict[int, str]) -> Iterator[str]:
         if home != path:
             yield f"## `{name}`\n\nThe same as [`{home}`][{home}]."
         else:
-            yield f"::: {path}\n    options: {{merge_init_into_class: {path not in inventory.HANDED_OUT}}}"
+            options = {
+                "merge_init_into_class": path not in inventory.HANDED_OUT,
+                "inherited_members": package.__name__ == "upwell.testing",  # Only there are some bases private.
+            }
+            yield f"::: {path}\n    options: {json.dumps(options)}"
     if package.__name__ == "upwell.testing":
         yield "## Fixtures"
         for fixture in inventory.fixtures():
@@ -116,10 +120,13 @@ def _meaning(schema: Schema, *, with_default: bool = True) -> str:
     """Return the description, the constraints and the rules, on one line that is safe in a table."""
     keywords = (keyword for keyword in _CONSTRAINTS if keyword in schema and (with_default or keyword != "default"))
     constraints = "; ".join(f"{keyword} {_code(json.dumps(schema[keyword]))}" for keyword in keywords)
-    rules = (
-        f"Rule: {_prose(rule.get('message', rule['rule']))}" for rule in schema.get("x-kubernetes-validations", ())
-    )
+    rules = map(_rule, schema.get("x-kubernetes-validations", ()))
     return "<br>".join(filter(None, [_prose(schema.get("description", "")), constraints, *rules]))
+
+
+def _rule(rule: Schema) -> str:
+    subject = f"{_code(rule['fieldPath'].lstrip('.'))} " if "fieldPath" in rule else ""
+    return f"Rule: {subject}{_prose(rule.get('message', rule['rule']))}"
 
 
 def _prose(text: str) -> str:

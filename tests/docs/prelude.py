@@ -1,4 +1,4 @@
-"""What a Python sample may use without defining or importing it, besides the names of upwell's packages."""
+"""What a Python sample may use without an import, besides upwell's names and the standard library's modules."""
 
 from collections.abc import AsyncIterator, Callable
 from datetime import datetime

@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import symtable
+import sys
 import textwrap
 
 import upwell
@@ -34,7 +35,7 @@ def for_mypy(sample):
         if earlier.line < sample.line and not _awaits(earlier):
             homes |= dict.fromkeys(_defined(earlier), module_name(earlier))
     imports = ["import upwell.local, upwell.testing, tests.docs.prelude"]
-    imports += [f"from {homes[name]} import {name}" for name in sorted(_free_names(sample) & homes.keys())]
+    imports += _imports(_free_names(sample), homes)
     header, body = ["; ".join(imports)], sample.text
     if _awaits(sample):
         header, body = [*header, f"async def fragment({_SURROUNDINGS}):"], textwrap.indent(body, "    ")
@@ -53,11 +54,16 @@ def execute(sample):
     names = {}
     for each in blocks("python", page=sample.page):
         if each.line <= sample.line and only_declares(each):
-            for name in (_free_names(each) & _HOMES.keys()) - names.keys():
-                exec(f"from {_HOMES[name]} import {name}", names)
+            exec("\n".join(_imports(_free_names(each) - names.keys(), _HOMES)), names)
             names |= {"__name__": module_name(each), "operator": _operator_for(each)}
             exec(compile("\n" * (each.line - 1) + each.text, each.page, "exec"), names)
     return names
+
+
+def _imports(names, homes):
+    """Return a statement for each name that has a home or is a module of the standard library."""
+    known = sorted(names & {*homes, *sys.stdlib_module_names})
+    return [f"from {homes[name]} import {name}" if name in homes else f"import {name}" for name in known]
 
 
 def _operator_for(sample):

@@ -38,7 +38,7 @@ upwell cluster upgrade ARGUMENT-1: {takes: text}
 upwell demo: {}
 upwell demo --verbose: {}
 upwell demo -v: {means: --verbose}
-upwell demo ARGUMENT-1: {takes: choice, choices: [shop, cluster, extension, release, stack], default: shop}
+upwell demo ARGUMENT-1: {takes: choice, choices: [shop, cluster, everything, extension, release, stack], default: shop}
 upwell dev: {}
 upwell dev --kubernetes-version: {takes: text}
 upwell dev --verbose: {}
