@@ -32,8 +32,8 @@ class DatabaseSpec(Model):
 
 
 class DatabaseStatus(Status):
-    server: str | None = None
-    """The host and port of the server, once it has been reached."""
+    reached_server: bool = False
+    """Whether the server was ever reached. Until then there is nothing to drop."""
 
 
 class Database(Resource, group="postgres.example.com", version="v1"):
@@ -51,8 +51,8 @@ async def reconcile(database: Database, ctx: Context) -> None:
     spec = database.spec
     ctx.wake_after(spec.check_seconds)  # No watch reports an outage, or that a name has become free.
     async with connect(database, ctx) as server:
-        if database.status.server != server.address:
-            database.status.server = server.address
+        if not database.status.reached_server:
+            database.status.reached_server = True
             await ctx.save()  # From here on there may be something to drop, which finalize must know.
         with ctx.step("Claim"):
             await server.create_role(spec.name)
@@ -64,7 +64,7 @@ async def reconcile(database: Database, ctx: Context) -> None:
 
 @operator.finalize(Database)
 async def finalize(database: Database, ctx: Context) -> None:
-    if database.status.server is not None:
+    if database.status.reached_server:
         async with connect(database, ctx) as server:
             await server.drop(database.spec.name)
 

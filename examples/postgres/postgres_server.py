@@ -19,7 +19,6 @@ class Server:
 
     def __init__(self, connection: AsyncConnection, *, owner: str) -> None:
         self.host, self.port = connection.info.host, str(connection.info.port)
-        self.address = f"{self.host}:{self.port}"
         self._connection = connection
         self._mark = f"upwell-{owner}"
 
