@@ -103,6 +103,18 @@ async def test_an_open_range_walks_the_edges_of_its_channel(real, channel, path)
     assert [each.metadata.annotations[keys.BUNDLE_VERSION] for each in revisions] == path
 
 
+async def test_a_second_limitador_collides_on_the_crd_until_the_first_is_gone(real):
+    await real.start()
+    await real.catalog(path="catalogs/main")
+    await real.create_namespace(f"{real.namespace}-other")
+    first = await real.until_installed(await install_limitador(real, "first"), "0.7.0")
+    second = await install_limitador(real, "second", spec={"namespace": f"{real.namespace}-other"})
+    _, below = await real.until_risen(second, "second-1", "True/Retrying", "ObjectCollisions")
+    assert [cause.object.name for cause in below.status.failure.causes] == ["limitadors.limitador.kuadrant.io"]
+    await real.cluster.delete(first)
+    await real.until_installed(second, "0.7.0")
+
+
 async def test_one_catalog_must_win_and_none_is_needed_once_the_package_is_installed(real):
     rig, cluster = real, real.cluster
     await rig.start()

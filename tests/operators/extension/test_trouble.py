@@ -104,6 +104,20 @@ async def test_once_the_spec_is_mended_the_old_stall_is_never_shown_for_it(rig, 
     assert not [each for each in seen if each.status.observed_generation == 2 and says(each, "Stalled")]
 
 
+async def test_a_stalled_rollout_gives_way_to_a_new_version_in_the_catalog(rig, monkeypatch):
+    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=0.5))
+    rig.publish({"1.0.0": bundle("1.0.0")})
+    await rig.start()
+    catalog = await rig.catalog()
+    rig.cluster.node.hold("widget:1.0.0")
+    extension = await rig.install(spec={"progressDeadlineMinutes": 1})
+    await rig.cluster.until(extension, reason="ProgressDeadlineExceeded")
+
+    rig.publish({"1.0.0": bundle("1.0.0"), "1.1.0": bundle("1.1.0")})
+    await rig.poke(catalog)
+    await rig.until_installed(extension, "1.1.0")
+
+
 async def test_a_missing_right_is_named_with_its_verb_and_resource(rig):
     everything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     groups = ["extension.upwell.dev", "apps", "rbac.authorization.k8s.io", "apiextensions.k8s.io", "events.k8s.io"]

@@ -78,8 +78,13 @@ class Image:
 async def connect(image: Reference, *, login: str | None, plain_http: Collection[str]) -> AsyncIterator["Repository"]:
     """Yield the repository of `image`. `login` is a Basic Authorization header, sent only if it is asked for."""
     secure = image.host not in plain_http
-    async with aiohttp.ClientSession(timeout=_TIMEOUT, auto_decompress=False, trust_env=secure) as session:
-        session.headers["Accept-Encoding"] = "identity"
+    async with aiohttp.ClientSession(
+        timeout=_TIMEOUT,
+        trust_env=secure,
+        headers={"Accept-Encoding": "identity"},
+        auto_decompress=False,  # A digest is that of the bytes as they are stored.
+        requote_redirect_url=False,  # Blobs are often behind signed URLs.
+    ) as session:
         yield Repository(session, image, login, plain_http)
 
 
