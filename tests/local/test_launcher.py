@@ -2,6 +2,7 @@ import asyncio
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from upwell.local import Process, is_port_free, reserve_port
 
@@ -52,3 +53,12 @@ async def test_a_port_is_free_until_something_listens_on_it():
         assert is_port_free(port)
         async with await asyncio.start_server(lambda *_: None, "127.0.0.1", port):
             assert not is_port_free(port)
+
+
+async def test_a_record_from_before_a_reboot_matches_no_process(tmp_path):
+    process = Process.start(SLEEP, log=tmp_path / "log")
+    try:
+        assert Process(process.record).running
+        assert not Process(replace(process.record, boot="an earlier one")).running
+    finally:
+        await process.stop(grace=0)

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -49,7 +49,8 @@ def command(selection: Selection, kubernetes_version: str | None, verbose: bool)
                 raise refusal(error) from error
             await _print_shell_lines(plane)
             if selection.targets:
-                await stack.enter_async_context(_reloading(arguments, folders, plane.kubeconfig))
+                env = {"KUBECONFIG": str(plane.kubeconfig), **plane.tether}
+                await stack.enter_async_context(_reloading(arguments, folders, env))
             yield
 
     run_until_signal(running)
@@ -69,14 +70,14 @@ async def _print_shell_lines(plane: ControlPlane) -> None:
 
 
 @asynccontextmanager
-async def _reloading(arguments: Sequence[str], folders: Iterable[Path], kubeconfig: Path) -> AsyncIterator[None]:
+async def _reloading(arguments: Sequence[str], folders: Iterable[Path], env: Mapping[str, str]) -> AsyncIterator[None]:
     changed: asyncio.Queue[str] = asyncio.Queue()
     try:
         async with asyncio.TaskGroup() as group:
             # In this order, so that no edit falls between the operator's reading a file and our watching it.
             tasks = [
                 group.create_task(_watch(folders, changed)),
-                group.create_task(_supervise(arguments, kubeconfig, changed)),
+                group.create_task(_supervise(arguments, env, changed)),
             ]
             yield
             for task in tasks:
@@ -95,9 +96,9 @@ def _is_source(_: watchfiles.Change, path: str) -> bool:
     return path.endswith(".py") and not Path(path).name.startswith(".")
 
 
-async def _supervise(arguments: Sequence[str], kubeconfig: Path, changed: asyncio.Queue[str]) -> None:
+async def _supervise(arguments: Sequence[str], env: Mapping[str, str], changed: asyncio.Queue[str]) -> None:
     while True:
-        async with _operator(arguments, kubeconfig) as process:
+        async with _operator(arguments, env) as process:
             report = asyncio.create_task(_report_exit(process))
             try:
                 _say(f"{await changed.get()!r} changed; restarting the operator")
@@ -112,14 +113,14 @@ async def _report_exit(process: asyncio.subprocess.Process) -> None:
 
 
 @asynccontextmanager
-async def _operator(arguments: Sequence[str], kubeconfig: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+async def _operator(arguments: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[asyncio.subprocess.Process]:
     """Run `upwell run` for the length of the block. It holds one end of a pipe, and stops when ours closes."""
     theirs, ours = os.pipe()
     with os.fdopen(theirs, "rb"), os.fdopen(ours, "wb") as lifeline:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "upwell", "run", "--install-crds", f"--under-dev={theirs}", *arguments),
             # Cached bytecode would hide a second edit of the same size within one second.
-            env={**os.environ, "KUBECONFIG": str(kubeconfig), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
+            env={**os.environ, **env, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
             pass_fds=[theirs],
             start_new_session=True,  # Or Ctrl-C would reach it too, and our request to stop would be its second.
         )

@@ -1,6 +1,7 @@
 """Processes that run apart from their starter, and that a later run can find again without mistaking a reused pid."""
 
 import asyncio
+import functools
 import os
 import re
 import signal
@@ -32,6 +33,8 @@ class ProcessRecord(msgspec.Struct, frozen=True, kw_only=True):
     start_time: float
     program: str
     log: str
+    boot: str = ""
+    """On Linux, which boot the start time counts from."""
 
 
 class ProcessExited(SetupError):
@@ -85,7 +88,9 @@ class Process:
                 pid = _spawn(command, stdin=stdin, log=log, env=env or {}, group=group)
             except OSError as error:
                 raise SetupError(f"cannot run {program} with its log in {log.parent}: {error.strerror}") from None
-            record = ProcessRecord(pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log))
+            record = ProcessRecord(
+                pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log), boot=_boot()
+            )
             if keep:
                 keep(record)
             if go is not None:
@@ -100,6 +105,8 @@ class Process:
     def running(self) -> bool:
         """Whether the recorded process still runs. Asking reaps it if it is our child and has ended."""
         if self.exit_code is not None or _start_time(self.pid) != self.record.start_time:
+            return False
+        if self.record.boot not in ("", _boot()):
             return False
         try:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
@@ -178,6 +185,12 @@ def _without_prefix(line: str) -> str:
     except msgspec.DecodeError:
         return line
     return ": ".join(str(entry[key]) for key in ("msg", "error") if key in entry) or line
+
+
+@functools.cache
+def _boot() -> str:
+    path = Path("/proc/sys/kernel/random/boot_id")
+    return path.read_text().strip() if path.exists() else ""
 
 
 def _start_time(pid: int) -> float | None:
