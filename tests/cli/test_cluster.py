@@ -71,6 +71,7 @@ async def test_a_mistake_is_one_line_and_writes_nothing(cluster, demo, tmp_path)
     mistakes = [
         (["create"], manifest(), "exists in"),
         (["create"], manifest("banana", name="other"), "'banana' is not a version"),
+        (["create"], manifest("1.30", name="other"), "no release of 1.30 is known"),
         (["create", "--write-kubeconfig", taken], manifest(name="other"), "name a new file"),
         (["create", "--write-kubeconfig", tmp_path / "no" / "file"], manifest(name="other"), "cannot write"),
         (["create", "-n", cluster.namespace], elsewhere, "drop one"),

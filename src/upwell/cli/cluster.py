@@ -24,7 +24,7 @@ from upwell.kube import ApiError, Client, KindNotServed, load_config
 from upwell.model import kind_info, to_wire
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.validation import violations
-from upwell.operators.cluster.versions import wanted_release
+from upwell.operators.cluster.versions import require_releases, wanted_release
 from upwell.status.errors import SetupError
 from upwell.status.fields import text_at
 
@@ -193,6 +193,7 @@ def _edited(live: dict[str, Any], edit: Callable[[Cluster], Cluster]) -> dict[st
 def _refuse_violations(cluster: Cluster) -> None:
     if broken := violations(cluster):
         raise SetupError("nothing was changed: " + "; ".join(f"{each.message} ({each.reason})" for each in broken))
+    require_releases(cluster.spec)
 
 
 async def _see_through(client: Client, written: Cluster, verb: str, flags: _Flags) -> None:

@@ -141,8 +141,14 @@ async def test_a_server_that_has_served_is_not_rolled_back_and_a_new_spec_replac
 
     # Without this API the server listens, and never becomes ready.
     crippled = {"runtime-config": "rbac.authorization.k8s.io/v1=false"}
-    await cluster.apply(typed("1.34.3", flags=crippled))
-    await cluster.until(demo, reason="ControlPlaneReconciliationError", root_cause="ProcessExited", timeout=SLOW)
+    await cluster.apply(typed("1.34.3", flags=crippled, progressDeadlineSeconds=10))
+    await cluster.until(
+        demo,
+        lambda now: now.status.kubernetes_version == "1.34.3",
+        reason="ControlPlaneReconciliationError",
+        root_cause="ProgressDeadlineExceeded",
+        timeout=SLOW,
+    )
     await cluster.until(await cluster.apply(typed("1.33.4")), root_cause="KubernetesVersionDowngrade")
 
     await cluster.apply(typed("1.34.3"))

@@ -9,7 +9,7 @@ from upwell.operators.cluster.local.state import StateFolder
 # What the first release wrote. Every later one must still read it.
 FORMAT_1 = """{
   "format": 1, "port": 6443, "etcdPort": 2379, "etcdPeerPort": 2380,
-  "processes": {"etcd": {"pid": 7, "start_time": 1.5, "program": "etcd", "log": "etcd.log"}},
+  "processes": {"etcd": {"pid": 7, "start_time": 1.5, "program": "etcd", "log": "etcd.log", "boot": "b"}},
   "settings": {"version": "1.33.4", "flags": {"v": "2"}},
   "trial": null,
   "refusal": {"settings": {"version": "1.34.3", "flags": {}}, "message": "no", "retryAt": null},

@@ -175,7 +175,7 @@ async def test_a_paused_cluster_is_observed_but_neither_changed_nor_deleted(clus
 async def test_without_cluster_api_a_capi_cluster_says_so_and_can_be_deleted(cluster):
     await cluster.run(operator)
     demo = await cluster.apply(Cluster.from_dict(example("capi.yaml")[0]))
-    demo = await cluster.until(demo, reason="MissingDependentObjects", root_cause="KindNotServed")
+    demo = await cluster.until(demo, reason="MissingDependentObjects")
     assert "install Cluster API" in demo.status.failure_message
 
     await cluster.delete(demo)

@@ -15,8 +15,8 @@ from upwell.operators.cluster.versions import require_releases
 class Phase:
     name: str
     run: Callable[[Provider], Awaitable[None]]
-    trouble: str
-    """How the message starts when the phase fails in a way that it did not word itself."""
+    task: str
+    """What it does, as it follows "cannot" in the message of a failure that it did not word itself."""
     reasons: tuple[str, ...]
     """The last is that of any such failure."""
 
@@ -71,35 +71,30 @@ def _require_closed(gap: Gap | None) -> None:
         raise Unfinished(gap)
 
 
-OBSERVE = Phase("Observe", _observe, "cannot tell what runs", ("StateMissing", "ObservationFailed"))
+OBSERVE = Phase("Observe", _observe, "read what runs", ("StateMissing", "ObservationFailed"))
 CHANGES = (
-    Phase("Validate", _validate, "cannot check the spec", ("ClusterInvalid",)),
+    Phase("Validate", _validate, "check the spec", ("ClusterInvalid",)),
     Phase(
         "Resolve",
         _resolve,
-        "cannot get what the spec refers to",
+        "fetch what the spec refers to",
         ("BundleNotFoundForCluster", "MissingDependentObjects", "BundleDownloadFailed"),
     ),
     Phase(
         "Preflight",
         lambda provider: provider.preflight(),
-        "cannot try the control plane's settings",
+        "check the control plane's settings",
         ("UnavailableControlPlaneIP", "ControlPlaneConfigInvalid"),
     ),
     Phase(
         "ControlPlane",
         lambda provider: provider.apply_control_plane(),
-        "cannot apply the control plane",
+        "apply the control plane",
         ("ControlPlaneReconciliationError",),
     ),
-    Phase("ControlPlaneReady", _await_control_plane, "the control plane is not ready", ("ControlPlaneNotReady",)),
-    Phase("Kubeconfig", _provide_kubeconfig, "cannot provide the kubeconfig", ("KubeconfigReconciliationError",)),
-    Phase(
-        "Workers",
-        lambda provider: provider.apply_workers(),
-        "cannot apply the workers",
-        ("WorkersReconciliationError",),
-    ),
-    Phase("WorkersReady", _await_workers, "the workers are not ready", ("WorkersNotReady",)),
+    Phase("ControlPlaneReady", _await_control_plane, "get the control plane ready", ("ControlPlaneNotReady",)),
+    Phase("Kubeconfig", _provide_kubeconfig, "provide the kubeconfig", ("KubeconfigReconciliationError",)),
+    Phase("Workers", lambda provider: provider.apply_workers(), "apply the workers", ("WorkersReconciliationError",)),
+    Phase("WorkersReady", _await_workers, "get the workers ready", ("WorkersNotReady",)),
 )
-DELETE = Phase("Delete", lambda provider: provider.delete(), "cannot delete the cluster", ("ClusterDeletionError",))
+DELETE = Phase("Delete", lambda provider: provider.delete(), "delete the cluster", ("ClusterDeletionError",))

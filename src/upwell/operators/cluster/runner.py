@@ -15,7 +15,7 @@ _ORDER = {phase.name: index for index, phase in enumerate((OBSERVE, *CHANGES, DE
 class Position:
     """The phase that an attempt has reached, and since when this generation has been there."""
 
-    phase: str
+    phase: Phase
     since: datetime
 
 
@@ -37,7 +37,7 @@ async def run_phase(phase: Phase, provider: Provider) -> None:
 def _position(cluster: Cluster, phase: Phase) -> Position:
     status = cluster.status
     same = status.phase == phase.name and status.observed_generation == cluster.metadata.generation
-    return Position(phase.name, (status.phase_start_time if same else None) or datetime.now(UTC))
+    return Position(phase, (status.phase_start_time if same else None) or datetime.now(UTC))
 
 
 def _failure(phase: Phase, error: Exception) -> Failure:
@@ -48,7 +48,9 @@ def _failure(phase: Phase, error: Exception) -> Failure:
     final = isinstance(error, Hopeless) and all(cause.terminal for cause in tree.causes)
     root = tree.root_cause
     where = f"{root.object}: " if root.object and f"{root.object}" not in root.message else ""
-    return (Stalled if final else Failure)(phase.reasons[-1], f"{phase.trouble}: {where}{root.message}", causes=causes)
+    return (Stalled if final else Failure)(
+        phase.reasons[-1], f"cannot {phase.task}: {where}{root.message}", causes=causes
+    )
 
 
 def _wait_or_fail(phase: Phase, provider: Provider, wait: Waiting, since: datetime) -> Waiting | Failure:
@@ -62,7 +64,7 @@ def _wait_or_fail(phase: Phase, provider: Provider, wait: Waiting, since: dateti
     message = f"still waiting after the deadline of {deadline}s: {wait.message}"
     overdue = Cause(reason="ProgressDeadlineExceeded", message=message, terminal=False)
     suspects = wait.suspects if isinstance(wait, Unfinished) else ()
-    return Failure(phase.reasons[-1], f"{phase.trouble}: {message}", causes=[overdue, *suspects], after=wait.after)
+    return Failure(phase.reasons[-1], f"cannot {phase.task}: {message}", causes=[overdue, *suspects], after=wait.after)
 
 
 def _failure_stands(cluster: Cluster, phase: Phase, *, retrying: bool) -> bool:

@@ -22,7 +22,9 @@ def project(cluster: Cluster, outcome: Outcome) -> None:
 
     paused = outcome.waiting is not None and outcome.waiting.reason == PAUSED_REASON
     position = None if paused or outcome.state == "ready" else outcome.noted(Position)
-    status.phase, status.phase_start_time = (position.phase, position.since) if position else (None, None)
+    status.phase, status.phase_start_time = (position.phase.name, position.since) if position else (None, None)
+    if position and not outcome.finished:
+        status.set_condition("Reconciling", True, "Reconciling", f"working to {position.phase.task}")
 
     gaps = _gaps(cluster, seen)
     for name, gap in gaps.items():

@@ -69,12 +69,14 @@ class CapiProvider(Provider):
         )
 
     async def resolve(self) -> None:
-        missing = [
-            cause for kind in (*manifests.APPLIED_KINDS, manifests.MACHINE) if (cause := await self._lacks(kind))
-        ]
-        if not missing:
-            references = _references(self.cluster).items()
-            missing = [cause for path, ref in references if ref and (cause := await self._misses(path, ref))]
+        for kind in (*manifests.APPLIED_KINDS, manifests.MACHINE):
+            try:
+                await self.ctx.api.resolve(kind)
+            except KindNotServed:
+                message = f"the API server does not serve {kind}; install Cluster API, with its kubeadm providers"
+                raise Failure("MissingDependentObjects", message) from None
+        references = _references(self.cluster).items()
+        missing = [cause for path, ref in references if ref and (cause := await self._misses(path, ref))]
         if missing:
             more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
             raise Failure("MissingDependentObjects", missing[0].message + more, causes=missing)
@@ -141,14 +143,6 @@ class CapiProvider(Provider):
         for dropped in deployments.values():
             # Pruning a child wakes nobody.
             yield Gap(SCALING_DOWN, f"{ObjectRef.of(dropped)} is no longer in the spec, and still exists", look_again=1)
-
-    async def _lacks(self, kind: str) -> Cause | None:
-        try:
-            await self.ctx.api.resolve(kind)
-        except KindNotServed:
-            message = f"the API server does not serve {kind}; install Cluster API 1.11 or later"
-            return Cause(reason="KindNotServed", message=message, terminal=False)
-        return None
 
     async def _misses(self, path: str, ref: InfrastructureRef) -> Cause | None:
         try:

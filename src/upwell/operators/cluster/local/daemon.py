@@ -1,6 +1,5 @@
 """One program of a control plane: started again at once if it had worked, and ever more slowly if it had not."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,10 +10,11 @@ _LONGEST_PAUSE = 60
 
 
 class Daemon:
-    def __init__(self, record: ProcessRecord | None) -> None:
+    def __init__(self, record: ProcessRecord | None, *, tether: Path | None = None) -> None:
         self.process = Process(record) if record else None
         self.fault: ProcessExited | None = None
         """How the last start failed. It stands, through further starts, until the program has worked."""
+        self._tether = tether
         self._started_at: float | None = None  # Only while that start has yet to prove itself.
         self._failed_starts = 0
         self._next_start = 0.0
@@ -43,8 +43,7 @@ class Daemon:
         return None
 
     def start(self, command: Sequence[str], *, log: Path, keep: Callable[[ProcessRecord], None]) -> None:
-        tether = os.environ.get("UPWELL_TETHER")  # See `ControlPlane.tether`.
-        self.process = Process.start(command, log=log, keep=keep, tether=Path(tether) if tether else None)
+        self.process = Process.start(command, log=log, keep=keep, tether=self._tether)
         self._started_at = time.monotonic()
 
     def has_worked(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +25,10 @@ class Member:
 
 
 class Fleet:
-    def __init__(self, host: Host, root: Path) -> None:
+    def __init__(self, host: Host, root: Path, *, tether: Path | None) -> None:
         self._host = host
         self._root = root
+        self._tether = tether
         self._members: dict[str, Member] = {}
 
     def folder(self, cluster: Cluster) -> StateFolder:
@@ -36,10 +38,10 @@ class Fleet:
         """Return the cluster's processes, adopting those of an earlier operator; None if it has no state."""
         if cluster.metadata.uid in self._members or not self.folder(cluster).has_state:
             return self._members.get(cluster.metadata.uid)
-        return self._enlist(cluster, lambda folder: Plane(folder, folder.load()))
+        return self._enlist(cluster, lambda folder: Plane(folder, folder.load(), tether=self._tether))
 
     def create(self, cluster: Cluster, port: int | None) -> Member:
-        return self._enlist(cluster, lambda folder: Plane.create(folder, port))
+        return self._enlist(cluster, lambda folder: Plane.create(folder, port, tether=self._tether))
 
     async def destroy(self, cluster: Cluster) -> None:
         """End the cluster's processes and remove its folder."""
@@ -91,7 +93,8 @@ class Fleet:
 
 
 async def fleet(host: Host) -> AsyncIterator[Fleet]:
-    clusters = Fleet(host, state_root())
+    tether = os.environ.get("UPWELL_TETHER")  # See `ControlPlane.tether`.
+    clusters = Fleet(host, state_root(), tether=Path(tether) if tether else None)
     try:
         yield clusters
     finally:

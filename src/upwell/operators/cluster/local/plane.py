@@ -35,16 +35,16 @@ _SERVING = b"Serving securely on"
 class Plane:
     """Only the attempts at its Cluster, which never overlap, start or stop anything. `watch` just looks."""
 
-    def __init__(self, folder: StateFolder, state: State) -> None:
+    def __init__(self, folder: StateFolder, state: State, *, tether: Path | None) -> None:
         self.folder = folder
         self.state = state
         self.components = _components(folder, state)
         self.client = self.components.client()
         self.probe = Probe(self.client)
-        self.daemons = {name: Daemon(state.processes.get(name)) for name in STOP_ORDER}
+        self.daemons = {name: Daemon(state.processes.get(name), tether=tether) for name in STOP_ORDER}
 
     @classmethod
-    def create(cls, folder: StateFolder, port: int | None) -> Self:
+    def create(cls, folder: StateFolder, port: int | None, *, tether: Path | None) -> Self:
         """Choose the ports and make the keys. Nothing runs yet."""
         with ExitStack() as reserved:
             free = [reserved.enter_context(reserve_port()) for _ in range(4)]
@@ -52,7 +52,7 @@ class Plane:
         state = State(port=port or free[0], etcd_port=free[1], etcd_peer_port=free[2])
         _components(folder, state).prepare()
         folder.save(state)
-        return cls(folder, state)
+        return cls(folder, state, tether=tether)
 
     def save(self) -> None:
         self.folder.save(self.state)

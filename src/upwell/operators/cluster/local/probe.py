@@ -43,15 +43,17 @@ class Probe:
 
     async def check(self) -> None:
         try:
-            await self._client.request("GET", "/readyz", timeout=_TIMEOUT)
+            # The version first: a server that answers and is not ready runs all the same.
             answer = await self._client.request("GET", "/version", timeout=_TIMEOUT)
+            version = Version.reported(msgspec.json.decode(answer, type=_VersionInfo).git_version)
+            self.version = str(version) if version else None
+            await self._client.request("GET", "/readyz", timeout=_TIMEOUT)
         except ApiError as error:
             self.trouble, self._misses = _describe(error), self._misses + 1
             # Often while it starts, and less so the longer that takes.
             pause = _TIMEOUT if self.healthy else min((time.monotonic() - self._good_at) / 20, _SECONDS_AT_REST)
         else:
-            version = Version.reported(msgspec.json.decode(answer, type=_VersionInfo).git_version)
-            self.version, self.trouble, self._misses = str(version) if version else None, None, 0
+            self.trouble, self._misses = None, 0
             self._good_at, pause = time.monotonic(), _SECONDS_AT_REST
         self.checked, self._due_at = True, time.monotonic() + pause
 

@@ -197,9 +197,9 @@ def _starting(plane: Plane, trial: Settings) -> Gap:
 
 def _refused(refusal: Refusal, good: Settings | None) -> Failure:
     final = refusal.retry_at is None
-    instead = f", so {good.version} was started again as it was" if good else ""
+    message = refusal.message + (f"; {good.version} was started again as it was" if good else "")
     return (Stalled if final else Failure)(
         "ControlPlaneReconciliationError",
-        f"the API server did not start with this spec{instead}: {refusal.message}",
-        causes=[Cause(reason="ProcessExited", message=refusal.message, terminal=final)],
+        f"the API server did not start with this spec: {message}",
+        causes=[Cause(reason="ProcessExited", message=message, terminal=final)],
     )
