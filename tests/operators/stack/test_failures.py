@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.operators.stack.rig import EXPORTS_ONE, PASSPHRASE, from_secret, has_ended, words
+from tests.operators.stack.rig import EXPORTS_ONE, PASSPHRASE, from_secret, has_ended, literal, words
 from upwell import ApiError
 
 SECRETIVE = """
@@ -130,9 +130,23 @@ async def test_mistakes_in_a_spec_stall_with_the_fix(rig):
     assert "would be lost with the workspace" in words(stack, "Stalled")[2]
     assert stack.status.last_update is None
 
-    for spec, advice in [
-        ({"stack": "-dev"}, "no '-' at the start"),
-        ({"projectRepo": "x"}, "one of branch and commit"),
-    ]:
-        with pytest.raises(ApiError, match=advice):
-            await rig.stack(**spec)
+    with pytest.raises(ApiError, match="no '-' at the start"):
+        await rig.stack(stack="-dev")
+    with pytest.raises(ApiError, match="exactly one of branch and commit"):
+        await rig.stack(projectRepo="/repo")
+
+
+async def test_an_agent_that_cannot_start_and_a_refused_config_key_name_their_step(rig):
+    await rig.start()
+    await rig.program()
+    (rig.folder / "grpc.py").write_text("raise ImportError('a broken installation')\n")
+    stack = await rig.stack(env={"PYTHONPATH": literal(str(rig.folder))})
+    failure = (await rig.until(stack, root_cause="AgentStartFailed")).status.failure
+    assert (failure.step, failure.terminal) == ("start", False)
+    assert failure.message.endswith("ImportError: a broken installation")
+
+    failure = (
+        await rig.until(await rig.stack(config={"a:b:c:d": 1}), root_cause="InitializationFailed")
+    ).status.failure
+    assert (failure.step, failure.terminal) == ("config", False)
+    assert "could not parse a:b:c:d" in failure.message

@@ -78,7 +78,8 @@ async def test_a_repository_that_comes_back_costs_no_update_and_odd_names_are_da
     odd = "-x; $(touch${IFS}owned) `id`"
     repository = Repository(rig.folder / f"repo {odd}")
     main = f"import pulumi\npulumi.export('seen', [pulumi.Config().get(key) for key in ({odd!r}, 'json')])\n"
-    commit = repository.commit({f"{odd}/{name}": text for name, text in {**PROJECT, "__main__.py": main}.items()})
+    files = {**PROJECT, "__main__.py": main, "requirements.txt": "--no-index\npulumi\n"}
+    commit = repository.commit({f"{odd}/{name}": text for name, text in files.items()})
     repository.git("update-ref", "refs/heads/--upload-pack=$(id);x", commit)
     config = {odd: f"--{odd}\n", "json": {"a": [1, None]}}
     source = {"projectRepo": str(repository.path), "repoDir": odd, "resyncFrequencySeconds": 1, "config": config}

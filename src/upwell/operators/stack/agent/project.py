@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from upwell import DocumentError, load_documents
+from upwell import SetupError, load_documents
 from upwell.operators.stack import git, processes
 from upwell.operators.stack.agent.agent_pb2 import FetchRequest, ProjectInfo, PulumiErrorInfo
 from upwell.operators.stack.agent.classify import one_line
@@ -108,9 +108,9 @@ def _read(root: Path, request: FetchRequest) -> Project:
         path = folder / _PROJECT_FILES[0]
         path.write_text(f"name: {json.dumps(request.project.name)}\nruntime: {json.dumps(request.project.runtime)}\n")
     try:
-        documents = list(load_documents(path.read_bytes(), source=path.name))
+        documents = load_documents(path.read_bytes(), source=path.name)
         declared = msgspec.convert(documents[0] if documents else {}, _ProjectFile)
-    except DocumentError as error:
+    except SetupError as error:
         raise _error("ProjectInvalid", str(error)) from None
     except msgspec.ValidationError as error:
         raise _error("ProjectInvalid", f"{path.name}: {error}") from None

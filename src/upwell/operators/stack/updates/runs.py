@@ -17,7 +17,7 @@ from upwell.operators.stack.options import StackOptions
 
 _REATTACH_SECONDS = 120
 _RESULT_SECONDS = 3600  # After this, a result that nobody has collected belongs to an Update that was removed by force.
-_AGENT_LOST = "the workspace's agent ended during the update"
+_AGENT_LOST = "the workspace's agent ended during the update, or never received it"
 
 log = logging.getLogger(__name__)
 
