@@ -16,7 +16,7 @@ from tests.runtime.widgets import (
     true_conditions,
     widget,
 )
-from upwell import Failure, Model, Operator, Resource, SetupError, Stalled, Waiting, serve
+from upwell import Failure, Model, Operator, Resource, SetupError, Stalled, Waiting, rbac_rules, serve
 from upwell.kube import Client, load_config
 from upwell.runtime.crds import install_crds
 
@@ -250,3 +250,11 @@ async def test_shutdown_lets_an_attempt_finish_cancels_one_that_does_not_and_lea
     hung = await cluster.get(hung)
     assert (hung.status.note, hung.status.failure, "Ready" in true_conditions(hung)) == ("id-123", None, False)
     assert asyncio.all_tasks() <= before
+
+
+async def test_a_verb_that_no_request_carries_can_be_declared_and_is_granted(cluster):
+    operator = operator_of(idle, uses={"runtime.test.upwell.dev/v1/Widget/rpc": ["use"]})
+    rules = rbac_rules(operator)
+    assert {"apiGroups": ["runtime.test.upwell.dev"], "resources": ["widgets/rpc"], "verbs": ["use"]} in rules
+    await cluster.run(operator, kubeconfig=(await cluster.account(rules)).kubeconfig)
+    await cluster.until(await cluster.apply(widget()), ready=True)

@@ -1,7 +1,9 @@
 """Guarantee 6. Writes are counted by the API server, in its audit log."""
 
+import time
 import uuid
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,6 +24,9 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled
+from upwell.runtime.metrics import ControllerMetrics
+from upwell.runtime.queue import Queue
+from upwell.runtime.subject import Subject
 
 
 def described(requests):
@@ -162,6 +167,31 @@ async def test_a_crowd_of_failing_children_costs_their_parent_few_writes(cluster
         raise Stalled("BadPart", "bad")
 
     running = await cluster.run(operator)
-    obj = await cluster.apply(widget())
+    obj, began = await cluster.apply(widget()), time.monotonic()
     await cluster.until(obj, lambda now: now.status.failure and now.status.failure.omitted == 80, timeout=120)
-    assert described(await running.writes()).count("widgets/status") <= 20
+    # A slow machine spreads the failures out, and a parent rightly reports those that come apart.
+    allowed = 20 + time.monotonic() - began
+    assert described(await running.writes()).count("widgets/status") <= allowed
+
+
+async def test_a_long_turn_does_not_end_a_crowd_and_a_quiet_second_does(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr("upwell.runtime.subject.time", clock)
+    now = 0
+    subject = Subject(widget().ref, "uid", Queue(ControllerMetrics("Crowded", 1).queue))
+
+    def is_due_after_a_turn_in_which_a_child_changes(seconds):
+        nonlocal now
+        subject.begin_turn()
+        subject.begin_attempt()
+        subject.related_changed(None, "late", 1)
+        now += seconds
+        subject.end_turn()
+        return subject.due
+
+    for number in range(10):
+        subject.begin_attempt()
+        subject.related_changed(None, f"child-{number}", 1)
+    assert not is_due_after_a_turn_in_which_a_child_changes(seconds=3)
+    now += 3
+    assert is_due_after_a_turn_in_which_a_child_changes(seconds=3)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from upwell.manifests.resources import ANY, Target, Targets
-from upwell.runtime.kinds import READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
+from upwell.runtime.kinds import CHECKED_VERBS, READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
 from upwell.runtime.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
 from upwell.status.health.built_in import has_no_status
 
@@ -12,7 +12,7 @@ Rule = dict[str, Any]
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
 
-_VERB_ORDER = ("get", "list", "watch", "create", "update", "patch", "delete", "bind", "escalate")
+_VERB_ORDER = ("get", "list", "watch", "create", "update", "patch", "delete", *sorted(CHECKED_VERBS))
 _RECORDED_EVENTS = Target("events.k8s.io", "events")
 _READ_EVENTS = Target("", "events")
 _POD: dict[str, tuple[str, ...]] = {"v1/Pod": ("list",)}

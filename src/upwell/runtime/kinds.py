@@ -14,6 +14,8 @@ Kind = type[Resource] | str
 ANY_KIND = "*"
 READ_VERBS = frozenset({"get", "list", "watch"})
 ALL_VERBS = READ_VERBS | {"create", "patch", "delete"}
+CHECKED_VERBS = frozenset({"approve", "bind", "escalate", "impersonate", "sign", "use"})
+"""Verbs that no request carries, and that the API server or another program asks RBAC about."""
 
 _WHOLE_GROUP = re.compile(r"[a-z0-9.-]+/\*")
 _KIND = re.compile(

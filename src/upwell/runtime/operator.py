@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from upwell.model import Model, Resource, kind_info
-from upwell.runtime.kinds import ALL_VERBS, READ_VERBS, GroupKind, Kind, Rights, group_kind, kind_name
+from upwell.runtime.kinds import ALL_VERBS, CHECKED_VERBS, READ_VERBS, GroupKind, Kind, Rights, group_kind, kind_name
 from upwell.status.errors import SetupError
 from upwell.status.outcome import Outcome
 
@@ -241,8 +241,9 @@ def _rights(where: str, kind: Kind, owns: list[Kind], reads: list[Kind], uses: M
         rights.grant(read, READ_VERBS)
     for used, verbs in uses.items():
         listed = _listed(verbs)
-        if unknown := sorted(set(listed) - ALL_VERBS):
-            raise SetupError(f"{where}: uses= has the verb {unknown[0]!r}; choose from {', '.join(sorted(ALL_VERBS))}")
+        if unknown := sorted(set(listed) - ALL_VERBS - CHECKED_VERBS):
+            choices = ", ".join((*sorted(ALL_VERBS), *sorted(CHECKED_VERBS)))
+            raise SetupError(f"{where}: uses= has the verb {unknown[0]!r}; choose from {choices}")
         rights.grant(used, listed)
     return rights
 

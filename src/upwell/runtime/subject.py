@@ -124,6 +124,8 @@ class Subject:
     def begin_turn(self) -> None:
         """Hold changes back until `end_turn`: a watch can report our own write before its reply says that it is."""
         self._held_wakes, self._unwaking = {}, set()
+        if self._crowd and time.monotonic() - self._crowd_at > _CROWD_ENDS_AFTER:
+            self._crowd = None
 
     def begin_attempt(self) -> None:
         """Drop all that would have started this attempt."""
@@ -145,6 +147,7 @@ class Subject:
         self._held_wakes = self._unwaking = None
         for (store, version), (priority, uid) in held.items():
             if (store, version) not in unwaking:
+                self._crowd_at = time.monotonic()  # However long the turn took, it was no quiet that ends a crowd.
                 self._changed(store, version, priority, uid)
 
     def keep_reads(self, reads: set[tuple[Store, Query]]) -> None:
