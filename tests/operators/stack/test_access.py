@@ -19,14 +19,13 @@ from upwell.operators.stack.agent.protocol import SERVICE, message_class
 from upwell.operators.stack.connection import CallFailed, Endpoint, connect
 from upwell.operators.stack.workspaces.pod import PORT
 
-USE = {"apiGroups": ["stack.upwell.dev"], "resources": ["workspaces/rpc"], "verbs": ["use"]}
 AUTH_DELEGATOR = [
     {"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]},
     {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"], "verbs": ["create"]},
 ]
 
 
-def own_rules():
+def rules_without_use():
     return [rule for rule in rbac_rules(operator) if "use" not in rule["verbs"]]
 
 
@@ -92,7 +91,7 @@ async def test_a_409_is_a_result_and_only_the_agents_own_token_runs_anything(tmp
 
 
 async def test_each_missing_grant_is_named_and_none_costs_the_agent(cluster, rig):
-    workspace_account, own_account = await cluster.account([]), await cluster.account(own_rules())
+    workspace_account, own_account = await cluster.account([]), await cluster.account(rules_without_use())
     await rig.start(kubeconfig=own_account.kubeconfig, agent_kubeconfig=workspace_account.kubeconfig)
     await rig.program()
     stack = await rig.until(await rig.stack(), root_cause="Unauthenticated")
@@ -107,7 +106,7 @@ async def test_each_missing_grant_is_named_and_none_costs_the_agent(cluster, rig
         f"{own_account.user} may not use this workspace; grant it the verb `use` on workspaces/rpc"
     )
 
-    await own_account.grant([*own_rules(), USE])
+    await own_account.grant(rbac_rules(operator))
     await rig.until(stack, ready=True)
     assert await rig.agent() == agent
 
@@ -130,7 +129,7 @@ async def pod_with(cluster, image):
 
 
 async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives_the_operator(cluster, rig):
-    workspace_account, own_account = await cluster.account(AUTH_DELEGATOR), await cluster.account([*own_rules(), USE])
+    workspace_account, own_account = await cluster.account(AUTH_DELEGATOR), await cluster.account(rbac_rules(operator))
     running = await rig.start(kubeconfig=own_account.kubeconfig, workspace_runtime="pod")
     await rig.program(rig.waits("app") + "import pulumi\npulumi.export('price', os.environ['PRICE'])\n")
     spec = {"env": {"PRICE": literal("$(HOME)")}}

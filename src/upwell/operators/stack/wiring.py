@@ -33,7 +33,11 @@ operator.reconcile(
     Workspace,
     owns=["apps/v1/StatefulSet", "v1/Service"],
     reads=[Program, Update, "v1/Pod", "v1/Secret"],
-    uses={"v1/ServiceAccount/token": ["create"], "authentication.k8s.io/v1/SelfSubjectReview": ["create"]},
+    uses={  # To be let in by an agent that asks the API server about its caller.
+        "authentication.k8s.io/v1/SelfSubjectReview": ["create"],
+        "v1/ServiceAccount/token": ["create"],
+        "stack.upwell.dev/v1alpha1/Workspace/rpc": ["use"],
+    },
     timeout=900,  # The first local agent may have to download Pulumi.
 )(reconcile_workspace)
 operator.finalize(Workspace, name=FINALIZER)(finalize_workspace)
