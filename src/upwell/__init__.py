@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from upwell.model import to_wire as to_wire
     from upwell.model.compatibility import UnsafeChange as UnsafeChange
     from upwell.model.compatibility import unsafe_changes as unsafe_changes
+    from upwell.model.crd import crd_for as crd_for
     from upwell.runtime.api import Api as Api
     from upwell.runtime.context import Context as Context
     from upwell.runtime.election import LeaderElection as LeaderElection
@@ -80,6 +81,7 @@ else:
                 "to_wire",
             ],
             "model.compatibility": ["UnsafeChange", "unsafe_changes"],
+            "model.crd": ["crd_for"],
             "runtime.api": ["Api"],
             "runtime.context": ["Context"],
             "runtime.election": ["LeaderElection"],

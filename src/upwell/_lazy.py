@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from upwell._extras import naming_missing_extras
+
 
 def lazy_exports(package: str, exports: Mapping[str, Sequence[str]]) -> tuple[list[str], Callable[[str], Any]]:
     """Return `__all__` and `__getattr__` for `package`, given the names that each of its modules contributes.
@@ -15,6 +17,7 @@ def lazy_exports(package: str, exports: Mapping[str, Sequence[str]]) -> tuple[li
     def load(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(modules[name]), name)
+        with naming_missing_extras():
+            return getattr(import_module(modules[name]), name)
 
     return sorted(modules), load

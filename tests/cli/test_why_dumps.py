@@ -313,3 +313,14 @@ def test_folded_objects_of_another_kind_are_not_taken_for_siblings():
     owner = custom("App", "shop", "progressing")
     dump = [owner, pod("a", "crashing", owner=owner), make("v1/Service", "b", owner=owner)]
     assert "1 more ready (Service)" in run(dump, "app/shop").stdout
+
+
+def test_the_tree_says_a_reason_once_and_tells_causes_of_one_object_apart_by_their_words():
+    def node(reason, message, *causes):
+        return {"reason": reason, "message": message, "terminal": False, "causes": list(causes)}
+
+    invalid = node("Invalid", "two fields", node("BadField", "spec.a is odd"), node("BadField", "spec.b is odd"))
+    status = {"contract": "upwell.dev/v1", "failure": node("Invalid", "the spec is invalid", invalid)}
+    site = {"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "blog"}, "status": status}
+    tree = [line for line in run(site, "site/blog").stdout.splitlines() if "✗" in line]
+    assert tree[1:] == ["├─ ✗ BadField: spec.a is odd", "└─ ✗ BadField: spec.b is odd"]

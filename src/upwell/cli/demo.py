@@ -9,7 +9,6 @@ from importlib import resources
 import click
 
 from upwell.cli.options import verbose_option
-from upwell.local.extra import needs_local_extra
 
 _DEMOS = "upwell.cli.demos"
 _DEFAULT = "shop"
@@ -36,10 +35,9 @@ def command(name: str, verbose: bool) -> None:
 
     It runs on a throwaway control plane and never touches your own cluster. It exits 0 only if all that happened.
     """
-    with needs_local_extra():
-        from upwell.cli.stage import open_stage
+    from upwell.cli.stage import open_stage  # Not at the top: `--help` needs no extra.
 
-        play = importlib.import_module(f"{_DEMOS}.{name}").play
+    play = importlib.import_module(f"{_DEMOS}.{name}").play
 
     async def run() -> None:
         async with open_stage(verbose=verbose) as stage:

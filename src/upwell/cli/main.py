@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from upwell._extras import missing_extra
 from upwell.status.errors import Failure, SetupError
 
 # The summaries are here so that `upwell --help` imports no command, and needs no extra.
@@ -19,17 +20,6 @@ COMMANDS = {
     "manifests": "Print the CRDs, RBAC and Deployment that run operators in a cluster.",
     "lint": "Watch any operator's objects, and report breaches of the status contract.",
     "cluster": "Create, upgrade and delete clusters, and fail when that fails.",
-}
-# Which extra brings each optional module.
-EXTRAS = {
-    "cryptography": "local",
-    "filelock": "local",
-    "platformdirs": "local",
-    "psutil": "local",
-    "rattler": "local",
-    "watchfiles": "local",
-    "pytest": "testing",
-    "pytest_asyncio": "testing",
 }
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
@@ -76,7 +66,10 @@ def _run(name: str | None, program: str) -> Any:
         command = _load(name) if name else upwell
         return command.main(
             _like_kubectl(sys.argv[1:]),
-            prog_name=program, standalone_mode=False, help_option_names=["-h", "--help"], max_content_width=100
+            prog_name=program,
+            standalone_mode=False,
+            help_option_names=["-h", "--help"],
+            max_content_width=100,
         )
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
@@ -100,13 +93,6 @@ def _like_kubectl(arguments: list[str]) -> list[str]:
     """Read `-o=json` as kubectl does. To click, its value would be `=json`."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [re.sub(r"^(-[a-zA-Z])=(?=.)", r"\1", argument) for argument in arguments[:end]] + arguments[end:]
-
-
-def missing_extra(error: ModuleNotFoundError, *, otherwise: str | None = None) -> str | None:
-    """Return the line that says which extra to install: the one that brings the missing module, or `otherwise`."""
-    module = (error.name or "").partition(".")[0]
-    extra = EXTRAS.get(module, otherwise)
-    return extra and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra}]'"
 
 
 def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:

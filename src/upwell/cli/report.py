@@ -101,6 +101,8 @@ class _Report:
         def draw(finding: Finding, guide: str, indent: str) -> Iterator[Text]:
             yield cut(self._console, line((guide, "dim")) + _label(finding, top, is_culprit=finding not in branches))
             children = list(branches.get(finding, ()))
+            while len(children) == 1 and _says_nothing_new(children[0], finding) and not _folded(finding, children):
+                finding, children = children[0], list(branches.get(children[0], ()))
             folded = _folded(finding, children) if children else ""
             for child in children:
                 last = child is children[-1] and not folded
@@ -138,6 +140,10 @@ def _notes(finding: Finding, culprit: Finding) -> list[str]:
     return [note for note in finding.notes if finding is culprit or not note.startswith("Warning ")]
 
 
+def _says_nothing_new(finding: Finding, parent: Finding) -> bool:
+    return (finding.object, finding.reason, finding.count) == (parent.object, parent.reason, 1)
+
+
 def _label(finding: Finding, top: Finding, *, is_culprit: bool) -> Text:
     style = STYLES[finding.verdict]
     label = line((f"{mark(finding.verdict)} ", style))
@@ -146,7 +152,10 @@ def _label(finding: Finding, top: Finding, *, is_culprit: bool) -> Text:
         label += line(name, elsewhere(finding.object, top.object) if finding.parent else "", "  ")
     label += line((finding.reason or "Ready", style))
     if is_culprit:
-        return label + line(f" (and {finding.count - 1:,} more)" if finding.count > 1 else "")
+        label += line(f" (and {finding.count - 1:,} more)" if finding.count > 1 else "")
+        # With no object of its own, only its words tell it from its siblings.
+        is_one_of_several = finding.parent and finding.parent.object == finding.object and len(finding.parent.below) > 1
+        return label + line((f": {finding.message}" if is_one_of_several else "", "dim"))
     repeats = finding.reason == "ChildFailed" or any(
         each.message in finding.message for each in finding.below if each.message
     )

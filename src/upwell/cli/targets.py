@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 import upwell.operators
-from upwell.cli.main import missing_extra
+from upwell._extras import missing_extra
 from upwell.runtime.operator import Operator
 from upwell.status.errors import SetupError
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from upwell.local.extra import needs_local_extra
+from upwell._extras import naming_missing_extras
 from upwell.status.errors import SetupError
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
@@ -94,7 +94,7 @@ async def _install_afresh(packages: Sequence[str], version: str | None, prefix: 
 
 
 async def _download(packages: Sequence[str], version: str | None, prefix: Path, downloads: Path) -> None:
-    with needs_local_extra():  # Imported late: it is large, and most runs download nothing.
+    with naming_missing_extras():  # Imported late: it is large, and most runs download nothing.
         import rattler
         from rattler.exceptions import SolverError
 

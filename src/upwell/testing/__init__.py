@@ -1,55 +1,37 @@
-"""Testing operators against a real control plane. Installing upwell registers the pytest fixtures."""
+"""Testing operators against a real control plane. Installing upwell registers the pytest fixtures.
 
-from importlib import import_module
+Names load on first use, because pytest imports this package in every project that has upwell installed.
+"""
+
 from typing import TYPE_CHECKING
 
+from upwell._lazy import lazy_exports
+
 if TYPE_CHECKING:
-    from upwell.testing.account import Account
-    from upwell.testing.audit import Request
-    from upwell.testing.cluster import Cluster
-    from upwell.testing.commands import Process
-    from upwell.testing.contract import Contract
-    from upwell.testing.exchange import Exchange
-    from upwell.testing.proxy import Proxy
-    from upwell.testing.relay import Relay
-    from upwell.testing.running import Running
-    from upwell.testing.sweep import Sweep, SweepResult
-
-__all__ = [
-    "Account",
-    "Cluster",
-    "Contract",
-    "Exchange",
-    "Process",
-    "Proxy",
-    "Relay",
-    "Request",
-    "Running",
-    "Sweep",
-    "SweepResult",
-]
-
-_MODULES = {
-    "Account": "account",
-    "Cluster": "cluster",
-    "Contract": "contract",
-    "Exchange": "exchange",
-    "Process": "commands",
-    "Proxy": "proxy",
-    "Relay": "relay",
-    "Request": "audit",
-    "Running": "running",
-    "Sweep": "sweep",
-    "SweepResult": "sweep",
-}
-
-# Names load on first use, because pytest imports this package in every project that has upwell installed.
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from upwell.local.extra import needs_local_extra
-
-        with needs_local_extra():
-            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    from upwell.testing.account import Account as Account
+    from upwell.testing.audit import Request as Request
+    from upwell.testing.cluster import Cluster as Cluster
+    from upwell.testing.commands import Process as Process
+    from upwell.testing.contract import Contract as Contract
+    from upwell.testing.exchange import Exchange as Exchange
+    from upwell.testing.proxy import Proxy as Proxy
+    from upwell.testing.relay import Relay as Relay
+    from upwell.testing.running import Running as Running
+    from upwell.testing.sweep import Sweep as Sweep
+    from upwell.testing.sweep import SweepResult as SweepResult
+else:
+    __all__, __getattr__ = lazy_exports(
+        __name__,
+        {
+            "account": ["Account"],
+            "audit": ["Request"],
+            "cluster": ["Cluster"],
+            "commands": ["Process"],
+            "contract": ["Contract"],
+            "exchange": ["Exchange"],
+            "proxy": ["Proxy"],
+            "relay": ["Relay"],
+            "running": ["Running"],
+            "sweep": ["Sweep", "SweepResult"],
+        },
+    )
