@@ -451,3 +451,18 @@ async def test_a_stored_tree_that_starts_at_another_object_keeps_that_object_in_
 
     assert causes(found) == ["ConfigMap/settings Invalid"]
     assert causes(found.failure.walk()) == ["Site/blog Invalid", "ConfigMap/settings Invalid"]
+
+
+async def test_a_stored_leaf_that_only_inherits_its_object_is_not_told_twice():
+    def failing(kind, failure):
+        status = {"contract": "upwell.dev/v1", "failure": failure}
+        metadata = {"name": "a", "namespace": "shop"}
+        return {"apiVersion": "example.com/v1", "kind": kind, "metadata": metadata, "status": status}
+
+    holder = {"reason": "Held", "message": "by robin", "terminal": False}
+    locked = {"reason": "Locked", "message": "locked", "terminal": False, "causes": [holder]}
+    run = {"apiVersion": "example.com/v1", "kind": "Run", "namespace": "shop", "name": "a"}
+    top = {"reason": "RunFailed", "message": "locked", "terminal": False, "causes": [locked | {"object": run}]}
+    found = await judge(failing("Site", top), failing("Run", locked))
+
+    assert [node.reason for node in found.failure.walk()] == ["RunFailed", "Locked", "Held"]

@@ -202,8 +202,8 @@ class Reporter:
             return
         step = f" in step {failure.step}" if failure.step else ""
         line = f"{outcome.state}{step}: {outcome.reason}: {failure.message}"
-        if failure.message != outcome.message and not failure.message.endswith(outcome.message):
-            line += f": {outcome.message}"
+        if outcome.message not in failure.message:
+            line += f" (root cause: {outcome.message})"
         is_news = self._shared.recorder.is_news(self._subject, failure) and not self._subject.unwritten
         token = logs.current_step.set(failure.step)
         (logs.warning if is_news else logs.debug)(self._subject, line, unexpected)

@@ -1,20 +1,42 @@
 """Someone else holds the lock of a Pulumi stack."""
 
 import json
+from pathlib import Path
 
 from upwell.cli.stage import Stage
 from upwell.operators.stack import Stack, operator
 from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION
 
-_API_VERSION = "stack.upwell.dev/v1alpha1"
-_PROGRAM = """\
+API_VERSION = "stack.upwell.dev/v1alpha1"
+_SOURCE = """\
 import pulumi
 
 pulumi.export("availableReplicas", pulumi.Config().require_int("replicas"))
 """
 _LOCK = {"pid": 4242, "username": "robin", "hostname": "laptop", "timestamp": "2026-01-01T09:30:00Z"}
 _LOCKED = "Another update is currently in progress"
-_FIRST_RUN_SECONDS = 900  # It may have to download Pulumi.
+FIRST_RUN_SECONDS = 900  # It may have to download Pulumi.
+PROGRAM_SPEC = {"files": {"__main__.py": _SOURCE}}
+
+
+def stack_spec(state: Path) -> dict[str, object]:
+    """Return the spec of a Stack that runs the Program `nginx`, and keeps its state in a folder."""
+    return {
+        "stack": "dev",
+        "backend": state.as_uri(),
+        "programRef": {"name": "nginx"},
+        "config": {"replicas": 1},
+        "envRefs": {"PULUMI_CONFIG_PASSPHRASE": {"type": "Literal", "literal": {"value": "only-a-demo"}}},
+        "retryMaxBackoffDurationSeconds": 3,
+    }
+
+
+def write_lock(state: Path) -> Path:
+    """Lock that stack, as someone else's `pulumi up` does."""
+    lock = state / ".pulumi" / "locks" / "organization" / "nginx" / "dev" / "robin.json"
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.write_text(json.dumps(_LOCK))
+    return lock
 
 
 def _failed_twice(stack: Stack) -> bool:
@@ -27,25 +49,16 @@ async def play(stage: Stage) -> None:
     state.mkdir()
 
     stage.act("A Stack deploys a Program with the real Pulumi CLI, and keeps its state in a folder.")
-    program = {"files": {"__main__.py": _PROGRAM}}
-    await stage.apply({"apiVersion": _API_VERSION, "kind": "Program", "metadata": {"name": "nginx"}, "spec": program})
-    spec = {
-        "stack": "dev",
-        "backend": state.as_uri(),
-        "programRef": {"name": "nginx"},
-        "config": {"replicas": 1},
-        "envRefs": {"PULUMI_CONFIG_PASSPHRASE": {"type": "Literal", "literal": {"value": "only-a-demo"}}},
-        "retryMaxBackoffDurationSeconds": 3,
-    }
-    stack = await stage.apply(Stack.from_dict({"metadata": {"name": "nginx-stack"}, "spec": spec}))
-    await stage.until(stack, ready=True, timeout=_FIRST_RUN_SECONDS)
+    await stage.apply(
+        {"apiVersion": API_VERSION, "kind": "Program", "metadata": {"name": "nginx"}, "spec": PROGRAM_SPEC}
+    )
+    stack = await stage.apply(Stack.from_dict({"metadata": {"name": "nginx-stack"}, "spec": stack_spec(state)}))
+    await stage.until(stack, ready=True, timeout=FIRST_RUN_SECONDS)
     await stage.kubectl("get", "stacks", shows=["succeeded", "True"])
     await stage.kubectl("get", "stack/nginx-stack", "-o=jsonpath={.status.outputs}", shows=['"availableReplicas":1'])
 
     stage.act("A lock appears in the state, as `pulumi up` on Robin's laptop would leave it. The Stack runs again.")
-    lock = state / ".pulumi" / "locks" / "organization" / "nginx" / "dev" / "robin.json"
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    lock.write_text(json.dumps(_LOCK))
+    lock = write_lock(state)
     await stage.kubectl("annotate", "stack/nginx-stack", f"{REQUEST_ANNOTATION}=again")
     await stage.until(stack, _failed_twice, root_cause="StackLocked", timeout=120)
     await stage.kubectl("get", "stacks", shows=["failed", "RetryingAfterFailure", _LOCKED])
