@@ -1,4 +1,4 @@
-"""A small kopf operator, written the way that kopf's tutorial leads one to: run it with `kopf run`."""
+"""A small kopf operator, with mistakes that kopf does nothing to prevent: run it with `kopf run`."""
 
 import os
 from datetime import UTC, datetime

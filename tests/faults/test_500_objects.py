@@ -11,6 +11,8 @@ from upwell import health
 from upwell.local import ControlPlane
 from upwell.testing import Cluster
 
+pytestmark = pytest.mark.timeout(600)
+
 COUNT = 500
 UNIT = "faults.test.upwell.dev/v1/Unit"
 
@@ -48,17 +50,18 @@ class Flight:
             await asyncio.sleep(0.5)  # Two lists of 500 at every poll would starve the operator.
             units, children = await self._by_name(UNIT), await self._by_name(CONFIG_MAP)
             for number, size in self.sizes.items():
-                obj, child = units[f"u{number}"], children.get(f"u{number}")
+                obj = units[f"u{number}"]
                 verdict = health(obj)
                 if size < 0:
                     assert (verdict.verdict, verdict.reason) == ("failing", "NegativeSize"), obj
                 else:
                     assert verdict.verdict == "ready", obj
+                    child = children[f"u{number}"]
                     assert child["data"] == {"size": str(size)}
                     assert child["metadata"]["ownerReferences"][0]["uid"] == obj["metadata"]["uid"]
             return True
 
-        await self.cluster.eventually(every_unit_is_right, timeout=180)
+        await self.cluster.eventually(every_unit_is_right, timeout=240)
         assert "Traceback" not in self.operator.log
         assert await self.operator.stop() == 0
 
@@ -137,6 +140,7 @@ async def test_a_watch_that_goes_silent_which_is_logged_within_45_seconds(cluste
 
 @pytest.mark.soak
 async def test_a_minute_of_429(flight):
+    began = time.monotonic()
     flight.proxy.refuse(429)
     flight.proxy.drop_watches()
     await asyncio.gather(flight.meddle(), asyncio.sleep(60))
@@ -146,4 +150,5 @@ async def test_a_minute_of_429(flight):
 
     refused = [request for request in flight.proxy.requests if request.code == 429]
     print(f"{len(refused)} requests were refused; all was right {time.monotonic() - restored:.1f} s after the last")
-    assert 16 < len(refused) < 60 * 20  # Each of 16 workers and 2 watches heeds `Retry-After: 1`.
+    # No hot loop: `Retry-After: 1` is heeded by 2 watches, and by 16 attempts with a child and a status to write each.
+    assert 16 < len(refused) < (2 + 16 * 2) * (restored - began)

@@ -39,36 +39,35 @@ async def test_a_child_that_is_created_twice_is_caught(whole):
             obj.status.note = (await ctx.api.create(child))["metadata"]["name"]
 
     with pytest.raises(AssertionError) as caught:
-        await whole(scenario_of(reconcile, uses={CONFIG_MAP: ["create"]}), timeout=2)
+        await whole(scenario_of(reconcile, uses={CONFIG_MAP: ["create"]}), timeout=1)
     assert "killed after its write `create configmaps/job-" in str(caught.value)
     assert "only='after 1'" in str(caught.value)
     assert "ConfigMap/job-<generated>#2 exists, and does not after a clean run" in str(caught.value)
 
 
-async def test_a_leak_outside_the_cluster_is_caught(whole):
-    buckets, numbers = [], itertools.count()
+async def test_a_changed_verdict_and_a_leak_outside_the_cluster_are_caught(whole):
+    locks = set()
 
     async def reconcile(obj, ctx):
-        if obj.status.note is None:
-            obj.status.note = f"bucket-{next(numbers)}"
-            buckets.append(obj.metadata.namespace)
-
-    with pytest.raises(AssertionError, match=r"(?s)killed before its write.*outside:buckets is 2, and 1 after a clean"):
-        await whole(
-            scenario_of(reconcile), outside=lambda cluster: {"buckets": buckets.count(cluster.namespace)}, timeout=2
-        )
-
-
-async def test_a_verdict_that_a_crash_changes_is_caught(whole):
-    async def reconcile(obj, ctx):
-        if obj.status.note == "started":
-            raise Stalled("AlreadyStarted", "a run is under way")
+        if obj.metadata.namespace in locks:
+            raise Stalled("Locked", "a run is under way")
+        locks.add(obj.metadata.namespace)
         obj.status.note = "started"
         await ctx.save()
-        obj.status.note = "done"
+        locks.remove(obj.metadata.namespace)
 
-    with pytest.raises(AssertionError, match=r"Widget/w:rootCauses\[0\] is 'AlreadyStarted', and absent after"):
-        await whole(scenario_of(reconcile), only="after 1", timeout=2)
+    def outside(cluster):
+        return {"locked": cluster.namespace in locks}
+
+    with pytest.raises(AssertionError) as caught:
+        await whole(scenario_of(reconcile), outside=outside, timeout=1)
+    assert str(caught.value).splitlines() == [
+        "The operator was killed before its write `patch widgets/w/status` (repeat with only='before 1').",
+        "The end state differs:",
+        "  Widget/w:rootCauses[0] is 'Locked', and absent after a clean run",
+        "  Widget/w:verdict is 'failing', and 'ready' after a clean run",
+        "  outside:locked is True, and False after a clean run",
+    ]
 
 
 async def test_a_spawned_operator_is_killed_for_real_and_started_again(whole, tmp_path):
@@ -114,3 +113,16 @@ def test_namespaces_uids_and_assigned_addresses_never_count_as_differences():
     first = service("test-a", "0" * 8 + "-0000" * 3 + "-" + "0" * 12, "127.77.0.2", 80)
     second = service("test-b", "1" * 8 + "-1111" * 3 + "-" + "1" * 12, "127.77.0.3", 81)
     assert differences(first, second) == ["Service/web:spec.ports[0].port is 81, and 80 after a clean run"]
+
+
+async def test_a_scenario_that_never_comes_to_rest_is_refused_with_what_goes_on(whole):
+    counter = itertools.count()
+
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map("c", count=str(next(counter))))
+        ctx.wake_after(0.01)
+
+    with pytest.raises(
+        AssertionError, match=r"not at rest 0.1 s after its end:\n  (ConfigMap/c:data.count|patch configmaps)"
+    ):
+        await whole(scenario_of(reconcile, owns=[CONFIG_MAP]), timeout=0.1)

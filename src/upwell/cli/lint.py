@@ -70,6 +70,8 @@ def command(
     async def lint() -> LintResult:
         async with Client(config) as client:
             resource = await client.find(kind)
+            if "watch" not in resource.verbs:
+                raise SetupError(f"the cluster offers no watch of {resource.plural}; name a kind that an operator runs")
             linter = Linter(client, resource, namespace=where, labels=selector, grace=min(grace, seconds))
             result = await _watch(linter, resource, seconds)
         if not result.objects:

@@ -163,14 +163,18 @@ class _CrashingCluster(Cluster):
     def writes(self) -> list[Exchange]:
         return [write for proxy in self.proxies for write in proxy.writes]
 
-    async def until_quiet(self) -> None:
-        """Return once the operators, a restarted one too, have written nothing for a while."""
+    async def until_restarted(self) -> None:
+        if self._killed and self._restart:
+            await self._restart
+
+    async def until_quiet(self, deadline: float) -> bool:
+        """Wait until the operators, a restarted one too, have written nothing for a while. Return whether they have."""
         while True:
-            if self._killed and self._restart:
-                await asyncio.shield(self._restart)
+            await self.until_restarted()
             latest = max([self._restarted_at, *(write.last_byte or write.arrived for write in self.writes)])
-            if (left := latest + _QUIET_SECONDS - time.monotonic()) <= 0:
-                return
+            left = latest + _QUIET_SECONDS - time.monotonic()
+            if left <= 0 or latest > deadline:
+                return left <= 0
             await asyncio.sleep(left)
 
 
@@ -222,21 +226,20 @@ class _Trial:
     async def _reach_end_state(self, cluster: _CrashingCluster) -> None:
         """Wait for a state at rest that equals the clean run's or, in the clean run, the one read just before."""
         __tracebackhide__ = True
-        is_clean, wanted, lines = self.expected is None, self.expected, None
-        try:
-            async with asyncio.timeout(self.timeout) as deadline:
-                while True:
-                    await cluster.until_quiet()
-                    writes, state = len(cluster.writes), await self._read(cluster)
-                    lines = None if wanted is None else differences(wanted, state)
-                    if lines == [] and writes == len(cluster.writes):
-                        self.expected = wanted
-                        return
-                    wanted = state if is_clean else wanted
-                    await asyncio.sleep(_QUIET_SECONDS)
-        except TimeoutError:
-            if not deadline.expired():
-                raise
+        await cluster.until_restarted()
+        is_clean, wanted, deadline = self.expected is None, self.expected, time.monotonic() + self.timeout
+        while True:
+            is_last_look = wanted is not None and time.monotonic() > deadline
+            is_quiet = await cluster.until_quiet(deadline + _QUIET_SECONDS)
+            writes, state = len(cluster.writes), await self._read(cluster)
+            lines = differences(wanted, state) if wanted is not None else None
+            if lines == [] and is_quiet and writes == len(cluster.writes):
+                self.expected = wanted
+                return
+            if is_last_look:
+                break
+            wanted = state if is_clean else wanted
+            await asyncio.sleep(_QUIET_SECONDS)
         if lines and not is_clean:
             raise AssertionError(_listed("The end state differs:", lines))
         last = [str(write) for write in cluster.writes[-5:]]
