@@ -1,7 +1,7 @@
 """Version ranges in the syntax of OLM and Helm. Pure.
 
-`semver` parses and orders the versions. No Python library reads this range syntax: npm's has no `!=` and no comma, and
-lets fewer pre-releases in.
+`semver` parses and orders the versions. The ranges are read here: npm's syntax, which libraries offer, has no `!=` and
+no comma, and lets fewer pre-releases in.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Pulling from an OCI registry.
 
-The clients on PyPI block, so a hung pull could not be cancelled, and leave verifying and limiting it to the caller.
+The clients on PyPI are built on `requests`, which blocks: a pull that hangs could not be cancelled.
 """
 
 import hashlib
