@@ -201,6 +201,9 @@ async def _beginning(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _trouble(error: Exception, host: str) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        why = getattr(error.certificate_error, "verify_message", error.certificate_error)
+        return f"the certificate of {error.host} is not trusted ({why}); name its authority's file in $SSL_CERT_FILE"
     if isinstance(error, aiohttp.ClientConnectorSSLError):
         return f"no TLS connection to {error.host}:{error.port}; if it has no TLS, pass --plain-http {host}"
     if isinstance(error, aiohttp.ClientResponseError):  # Its own words hold the URL, which may be a signed one.
