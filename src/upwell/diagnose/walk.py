@@ -195,7 +195,8 @@ class _Walk:
             leaf: _address(leaf.object)
             for finding in level
             for leaf in finding.reachable()
-            if not leaf.below and leaf.object != finding.object
+            # A leaf that only inherits its object is already that object's own word.
+            if not leaf.below and leaf.stored and leaf.stored.object not in (None, finding.object)
         }
         found = await self._reader.fetch([each for each in leaves.values() if each.kind.name != "Secret"])
         for leaf, address in leaves.items():
