@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: demo test lint docs soak bench bench-scale picture format clean
+.PHONY: demo test lint docs soak bench bench-scale record picture format clean
 
 demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
 	$(BIN)/upwell demo
@@ -31,6 +31,9 @@ bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table a
 
 bench-scale: $(VENV)/installed ## 20,000 objects, backlogs, crowds of failures, and ten minutes of churn
 	$(BIN)/python -m benchmarks.scale
+
+record: $(VENV)/installed ## Record additions to the public API; a break is refused
+	$(BIN)/python -m tests.public.record
 
 picture: $(VENV)/installed ## The README's, from a real run of the demo
 	$(BIN)/python scripts/picture.py

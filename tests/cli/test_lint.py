@@ -37,7 +37,7 @@ async def test_the_real_breaches_of_a_kopf_operator_are_found(cluster, gadgets):
             return "Pull" in json.dumps(pods[0]["status"])
 
         await cluster.eventually(the_pod_fails)
-        result = await cluster.upwell("lint", "gdg", "--for", "4s", "-o", "json")
+        result = await cluster.upwell("lint", "gdg", "--duration", "4s", "-o", "json")
     await cluster.patch(typo, {"metadata": {"finalizers": None}})
 
     assert result.returncode == 1, result.stderr
@@ -66,7 +66,7 @@ async def test_an_upwell_operator_and_kubernetess_own_pass_and_lint_only_reads(c
     reader = await cluster.account([rule("*", "get", "list", "watch", group="*")])
 
     for kind, name in (("widgets.runtime.test.upwell.dev", "Widget"), ("deploy", "Deployment")):
-        result = await cluster.upwell("lint", kind, "-n", cluster.namespace, "--for=0", kubeconfig=reader.kubeconfig)
+        result = await cluster.upwell("lint", kind, "-n", cluster.namespace, "--duration=0", kubeconfig=reader.kubeconfig)
         assert (result.returncode, result.stderr) == (0, "")
         assert result.stdout.startswith(f"✓ No rule broken in 2 {name} objects")
     assert not any(request.is_write for request in await cluster.requests(user=reader.user))
@@ -78,7 +78,7 @@ async def test_ctrl_c_ends_the_watch_with_the_report_in_which_a_status_stays_tex
     await gadgets.write(stale, {"observedGeneration": 1, "conditions": conditions})
     await cluster.apply(gadget("no-status"))
 
-    flags = ["--for=never", "--grace=0", "--allow=no-ready-condition", f"--kubeconfig={cluster.kubeconfig}"]
+    flags = ["--duration=never", "--grace=0", "--allow=no-ready-condition", f"--kubeconfig={cluster.kubeconfig}"]
     lint = await asyncio.create_subprocess_exec(*UPWELL, "lint", "gadget", *flags, stdout=PIPE, stderr=PIPE)
     assert await lint.stderr.readline() == b"Watching 2 Gadget objects until Ctrl-C\n"
     lint.send_signal(signal.SIGINT)
@@ -97,7 +97,7 @@ async def test_a_mistake_gets_one_line_and_exit_2(cluster, gadgets):
     await cluster.apply(gadget("g"))
     no_watch = await cluster.account([rule("gadgets", "list", group=GROUP)])
     mistakes = {
-        "found no matching Gadget to check in": ["gadgets", "-l", "app=none", "--for=0"],
+        "found no matching Gadget to check in": ["gadgets", "-l", "app=none", "--duration=0"],
         "gadgetz": ["gadgetz"],
         "lint takes a kind": ["gadget/g"],
         "'flaping' is no rule": [GADGET, "--allow=flaping"],

@@ -33,8 +33,10 @@ def _rules(ctx: click.Context, param: click.Parameter, values: Sequence[str]) ->
 @namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 @click.option("-l", "--selector", metavar="SELECTOR", help="Only the objects with these labels.")
-@duration_option("--for", default="30s", help="How long to watch; 0 looks once. Ctrl-C ends it early, with the report.")
-@duration_option("--grace", default="10s", help="How long the operator may take to catch up; at most --for.")
+@duration_option(
+    "--duration", default="30s", help="How long to watch; 0 looks once. Ctrl-C ends it early, with the report."
+)
+@duration_option("--grace", default="10s", help="How long the operator may take to catch up; at most --duration.")
 @click.option("--allow", metavar="RULE", multiple=True, callback=_rules, help="Leave a rule out. May be repeated.")
 @output_option
 @kubeconfig_option
@@ -44,19 +46,19 @@ def command(
     namespace: str | None,
     all_namespaces: bool,
     selector: str | None,
+    duration: float,
     grace: float,
     allow: set[Rule],
     output: str,
     kubeconfig: str | None,
     context: str | None,
-    **keywords: float,
 ) -> None:
     """Watch the objects of any operator, upwell's or not, and report where their status misleads. It only reads.
 
     \b
     Examples:
       upwell lint certificates -A
-      upwell lint databases.example.com -n shop --for 5m -o json
+      upwell lint databases.example.com -n shop --duration 5m -o json
 
     Exits with 0 if no rule was broken, 1 if one was, and 2 if it could not start or found nothing to check.
     """
@@ -64,7 +66,7 @@ def command(
         raise click.UsageError(
             f"lint takes a kind, not {kind!r}: write {kind.partition('/')[0]}, and narrow it with -l"
         )
-    seconds, config = keywords["for"], load_config(kubeconfig, context)
+    config = load_config(kubeconfig, context)
     where = None if all_namespaces else namespace or config.namespace
 
     async def lint() -> LintResult:
@@ -72,8 +74,8 @@ def command(
             resource = await client.find(kind)
             if "watch" not in resource.verbs:
                 raise SetupError(f"the cluster offers no watch of {resource.plural}; name a kind that an operator runs")
-            linter = Linter(client, resource, namespace=where, labels=selector, grace=min(grace, seconds))
-            result = await _watch(linter, resource, seconds)
+            linter = Linter(client, resource, namespace=where, labels=selector, grace=min(grace, duration))
+            result = await _watch(linter, resource, duration)
         if not result.objects:
             place = f" in {where}; try -n or -A" if where and resource.namespaced else ""
             raise SetupError(f"found no {'matching ' if selector else ''}{resource.kind} to check{place}")

@@ -48,7 +48,7 @@ upwell lint: {}
 upwell lint --all-namespaces: {}
 upwell lint --allow: {takes: text, repeats: true}
 upwell lint --context: {takes: text}
-upwell lint --for: {takes: text, default: 30s}
+upwell lint --duration: {takes: text, default: 30s}
 upwell lint --grace: {takes: text, default: 10s}
 upwell lint --kubeconfig: {takes: text}
 upwell lint --namespace: {takes: text}
