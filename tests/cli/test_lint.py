@@ -66,7 +66,9 @@ async def test_an_upwell_operator_and_kubernetess_own_pass_and_lint_only_reads(c
     reader = await cluster.account([rule("*", "get", "list", "watch", group="*")])
 
     for kind, name in (("widgets.runtime.test.upwell.dev", "Widget"), ("deploy", "Deployment")):
-        result = await cluster.upwell("lint", kind, "-n", cluster.namespace, "--duration=0", kubeconfig=reader.kubeconfig)
+        result = await cluster.upwell(
+            "lint", kind, "-n", cluster.namespace, "--duration=0", kubeconfig=reader.kubeconfig
+        )
         assert (result.returncode, result.stderr) == (0, "")
         assert result.stdout.startswith(f"✓ No rule broken in 2 {name} objects")
     assert not any(request.is_write for request in await cluster.requests(user=reader.user))

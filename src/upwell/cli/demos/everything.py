@@ -5,6 +5,7 @@ from pathlib import Path
 from upwell import Metadata
 from upwell.cli.demos.extension import _write_content as write_content
 from upwell.cli.demos.release import manifest, write_payload
+from upwell.cli.demos.shop import allow_no_pods, raise_the_quota
 from upwell.cli.demos.stack import FIRST_RUN_SECONDS, PROGRAM_SPEC, stack_spec, write_lock
 from upwell.cli.stage import Stage
 from upwell.operators import extension, release, stack
@@ -44,8 +45,7 @@ async def play(stage: Stage) -> None:
     await stage.serve(release.operator, extension.operator, stack.operator, options=options)
 
     stage.act("A release holds a ClusterExtension and a Stack. The namespace allows no pods, and the stack is locked.")
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": {"hard": {"pods": "0"}}}
-    await stage.until(await stage.apply(quota), lambda now: now["status"]["hard"])
+    await allow_no_pods(stage)
     lock = write_lock(state)
     spec = ClusterVersionSpec(desired_update=Update(image="1.0.0"))
     cluster = await stage.apply(ClusterVersion(metadata=Metadata(name="version"), spec=spec))
@@ -57,7 +57,7 @@ async def play(stage: Stage) -> None:
     await stage.upwell("wait", _TARGET, "--grace", "0", exits=1, shows=[*causes, *paths])
 
     stage.act("The quota is raised. That cause leaves, and the other stays.")
-    await stage.kubectl("patch", "quota", "team", "-p", '{"spec":{"hard":{"pods":"5"}}}')
+    await raise_the_quota(stage)
     await _until_root_causes(stage, cluster, _LOCKED)
     await stage.upwell("why", _TARGET, exits=1, shows=["robin@laptop"])
 

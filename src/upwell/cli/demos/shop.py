@@ -1,8 +1,20 @@
 """A quota refuses a pod three levels below a Shop (the default)."""
 
+from typing import Any
+
 from upwell import Metadata
 from upwell.cli.stage import Stage
 from upwell.examples.shop import ComponentSpec, Shop, ShopSpec, operator
+
+
+async def allow_no_pods(stage: Stage) -> None:
+    quota: dict[str, Any] = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}}
+    await stage.apply(quota | {"spec": {"hard": {"pods": "0"}}})
+    await stage.until(quota, lambda now: now["status"]["hard"])
+
+
+async def raise_the_quota(stage: Stage) -> None:
+    await stage.kubectl("patch", "quota", "team", "-p", '{"spec":{"hard":{"pods":"5"}}}')
 
 
 def _blames_the_replica_set(shop: Shop) -> bool:
@@ -14,8 +26,7 @@ async def play(stage: Stage) -> None:
     await stage.serve(operator)
 
     stage.act("A Shop is created in a namespace whose quota allows no pods.")
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": {"hard": {"pods": "0"}}}
-    await stage.until(await stage.apply(quota), lambda now: now["status"]["hard"])
+    await allow_no_pods(stage)
     spec = ShopSpec(components={"web": ComponentSpec(image="storefront:1.4")})
     shop = await stage.apply(Shop(metadata=Metadata(name="books"), spec=spec))
 
@@ -26,7 +37,7 @@ async def play(stage: Stage) -> None:
     await stage.upwell("why", "shop/books", exits=1, shows=["exceeded quota: team", *path])
 
     stage.act("The quota is raised. Nobody touches the Shop, and the failure leaves it.")
-    await stage.kubectl("patch", "quota", "team", "-p", '{"spec":{"hard":{"pods":"5"}}}')
+    await raise_the_quota(stage)
     await stage.until(shop, lambda now: now.status.failure is None, ready=True, timeout=120)
     await stage.kubectl("get", "shops", shows=["True"])
     await stage.upwell("why", "shop/books", shows=["ready"])
