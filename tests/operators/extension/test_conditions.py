@@ -44,3 +44,16 @@ def test_a_revision_with_no_status_yet_is_rolling_out():
 def test_installed_is_unknown_while_the_revisions_cannot_be_listed():
     extension = projected({"failure": Cause(reason="Forbidden", message="no", terminal=False)}, relayed=False)
     assert (says(extension, "Installed"), says(extension, "Progressing")) == ("Unknown/Failed", "True/Retrying")
+
+
+def test_a_stall_is_not_relayed_once_its_revision_is_edited_or_superseded():
+    stalled = revision(1)
+    stalled.status.observed_generation = stalled.metadata.generation
+    stalled.status.failure = Cause(reason="ProgressDeadlineExceeded", message="too late", terminal=True)
+    of_revision.project(stalled, Outcome(failure=stalled.status.failure))
+    assert History([stalled]).progressing.reason == History([stalled]).failures[0].reason == "ProgressDeadlineExceeded"
+
+    superseded = History([stalled, revision(2)])
+    assert (superseded.failures, superseded.progressing) == ([], None)
+    stalled.metadata.generation += 1
+    assert (History([stalled]).failures, History([stalled]).progressing) == ([], None)

@@ -1,13 +1,13 @@
 """Reconciling and finalizing a ClusterExtensionRevision."""
 
 from upwell import Cause, Context, Failure, Waiting
-from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, some_of
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
 from upwell.operators.extension.revision.deadline import within_deadline
+from upwell.operators.extension.revision.live import active_siblings
 from upwell.operators.extension.revision.loading import load
 from upwell.operators.extension.revision.probes import NOT_OBSERVED
 from upwell.operators.extension.revision.rollout import Rollout, Unmet
@@ -29,7 +29,7 @@ async def reconcile(revision: ClusterExtensionRevision, ctx: Context) -> None:
     if successors and not revision.has_succeeded:
         await _stand_aside(revision, successors, ctx)
     with within_deadline(revision, ctx), classifying_errors("reconciling"):
-        unmet = await Rollout(revision, successors, ctx).run(await load(revision, ctx))
+        unmet = await Rollout(revision, ctx).run(await load(revision, ctx))
         await _judge(revision, unmet, ctx)
     if not revision.has_succeeded:
         ctx.wake_after(0)  # To archive the older ones, but only once Succeeded is stored: one is always installed.
@@ -63,9 +63,7 @@ async def _retire(revision: ClusterExtensionRevision, ctx: Context) -> None:
 
 async def _settle_succession(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
     """Archive the older Active siblings if this revision has succeeded, and return the newer ones."""
-    name, number = revision.extension_name, revision.spec.revision
-    siblings = await ctx.list(ClusterExtensionRevision, labels={keys.OWNER_NAME: name}) if name else []
-    active = [sibling for sibling in siblings if sibling.is_active]
+    active, number = await active_siblings(revision, ctx), revision.spec.revision
     for sibling in active:
         if revision.has_succeeded and sibling.spec.revision < number:
             await ctx.api.patch(sibling, {"spec": {"lifecycleState": "Archived"}})
@@ -77,7 +75,7 @@ async def _stand_aside(
 ) -> None:
     """Only probe. What kept this revision from finishing is no longer anyone's trouble, nor is its deadline."""
     with classifying_errors("probing"):
-        unmet = await Rollout(revision, successors, ctx).run(await load(revision, ctx))
+        unmet = await Rollout(revision, ctx, probe_only=True).run(await load(revision, ctx))
     ctx.note(Probed(_in_words(unmet)))
     raise Waiting("Superseded", f"it gives way to {some_of([successor.metadata.name for successor in successors])}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from upwell import ApiError, Context, KindNotServed, ObjectRef
+from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import Object, kind_of
 from upwell.operators.extension.revision.ownership import controller_of
@@ -26,6 +27,13 @@ async def refreshed(live: Object, ctx: Context) -> Object | None:
     """Return the object as the server has it now."""
     ref = ObjectRef.of(live)
     return await ctx.api.get(kind_of(ref), ref.name, namespace=ref.namespace)
+
+
+async def active_siblings(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
+    """Return the Active revisions of the same extension, as they are now."""
+    name = revision.extension_name
+    family = await ctx.list(ClusterExtensionRevision, labels={keys.OWNER_NAME: name}) if name else []
+    return [sibling for sibling in family if sibling.is_active]
 
 
 async def controlling_revision(live: Object, ctx: Context) -> ClusterExtensionRevision | None:

@@ -1,6 +1,5 @@
 """One pass over a revision's phases: check all of a phase, apply it, probe it, and only then go on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +9,7 @@ from upwell.operators.extension.failures import classifying_errors, headed
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import NAMESPACE, Object, describe, dig, identity, kind_of
-from upwell.operators.extension.revision.live import amend, controlling_revision, find
+from upwell.operators.extension.revision.live import active_siblings, amend, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
 from upwell.operators.extension.revision.ownership import (
     Holder,
@@ -54,15 +53,12 @@ class _Plan:
 
 
 class Rollout:
-    """Serves one attempt at an Active revision. `successors` are its newer Active siblings."""
+    """Serves one attempt at an Active revision."""
 
-    def __init__(
-        self, revision: ClusterExtensionRevision, successors: Sequence[ClusterExtensionRevision], ctx: Context
-    ) -> None:
+    def __init__(self, revision: ClusterExtensionRevision, ctx: Context, *, probe_only: bool = False) -> None:
         self._revision = revision
         self._ctx = ctx
-        self._stopped = bool(successors) and not revision.has_succeeded
-        self._listed_by_successors = {identity(ref) for successor in successors for ref in successor.inventory}
+        self._probe_only = probe_only
 
     async def run(self, phases: Loaded) -> list[Unmet]:
         """Return the probes that fail. Until the revision has succeeded once, they hold back the later phases."""
@@ -77,7 +73,7 @@ class Rollout:
         return unmet
 
     async def _converge(self, phase: str, members: list[Wanted]) -> list[_Plan]:
-        if self._stopped:
+        if self._probe_only:
             return [_Plan(wanted, await find(wanted.ref, self._ctx)) for wanted in members]
         races = 0
         while True:
@@ -111,7 +107,8 @@ class Rollout:
 
     async def _is_handed_over(self, ref: ObjectRef, live: Object | None, holder: Holder) -> bool:
         if live is None:
-            return identity(ref) in self._listed_by_successors
+            siblings, number = await active_siblings(self._revision, self._ctx), self._revision.spec.revision
+            return any(identity(ref) in map(identity, s.inventory) for s in siblings if s.spec.revision > number)
         if holder is Holder.OLDER_SIBLING and not controller_of(live) and (name := self._revision.extension_name):
             # A newer revision that was deleted may have left it. Taking it back would be a rollback, of a CRD too,
             # that no preflight has seen; the extension makes a new revision for it.
@@ -138,6 +135,9 @@ class Rollout:
     async def _carry_out(self, plan: _Plan) -> _Plan:
         if plan.action == "leave":
             return plan
+        ref = plan.wanted.ref
+        if plan.live and await find(ref, self._ctx) is None and await self._is_handed_over(ref, None, Holder.ABSENT):
+            return _Plan(plan.wanted)  # It was deleted after the plan was made, and an apply would create it.
         seen = _standing(plan.live) if plan.live else None
         unchanged = {seen}
         if plan.action == "seize" and plan.live:
@@ -146,7 +146,7 @@ class Rollout:
         live = await self._ctx.apply(
             plan.wanted.manifest,
             adopt=lambda live: _standing(live) in unchanged,
-            owned=not holds_data(plan.wanted.ref),
+            owned=not holds_data(ref),
             judge=False,
         )
         await amend(live, self._leftovers, self._ctx)
