@@ -21,7 +21,7 @@ from pathlib import Path
 
 import yaml
 
-from upwell.operators.extension import Options
+from upwell.operators.extension import ExtensionOptions
 from upwell.operators.extension.catalog.parse import CATALOG
 from upwell.operators.extension.content.fetch import Fetcher, Parsed
 
@@ -51,7 +51,7 @@ def documents(bundles: int) -> Iterator[dict[str, object]]:
 
 
 async def load(root: Path) -> int:
-    _, index = await Fetcher(Options(content_root=root)).folder(".", Parsed(CATALOG, size=1))
+    _, index = await Fetcher(ExtensionOptions(content_root=root)).folder(".", Parsed(CATALOG, size=1))
     return sum(len(package.bundles) for package in index.values())
 
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 _MODULES = {
     "local": ("cryptography", "filelock", "platformdirs", "psutil", "rattler", "watchfiles"),
-    "release": ("semver",),
     "stack": ("google", "grpc", "pulumi"),
     "testing": ("pytest", "pytest_asyncio"),
 }

@@ -8,7 +8,7 @@ from upwell.operators.extension import (
     ClusterCatalog,
     ClusterExtension,
     ClusterExtensionRevision,
-    Options,
+    ExtensionOptions,
     keys,
     operator,
 )
@@ -46,7 +46,7 @@ class Rig:
     async def start(self, *, kubeconfig=None, **flags):
         """Start the operator, or start it anew."""
         await self.stop()
-        options = Options(**{"content_root": self.root, "system_namespace": self.namespace} | flags)
+        options = ExtensionOptions(**{"content_root": self.root, "system_namespace": self.namespace} | flags)
         self.running = await self.cluster.run(operator, options=[options], kubeconfig=kubeconfig, all_namespaces=True)
 
     async def stop(self):

@@ -11,7 +11,7 @@ import pytest
 
 from tests.operators.extension.content import tar, write
 from upwell import Failure
-from upwell.operators.extension import Options
+from upwell.operators.extension import ExtensionOptions
 from upwell.operators.extension.content.directory import digest_of_files, read_folder
 from upwell.operators.extension.content.fetch import Fetcher, Format, Parsed
 from upwell.operators.extension.content.layers import Stack
@@ -116,7 +116,7 @@ def test_a_reference_needs_a_registry_and_a_tag_or_digest(text):
 
 
 async def pull(host, name, parsed=None, **flags):
-    fetcher = Fetcher(Options(**{"plain_http": [host]} | flags))
+    fetcher = Fetcher(ExtensionOptions(**{"plain_http": [host]} | flags))
     return await fetcher.image(Reference.parse(f"{host}/{name}"), parsed or Parsed(ALL_FILES, size=1))
 
 

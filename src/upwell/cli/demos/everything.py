@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from upwell import Metadata
-from upwell.cli.demos.extension import _write_content as write_content
+from upwell.cli.demos.extension import write_content
 from upwell.cli.demos.release import manifest, write_payload
 from upwell.cli.demos.shop import allow_no_pods, raise_the_quota
 from upwell.cli.demos.stack import FIRST_RUN_SECONDS, PROGRAM_SPEC, stack_spec, write_lock
@@ -41,7 +41,7 @@ async def play(stage: Stage) -> None:
     state.mkdir()
     write_content(stage.folder)
     write_payload(stage.folder, "1.0.0", _payload(state))
-    options = [release.ReleaseOptions(release_dir=stage.folder), extension.Options(content_root=stage.folder)]
+    options = [release.ReleaseOptions(release_dir=stage.folder), extension.ExtensionOptions(content_root=stage.folder)]
     await stage.serve(release.operator, extension.operator, stack.operator, options=options)
 
     stage.act("A release holds a ClusterExtension and a Stack. The namespace allows no pods, and the stack is locked.")

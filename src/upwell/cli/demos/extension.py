@@ -6,7 +6,7 @@ from typing import Any
 
 from upwell import Metadata
 from upwell.cli.stage import Stage
-from upwell.operators.extension import ClusterCatalog, ClusterExtension, Options, operator
+from upwell.operators.extension import ClusterCatalog, ClusterExtension, ExtensionOptions, operator
 from upwell.operators.extension.kinds.catalog import CatalogSource, CatalogSpec, DirectorySource
 from upwell.operators.extension.kinds.extension import CatalogFilter, ExtensionSource, ExtensionSpec
 
@@ -49,7 +49,7 @@ def _bundle(version: str) -> dict[str, object]:
     return {"manifests/crd.json": crd, "manifests/csv.json": csv, "metadata/annotations.yaml": annotations}
 
 
-def _write_content(root: Path) -> None:
+def write_content(root: Path) -> None:
     files: dict[str, object] = {"catalog/package.json": {"schema": "olm.package", "name": "greeter"}}
     entries = [{"name": f"greeter.v{version}", "skipRange": f"<{version}"} for version in _FIELDS]
     files["catalog/channel.json"] = {"schema": "olm.channel", "package": "greeter", "name": "all", "entries": entries}
@@ -73,8 +73,8 @@ async def _ask_for(stage: Stage, version: str) -> None:
 
 
 async def play(stage: Stage) -> None:
-    _write_content(stage.folder)
-    await stage.serve(operator, options=[Options(content_root=stage.folder)])
+    write_content(stage.folder)
+    await stage.serve(operator, options=[ExtensionOptions(content_root=stage.folder)])
     folder = CatalogSource(type="Directory", directory=DirectorySource(path="catalog"))
     await stage.apply(ClusterCatalog(metadata=Metadata(name="demo"), spec=CatalogSpec(source=folder)))
 

@@ -4,6 +4,6 @@ from upwell.operators.extension.handlers import operator
 from upwell.operators.extension.kinds.catalog import ClusterCatalog
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.options import Options
+from upwell.operators.extension.options import ExtensionOptions
 
-__all__ = ["ClusterCatalog", "ClusterExtension", "ClusterExtensionRevision", "Options", "operator"]
+__all__ = ["ClusterCatalog", "ClusterExtension", "ClusterExtensionRevision", "ExtensionOptions", "operator"]

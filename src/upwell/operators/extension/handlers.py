@@ -12,14 +12,14 @@ from upwell.operators.extension.kinds.catalog import ClusterCatalog
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
 from upwell.operators.extension.objects import CRD, NAMESPACE, SECRET
-from upwell.operators.extension.options import Options
+from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision import conditions as revision_conditions
 from upwell.operators.extension.revision import handler as revision
 
 # Nothing tells us when a registry or a folder is mended, so a retry is never far off.
 _BACKOFF = (1, 20)
 
-operator = Operator("upwell-extension", options=Options)
+operator = Operator("upwell-extension", options=ExtensionOptions)
 operator.service(fetcher)
 operator.service(shelf)
 operator.service(bundles)

@@ -9,7 +9,7 @@ from upwell import Model
 from upwell.operators.extension.kinds.common import DnsLabel
 
 
-class Options(Model):
+class ExtensionOptions(Model):
     """The flags of `upwell run extension`."""
 
     content_root: Path | None = None

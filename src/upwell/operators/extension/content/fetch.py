@@ -15,7 +15,7 @@ from upwell.operators.extension.content.errors import RefusedContent, over_the_l
 from upwell.operators.extension.content.layers import Files, Stack
 from upwell.operators.extension.content.reference import Reference
 from upwell.operators.extension.content.registry import Image, Repository, connect
-from upwell.operators.extension.options import Options
+from upwell.operators.extension.options import ExtensionOptions
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Parsed(Generic[T]):
 class Fetcher:
     """Reads folders and pulls images, as the operator's flags allow. What takes long runs in a thread."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ExtensionOptions) -> None:
         self._options = options
         self._limit = options.max_content_mib << 20
 
@@ -114,4 +114,4 @@ class Fetcher:
 
 async def fetcher(host: Host) -> AsyncIterator[Fetcher]:
     """The operator's one `Fetcher`."""
-    yield Fetcher(host.options(Options))
+    yield Fetcher(host.options(ExtensionOptions))

@@ -14,7 +14,7 @@ from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, RevisionSpec
 from upwell.operators.extension.objects import CRD, Object, controlled_by, digest_of, kind_of
-from upwell.operators.extension.options import Options
+from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import pack
 
 
@@ -57,7 +57,7 @@ async def check_crds(draft: Draft, ctx: Context) -> None:
 async def create_revision(extension: ClusterExtension, draft: Draft, history: History, ctx: Context) -> None:
     """Store the objects of `draft`, create the revision that refers to them, and trim the history."""
     number = extension.status.last_revision + 1
-    name, namespace = f"{extension.metadata.name}-{number}", ctx.options(Options).system_namespace
+    name, namespace = f"{extension.metadata.name}-{number}", ctx.options(ExtensionOptions).system_namespace
     with ctx.step("render"):
         packed = await ctx.run_blocking(pack, draft.phases, revision=name, extension=extension, namespace=namespace)
     for secret in packed.secrets:

@@ -17,7 +17,7 @@ from upwell.operators.extension.objects import (
     identity,
     shape_problem,
 )
-from upwell.operators.extension.options import Options
+from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.ownership import controller_of
 from upwell.operators.extension.revision.storage import unpack
 
@@ -60,7 +60,7 @@ async def load(revision: ClusterExtensionRevision, ctx: Context) -> Loaded:
 
 
 async def _read_secret(namespace: str | None, name: str, revision: ClusterExtensionRevision, ctx: Context) -> Object:
-    namespace = namespace or ctx.options(Options).system_namespace
+    namespace = namespace or ctx.options(ExtensionOptions).system_namespace
     secret = await ctx.get(SECRET, name, namespace=namespace)
     if secret is None:
         raise _failure(_UNAVAILABLE, f"the Secret {name} in {namespace}, which holds objects, does not exist")
