@@ -324,3 +324,16 @@ def test_the_tree_says_a_reason_once_and_tells_causes_of_one_object_apart_by_the
     site = {"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "blog"}, "status": status}
     tree = [line for line in run(site, "site/blog").stdout.splitlines() if "✗" in line]
     assert tree[1:] == ["├─ ✗ BadField: spec.a is odd", "└─ ✗ BadField: spec.b is odd"]
+
+
+def test_no_command_describes_an_object_whose_create_was_refused():
+    where = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "settings"}
+    status = {
+        "contract": "upwell.dev/v1",
+        "failure": {"object": where, "reason": "Invalid", "message": "not a key", "terminal": False},
+    }
+    output = run(
+        {"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "blog"}, "status": status}, "site/blog"
+    ).stdout
+    assert "ConfigMap/settings" in output
+    assert "describe" not in output

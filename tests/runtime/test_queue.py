@@ -1,8 +1,9 @@
 import asyncio
 
+from upwell import ObjectRef
 from upwell.runtime.metrics import QueueMetrics
 from upwell.runtime.queue import Priority, Queue
-from upwell.runtime.subject import backoff_delay
+from upwell.runtime.subject import Subject, backoff_delay
 
 
 async def drain(queue):
@@ -35,3 +36,11 @@ def test_backoff_doubles_up_to_its_limit():
     assert 1 <= backoff_delay(1, 1, 300) <= 1.1
     assert 8 <= backoff_delay(4, 1, 300) <= 8.8
     assert backoff_delay(100_000, 1, 300) == 300
+
+
+async def test_an_object_that_is_made_again_and_again_wakes_its_reader_at_once_each_time():
+    subject = Subject(ObjectRef(api_version="v1", kind="Widget", name="w"), "uid", Queue(QueueMetrics("test")))
+    for number in range(20):
+        subject.begin_attempt()
+        subject.related_changed(None, ("shop", "settings"), f"uid-{number}", number)
+        assert subject.due

@@ -184,14 +184,14 @@ async def test_a_long_turn_does_not_end_a_crowd_and_a_quiet_second_does(monkeypa
         nonlocal now
         subject.begin_turn()
         subject.begin_attempt()
-        subject.related_changed(None, "late", 1)
+        subject.related_changed(None, ("", "late"), "late", 1)
         now += seconds
         subject.end_turn()
         return subject.due
 
     for number in range(10):
         subject.begin_attempt()
-        subject.related_changed(None, f"child-{number}", 1)
+        subject.related_changed(None, ("", f"child-{number}"), f"uid-{number}", 1)
     assert not is_due_after_a_turn_in_which_a_child_changes(seconds=3)
     now += 3
     assert is_due_after_a_turn_in_which_a_child_changes(seconds=3)

@@ -13,6 +13,7 @@ from upwell.status.cause import ObjectRef
 
 _MAX_COMMANDS = 3
 _CONTAINER = re.compile(r'container "([a-z0-9-]+)"')
+_REFUSALS = frozenset({"Forbidden", "Invalid", "KindNotServed", "NamespaceNotFound", "NotFound"})
 _LOGS_TELL = ("ContainersNotReady", "Error", "OOMKilled", "Unhealthy")
 
 
@@ -68,7 +69,8 @@ def _step(culprit: Finding) -> list[str]:
         return ["rollout", "resume", *_named(ref)]
     if not culprit.obj and not culprit.stored:
         return ["get", _kind(ref), *_in(ref.namespace)] if reason == "NotFound" else []
-    return ["describe", *_named(ref)]
+    # A refused create has left nothing to describe.
+    return [] if not culprit.obj and reason in _REFUSALS else ["describe", *_named(ref)]
 
 
 def _kind(ref: ObjectRef) -> str:

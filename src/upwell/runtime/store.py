@@ -20,7 +20,7 @@ log = logging.getLogger("upwell")
 class Observer(Protocol):
     """An object whose next attempt is due when something that it controls or has read changes."""
 
-    def related_changed(self, store: Store, uid: str, version: int) -> None: ...
+    def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None: ...
 
 
 class Owners(Protocol):
@@ -191,7 +191,7 @@ class Store:
             if side and side.parent and (owner := self._owners.find(side.parent)):
                 observers.add(owner)
         for observer in observers:
-            observer.related_changed(self, header.uid, version if new else -1)
+            observer.related_changed(self, key, header.uid, version if new else -1)
 
     def _reindex(self, header: Header, old: Entry | None, *, present: bool) -> set[Observer]:
         """Move an object between the queries that matched it and those that do now. Return the readers of both."""
@@ -251,7 +251,7 @@ class Store:
         self.error = None
         self._settled.set()
         while self._turned_away:
-            self._turned_away.pop().related_changed(self, "", -1)
+            self._turned_away.pop().related_changed(self, ("", ""), "", -1)
 
 
 def explain(error: ApiError, resource: ApiResource, *, verbs: str = "get, list, watch", subresource: str = "") -> str:

@@ -82,9 +82,9 @@ class Subject:
         self._queue = queue
         self._timer: asyncio.TimerHandle | None = None
         self._write_timer: asyncio.TimerHandle | None = None
-        self._held_wakes: dict[tuple[Store, int], tuple[Priority, str]] | None = None
+        self._held_wakes: dict[tuple[Store, int], tuple[Priority, Key]] | None = None
         self._unwaking: set[tuple[Store, int]] | None = None
-        self._crowd: set[str] | None = None
+        self._crowd: set[Key] | None = None
         self._crowd_at = 0.0
 
     def __str__(self) -> str:
@@ -114,12 +114,12 @@ class Subject:
 
     def edited(self, store: Store, version: int) -> None:
         """Note a change of the object itself, which overtakes any backoff."""
-        self._changed(store, version, Priority.EDIT, self.uid)
+        self._changed(store, version, Priority.EDIT, self.key)
 
-    def related_changed(self, store: Store, uid: str, version: int) -> None:
+    def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
         """Note a change of something that the object controls or has read."""
         if uid not in self.pruned:
-            self._changed(store, version, Priority.RELATED_CHANGE, uid)
+            self._changed(store, version, Priority.RELATED_CHANGE, key)
 
     def begin_turn(self) -> None:
         """Hold changes back until `end_turn`: a watch can report our own write before its reply says that it is."""
@@ -145,10 +145,10 @@ class Subject:
         """Act on the changes that others made during the turn."""
         held, unwaking = self._held_wakes or {}, self._unwaking or set()
         self._held_wakes = self._unwaking = None
-        for (store, version), (priority, uid) in held.items():
+        for (store, version), (priority, key) in held.items():
             if (store, version) not in unwaking:
                 self._crowd_at = time.monotonic()  # However long the turn took, it was no quiet that ends a crowd.
-                self._changed(store, version, priority, uid)
+                self._changed(store, version, priority, key)
 
     def keep_reads(self, reads: set[tuple[Store, Query]]) -> None:
         """Stop following whatever an earlier attempt read and the latest did not."""
@@ -169,28 +169,28 @@ class Subject:
             if pending:
                 pending.cancel()
 
-    def _changed(self, store: Store, version: int, priority: Priority, uid: str) -> None:
+    def _changed(self, store: Store, version: int, priority: Priority, key: Key) -> None:
         if self._held_wakes is not None:
             earlier = self._held_wakes.get((store, version))
             if earlier is None or priority < earlier[0]:
-                self._held_wakes[store, version] = (priority, uid)
+                self._held_wakes[store, version] = (priority, key)
         elif priority is Priority.EDIT:
             self.failures = 0
             self.wake(priority)
         elif not self.due:
-            if delay := self._crowd_delay(uid):
+            if delay := self._crowd_delay(key):
                 self.wake_after(delay, priority)
             else:
                 self.wake(priority)
 
-    def _crowd_delay(self, uid: str) -> float:
+    def _crowd_delay(self, key: Key) -> float:
         now = time.monotonic()
         if self._crowd is None or now - self._crowd_at > _CROWD_ENDS_AFTER:
             self._crowd = set()
         self._crowd_at = now
         delay = max(len(self._crowd) + 1 - _CROWD_FROM, 0) * _DELAY_FOR_EACH
         if delay < _LONGEST_DELAY:
-            self._crowd.add(uid)
+            self._crowd.add(key)  # By name: one object that is made again and again is no crowd.
         return delay
 
 

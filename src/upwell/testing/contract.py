@@ -15,7 +15,7 @@ from upwell.diagnose.contract import Checker
 from upwell.diagnose.contract_lint import decode_version
 from upwell.diagnose.contract_rules import Breach, Rule
 from upwell.diagnose.owners import OwnerIndex
-from upwell.kube import ApiError, ApiResource, Client, Config, KindNotServed
+from upwell.kube import ApiResource, Client, Config, KindNotServed
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Resumed, Synced, follow
 from upwell.model import Resource, kind_info
 from upwell.model.crd import GENERATED_LABEL
@@ -159,11 +159,8 @@ class Contract:
             async for event in events:
                 if isinstance(event, Listed | Changed):
                     crd = decode_version(crds, event.raw)
-                    spec = crd["spec"]
-                    version = next(each["name"] for each in spec["versions"] if each["storage"])
-                    with suppress(ApiError):  # Not served yet: its next change is the news that it is.
-                        resource = await self._client.resolve(f"{spec['group']}/{version}/{spec['names']['kind']}")
-                        self._start(resource, self._client.namespace, only_upwells=True)
+                    if health(crd).verdict == "ready":
+                        self._start(_defined_by(crd), self._client.namespace, only_upwells=True)
                 elif isinstance(event, Synced | Interrupted):
                     listed.set()
 
@@ -177,6 +174,18 @@ class Contract:
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(work))
+
+
+def _defined_by(crd: Object) -> ApiResource:
+    """Not from discovery, which can still lack the kind after the CRD's last change."""
+    spec, names = crd["spec"], crd["spec"]["names"]
+    return ApiResource(
+        group=spec["group"],
+        version=next(each["name"] for each in spec["versions"] if each["storage"]),
+        kind=names["kind"],
+        plural=names["plural"],
+        namespaced=spec["scope"] == "Namespaced",
+    )
 
 
 class _Replay:
