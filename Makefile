@@ -24,7 +24,7 @@ docs: $(VENV)/installed ## The manual as a site, in site/
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 soak: $(VENV)/installed ## The scenarios on long real timers
-	$(PYTEST) -m soak
+	$(PYTEST) -m soak --timeout 3600
 
 bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table and the chart in the docs
 	$(BIN)/python -m benchmarks.speed --docs docs

@@ -31,6 +31,7 @@ async def test_an_edit_that_a_silent_watch_swallows_is_reconciled_after_the_watc
     obj = await cluster.until(await cluster.apply(widget()), ready=True)
 
     relay.swallow()
+    relay.restore()  # New connections get through. The watches that are open stay silent.
     await edit(cluster, obj, size=2)
     await cluster.until(obj, ready=True, timeout=180)
     assert "cannot watch Widget" in caplog.text
