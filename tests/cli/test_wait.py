@@ -6,7 +6,7 @@ import pytest
 import yaml
 from rich.console import Console
 
-from tests.diagnose.live import definition, deployment, gadget, manifest, over_quota, report, template
+from tests.diagnose.live import definition, deployment, doodad, manifest, over_quota, report, template
 from upwell.cli.inspection import parse_duration
 from upwell.cli.progress import ProgressDisplay
 from upwell.diagnose.diagnosis import lone_diagnosis
@@ -40,13 +40,13 @@ async def test_a_job_that_gives_up_ends_the_wait_whatever_the_grace(cluster):
 
 
 async def test_a_failure_of_an_older_generation_is_no_failure(cluster):
-    await cluster.apply(definition("Gadget"))
-    site = await gadget(cluster, "site")
+    await cluster.apply(definition("Doodad"))
+    site = await doodad(cluster, "site")
     failure = {"reason": "BadSpec", "message": "no such theme", "terminal": True}
     await report(cluster, site, False, "BadSpec", contract="upwell.dev/v1", observedGeneration=1, failure=failure)
     await cluster.patch(site, {"spec": {"theme": "dark"}})
 
-    done = await cluster.upwell("wait", "gadget/site", "--timeout", "1s")
+    done = await cluster.upwell("wait", "doodad/site", "--timeout", "1s")
 
     assert done.returncode == 3
     assert all(words in done.stdout for words in ("GenerationNotObserved", "stale", "Timed out"))

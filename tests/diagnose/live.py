@@ -45,7 +45,7 @@ async def report(cluster, obj, ready, reason, message="", **status):
     return await cluster.patch(obj, {"status": {"conditions": conditions, **status}}, subresource="status")
 
 
-async def gadget(cluster, name, reason="Creating", *, kind="Gadget", owner=None, spec=None, message=""):
+async def doodad(cluster, name, reason="Creating", *, kind="Doodad", owner=None, spec=None, message=""):
     obj = manifest(f"{GROUP}/v1/{kind}", name, spec=spec or {})
     obj = await cluster.apply(owned_by(owner, obj) if owner else obj)
     return await report(cluster, obj, reason == "Available", reason, message)

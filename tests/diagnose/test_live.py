@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.diagnose.live import GROUP, definition, deployment, gadget, manifest, owned_by, until_cause
+from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, owned_by, until_cause
 from tests.diagnose.objects import causes
 from upwell.diagnose.live import LiveSource
 from upwell.diagnose.walk import diagnose
@@ -22,9 +22,9 @@ async def counted(cluster, kubeconfig=None):
     agent, requests = f"counted/{secrets.token_hex(4)}", Counter()
     async with Client(load_config(kubeconfig or cluster.kubeconfig), user_agent=agent) as client:
         yield client, requests
-    requests.update(
-        f"{each.verb} {each.resource}" for each in await cluster.requests(user_agent=agent) if each.resource
-    )
+    for each in await cluster.requests(user_agent=agent):
+        if each.resource:  # Two custom kinds may share a plural.
+            requests[f"{each.verb} {each.resource}" + (f".{each.group}" if "." in each.group else "")] += 1
 
 
 async def test_requests_do_not_grow_with_the_pods(cluster):
@@ -83,7 +83,7 @@ async def test_confined_walks_share_their_lists_and_remember_a_refusal(cluster):
     ids=["ready", "unobserved", "contract"],
 )
 async def test_a_confined_walk_asks_nothing_about_an_object_that_settles_the_matter_itself(cluster, status):
-    obj = manifest(f"{GROUP}/v1/Gadget", "a", status=status)
+    obj = manifest(f"{GROUP}/v1/Doodad", "a", status=status)
     obj["metadata"] |= {"namespace": cluster.namespace, "generation": 2}
 
     async with Client(load_config(cluster.kubeconfig), user_agent="idle") as client:
@@ -93,9 +93,9 @@ async def test_a_confined_walk_asks_nothing_about_an_object_that_settles_the_mat
 
 
 async def test_a_missing_reference_is_a_cause_and_secrets_are_never_listed(cluster):
-    await cluster.apply(definition("Gadget"))
+    await cluster.apply(definition("Doodad"))
     harmless = {"configMapRef": {"name": "extra", "optional": True}, "roleName": "in-the-cloud"}
-    site = await gadget(cluster, "site", spec={"secretRef": {"name": "login"}, **harmless})
+    site = await doodad(cluster, "site", spec={"secretRef": {"name": "login"}, **harmless})
 
     async with counted(cluster) as (client, requests):
         assert causes(await why(site, client=client)) == ["Secret/login NotFound"]
@@ -103,19 +103,19 @@ async def test_a_missing_reference_is_a_cause_and_secrets_are_never_listed(clust
     assert [each for each in requests.elements() if "secrets" in each] == ["get secrets"]
 
     await cluster.apply(manifest("v1/Secret", "login"))
-    assert causes(await why(site, client=cluster.client)) == ["Gadget/site Creating"]
+    assert causes(await why(site, client=cluster.client)) == ["Doodad/site Creating"]
 
 
 async def test_a_secret_that_is_yet_to_be_written_does_not_hide_what_is_being_waited_for(cluster):
-    await cluster.apply(definition("Gadget"))
-    certificate = await gadget(cluster, "certificate", spec={"secretName": "tls"})
-    await gadget(cluster, "order", owner=certificate)
+    await cluster.apply(definition("Doodad"))
+    certificate = await doodad(cluster, "certificate", spec={"secretName": "tls"})
+    await doodad(cluster, "order", owner=certificate)
 
-    assert causes(await why(certificate, client=cluster.client)) == ["Gadget/order Creating"]
+    assert causes(await why(certificate, client=cluster.client)) == ["Doodad/order Creating"]
 
 
 async def test_no_status_is_ready_only_for_a_kind_that_has_none(cluster):
-    for kind, verdict in (("Gadget", "progressing"), ("Label", "ready")):
+    for kind, verdict in (("Doodad", "progressing"), ("Label", "ready")):
         await cluster.apply(definition(kind, status=verdict != "ready"))
         obj = await cluster.apply(manifest(f"{GROUP}/v1/{kind}", "a", spec={}))
         for confined in (False, True):
@@ -124,8 +124,8 @@ async def test_no_status_is_ready_only_for_a_kind_that_has_none(cluster):
 
 async def test_a_survey_of_a_namespace_lists_each_kind_once(cluster):
     assert (await why(client=cluster.client)).verdict == "ready"
-    await cluster.apply(definition("Gadget"))
-    site = await gadget(cluster, "site")
+    await cluster.apply(definition("Doodad"))
+    site = await doodad(cluster, "site")
     await cluster.apply(owned_by(site, deployment("web", "no-such-image:1")))
     await cluster.until(await cluster.apply(deployment("fine", "web:1")), verdict="ready")
     await until_cause(cluster, site, "ImagePullBackOff")
@@ -134,7 +134,7 @@ async def test_a_survey_of_a_namespace_lists_each_kind_once(cluster):
         found = await why(client=client)
 
     assert [(str(each.object), each.verdict) for each in (found, *found.others)] == [
-        ("Gadget/site", "failing"),
+        ("Doodad/site", "failing"),
         ("Deployment/fine", "ready"),
     ]
     assert set(requests.values()) == {1}
@@ -162,13 +162,13 @@ async def test_a_walk_is_complete_among_100_custom_kinds():
     kinds = [f"Part{number}" for number in range(100)]
     crds = [definition(kind, scope="Cluster" if kind in ("Part50", "Part51") else "Namespaced") for kind in kinds]
     async with ControlPlane(controllers=False, nodes=0, crds=crds) as plane, Cluster(plane) as cluster:
-        top = await gadget(cluster, "top", kind="Part0")
-        middle = await gadget(cluster, "middle", kind="Part99", owner=top, spec={"part50Ref": {"name": "shared"}})
-        shared = await gadget(cluster, "shared", kind="Part50")
-        await gadget(cluster, "deep", "CreateFailed", kind="Part51", owner=shared, message="no capacity")
+        top = await doodad(cluster, "top", kind="Part0")
+        middle = await doodad(cluster, "middle", kind="Part99", owner=top, spec={"part50Ref": {"name": "shared"}})
+        shared = await doodad(cluster, "shared", kind="Part50")
+        await doodad(cluster, "deep", "CreateFailed", kind="Part51", owner=shared, message="no capacity")
         for kind in kinds[1::10]:
             if kind != "Part51":
-                await gadget(cluster, "leaf", "CreateFailed", kind=kind, owner=middle, message="no disk")
+                await doodad(cluster, "leaf", "CreateFailed", kind=kind, owner=middle, message="no disk")
 
         found = await why(top, client=cluster.client)
 

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.diagnose.live import GROUP, definition, deployment, gadget, manifest, over_quota, report
+from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, over_quota, report
 from tests.diagnose.objects import causes
 from upwell.diagnose import wait as waiting_module
 from upwell.diagnose.policy import Decision
@@ -23,8 +23,8 @@ async def waiting(cluster, *targets, **options):
 
 @pytest.fixture
 async def site(cluster):
-    await cluster.apply(definition("Gadget"))
-    return await gadget(cluster, "site")
+    await cluster.apply(definition("Doodad"))
+    return await doodad(cluster, "site")
 
 
 async def test_a_failure_that_clears_within_the_grace_ends_in_success(cluster):
@@ -51,7 +51,7 @@ async def test_watches_alone_carry_a_fault_three_levels_down(cluster, monkeypatc
 
 async def test_it_polls_where_it_may_not_watch(cluster, site, monkeypatch):
     monkeypatch.setattr(waiting_module, "POLL_SECONDS", 0.5)
-    account = await cluster.account([{"apiGroups": [GROUP], "resources": ["gadgets"], "verbs": ["get"]}])
+    account = await cluster.account([{"apiGroups": [GROUP], "resources": ["doodads"], "verbs": ["get"]}])
 
     async with waiting(cluster, site, kubeconfig=account.kubeconfig) as (task, _):
         await report(cluster, site, True, "Available")
@@ -60,7 +60,7 @@ async def test_it_polls_where_it_may_not_watch(cluster, site, monkeypatch):
 
 
 async def test_several_targets_must_be_ready_at_once(cluster, site):
-    other = await gadget(cluster, "other", "Available")
+    other = await doodad(cluster, "other", "Available")
 
     async with waiting(cluster, site, other) as (task, seen):
         await report(cluster, other, False, "Updating")
@@ -77,7 +77,7 @@ async def test_a_deletion_fails_one_wait_and_ends_the_other(cluster, site):
     async with waiting(cluster, site) as (for_ready, _), waiting(cluster, site, until="deleted") as (for_deleted, _):
         await cluster.delete(site)
 
-    assert (for_ready.result().outcome, causes(for_ready.result().diagnosis)) == ("failed", ["Gadget/site Deleted"])
+    assert (for_ready.result().outcome, causes(for_ready.result().diagnosis)) == ("failed", ["Doodad/site Deleted"])
     assert for_deleted.result().outcome == "reached"
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import sys
 from contextlib import aclosing
@@ -208,7 +209,7 @@ async def test_a_plugin_may_issue_a_certificate_and_its_key_never_reaches_a_file
     status = {"clientCertificateData": config.client_certificate.decode(), "clientKeyData": config.client_key.decode()}
     env = {"ANSWER": json.dumps({"apiVersion": EXEC_VERSIONS[1], "status": status})}
     plugin = ExecPlugin(command="printenv", args=("ANSWER",), env=env, api_version=EXEC_VERSIONS[1])
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):
         monkeypatch.setattr("upwell.kube.tls.tempfile", None)
     async with client_with(config, exec_plugin=plugin) as user:
         assert "system:masters" in (await whoami(user))["groups"]

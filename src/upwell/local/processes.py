@@ -5,11 +5,12 @@ import functools
 import os
 import re
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import psutil
@@ -148,20 +149,19 @@ class Process:
 def _spawn(
     command: Sequence[str | Path], *, stdin: int | None, log: Path, env: Mapping[str, str], group: int | None
 ) -> int:
-    # Not Popen, which expects its child to be waited for and warns of one that is left running.
-    placement: dict[str, Any] = {"setsid": True} if group is None else {"setpgroup": group}
-    return os.posix_spawn(
-        command[0],
-        tuple(command),
-        env,
-        file_actions=[
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0) if stdin is None else (os.POSIX_SPAWN_DUP2, stdin, 0),
-            (os.POSIX_SPAWN_OPEN, 1, log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
-            (os.POSIX_SPAWN_DUP2, 1, 2),
-        ],
-        setsigdef=(signal.SIGPIPE, signal.SIGTERM),
-        **placement,
-    )
+    # Not os.posix_spawn, which cannot start a session in some builds of Python, such as conda's.
+    with os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as output:
+        child = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL if stdin is None else stdin,
+            stdout=output,
+            stderr=output,
+            start_new_session=group is None,
+            process_group=group,
+        )
+    child.returncode = 0  # `Process` waits for it. Popen would warn that it still runs, and then reap it first.
+    return child.pid
 
 
 def last_error_line(log: Path) -> str:
