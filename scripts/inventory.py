@@ -17,7 +17,7 @@ from upwell.testing import plugin
 
 HANDED_OUT = {
     *(f"upwell.{name}" for name in ("Api", "Context", "Diagnosis", "Host", "Progress", "WaitResult")),
-    *(f"upwell.testing.{name}" for name in ("Account", "Contract", "Exchange", "Process", "Proxy", "Relay", "Running")),
+    *(f"upwell.testing.{name}" for name in ("Account", "Contract", "Proxy", "Relay", "Request", "Running", "Spawned")),
 }
 """Classes that users are given and never make, so their constructors are not public."""
 
@@ -33,7 +33,7 @@ class Fixture:
 
 def packages() -> list[ModuleType]:
     """Return the packages whose `__all__` is public."""
-    names = ["", ".kube", ".local", ".testing", *(f".operators.{name}" for name in built_in_names())]
+    names = ["", ".local", ".testing", *(f".operators.{name}" for name in built_in_names())]
     return [import_module(f"upwell{name}") for name in names]
 
 

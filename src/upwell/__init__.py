@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from upwell.diagnose.wait import wait as wait
     from upwell.diagnose.why import why as why
     from upwell.kube.client import Client as Client
+    from upwell.kube.config import Config as Config
     from upwell.kube.errors import ApiError as ApiError
     from upwell.kube.errors import KindNotServed as KindNotServed
     from upwell.kube.kubeconfig import load_config as load_config
+    from upwell.kube.resources import ApiResource as ApiResource
     from upwell.manifests.rbac import rbac_rules as rbac_rules
     from upwell.model import Atomic as Atomic
     from upwell.model import Column as Column
@@ -64,8 +66,10 @@ else:
             "diagnose.wait": ["Progress", "WaitResult", "wait"],
             "diagnose.why": ["why"],
             "kube.client": ["Client"],
+            "kube.config": ["Config"],
             "kube.errors": ["ApiError", "KindNotServed"],
             "kube.kubeconfig": ["load_config"],
+            "kube.resources": ["ApiResource"],
             "manifests.rbac": ["rbac_rules"],
             "model": [
                 "Atomic",

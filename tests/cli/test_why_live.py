@@ -1,6 +1,7 @@
 import json
 
 from tests.diagnose.live import deployment, manifest, over_quota, until_cause
+from upwell.diagnose.diagnosis import top_of
 from upwell.diagnose.why import why
 
 RBAC = "rbac.authorization.k8s.io"
@@ -61,7 +62,7 @@ async def test_several_kinds_are_read_and_a_pending_claim_says_what_it_waits_for
     claim = await cluster.apply(manifest("v1/PersistentVolumeClaim", "data") | {"spec": spec})
 
     async def explained():
-        return (await why(claim, client=cluster.client)).top.notes
+        return top_of(await why(claim, client=cluster.client)).notes
 
     await cluster.eventually(explained)
 

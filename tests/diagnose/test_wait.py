@@ -7,7 +7,7 @@ from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest,
 from tests.diagnose.objects import causes
 from upwell.diagnose import wait as waiting_module
 from upwell.diagnose.policy import Decision
-from upwell.diagnose.wait import wait
+from upwell.diagnose.wait import wait, wait_by
 
 
 @asynccontextmanager
@@ -113,7 +113,12 @@ async def test_a_caller_can_bring_its_own_policy(cluster, site):
             percent = sighting.obj["status"].get("percent", 0)
             return Decision("reached" if percent >= 50 else "waiting", sighting.diagnosis, remark=f"{percent}%")
 
-    async with waiting(cluster, site, until=UntilHalfway) as (task, seen):
+    seen = []
+    async with asyncio.TaskGroup() as tasks:
+        task = tasks.create_task(
+            wait_by(UntilHalfway(), site, timeout=120, observer=seen.append, client=cluster.client)
+        )
+        await cluster.eventually(lambda: seen)
         await report(cluster, site, False, "Creating", percent=50)
 
     assert (task.result().outcome, [each.remark for each in seen]) == ("reached", ["0%", "50%"])

@@ -9,7 +9,7 @@ import pytest
 
 from tests.faults import fleet
 from tests.faults.fleet import Unit, unit
-from upwell.testing import Process, Proxy
+from upwell.testing import Proxy, Spawned
 
 pytestmark = pytest.mark.soak
 
@@ -18,7 +18,7 @@ UNITS = 8
 
 @dataclass
 class Replica:
-    process: Process
+    process: Spawned
     proxy: Proxy
 
     @property

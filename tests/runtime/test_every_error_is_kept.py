@@ -104,5 +104,5 @@ async def test_a_timeout_keeps_the_failures_of_parallel_work_and_of_the_cleaning
 
     await cluster.run(operator_of(reconcile, timeout=0.2, backoff=NEVER))
     failure = (await cluster.until(await cluster.apply(widget()), root_cause="Timeout")).status.failure
-    roots = [(root.reason, root.step) for root in failure.root_causes()]
+    roots = [(root.reason, root.step) for root in failure.root_causes]
     assert roots == [("Timeout", None), ("Outage", "Upload"), ("OSError", None)]

@@ -8,7 +8,7 @@ import pytest
 from tests.runtime.widgets import CONFIG_MAP, config_map, edit, operator_of, rule, widget
 from upwell.kube import ApiError, Client, load_config
 from upwell.kube.watch import Changed, Interrupted, Synced, follow
-from upwell.testing import Exchange
+from upwell.testing.request import arriving
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ async def next_of(events, *kinds):
     ],
 )
 def test_a_request_is_read_as_rbac_reads_it(method, uri, described):
-    assert str(Exchange.of(method, uri)) == described
+    assert str(arriving(method, uri)) == described
 
 
 async def test_requests_are_recorded_with_their_arrival_and_a_dry_run_is_no_write(cluster, proxy, client):

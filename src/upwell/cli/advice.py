@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.remarks import blocks_update
 from upwell.diagnose.source import Unseen
@@ -19,7 +19,9 @@ _LOGS_TELL = ("ContainersNotReady", "Error", "OOMKilled", "Unhealthy")
 
 def next_commands(diagnosis: Diagnosis, flags: Sequence[str] = ()) -> list[str]:
     """Return what to run about the first root causes. `flags` make kubectl reach the same cluster."""
-    commands = (_kubectl(words, flags) for culprit in diagnosis.culprits[:_MAX_COMMANDS] for words in _steps(culprit))
+    commands = (
+        _kubectl(words, flags) for culprit in culprits_of(diagnosis)[:_MAX_COMMANDS] for words in _steps(culprit)
+    )
     return list(dict.fromkeys(filter(None, commands)))[:_MAX_COMMANDS]
 
 

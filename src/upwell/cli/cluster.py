@@ -19,7 +19,7 @@ from upwell.cli.options import context_option, kubeconfig_option, namespace_opti
 from upwell.cli.progress import EXIT_CODES, ProgressDisplay, print_result
 from upwell.cli.terminal import line, make_console, shown, write
 from upwell.diagnose.policy import Policy
-from upwell.diagnose.wait import Progress, wait
+from upwell.diagnose.wait import Progress, wait_by
 from upwell.kube import ApiError, Client, KindNotServed, load_config
 from upwell.model import kind_info, to_wire
 from upwell.operators.cluster import Cluster
@@ -207,7 +207,7 @@ async def _wait(client: Client, cluster: Cluster, policy: Policy, flags: _Flags)
     """Return if the policy is met. Otherwise print why not, and exit."""
     with ProgressDisplay(timeout=flags.timeout) as display:
         phases = _Phases(display)
-        result = await wait(cluster.ref, until=lambda: policy, timeout=flags.timeout, observer=phases, client=client)
+        result = await wait_by(policy, cluster.ref, timeout=flags.timeout, observer=phases, client=client)
     if result.outcome != "reached":
         console = make_console(stderr=True)
         print_result(result, console, flags=kubectl_flags(flags.kubeconfig, flags.context))

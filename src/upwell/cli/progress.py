@@ -13,6 +13,7 @@ from rich.text import Text
 from upwell.cli.report import mark, print_diagnosis
 from upwell.cli.terminal import STYLES, line, make_console, wrapped, write
 from upwell.cli.wording import duration, without_echo
+from upwell.diagnose.diagnosis import top_of
 from upwell.diagnose.wait import Progress, WaitOutcome, WaitResult
 from upwell.status.cause import ObjectRef
 
@@ -97,7 +98,7 @@ def _change(progress: Progress) -> Text:
     text = line((str(diagnosis.object), "bold"), " ")
     if progress.error:
         return text + line(("cannot be read", "yellow"), f", trying again: {progress.error.message}")
-    state = "gone" if diagnosis.verdict == "ready" and diagnosis.top.reason == "Deleted" else diagnosis.verdict
+    state = "gone" if diagnosis.verdict == "ready" and top_of(diagnosis).reason == "Deleted" else diagnosis.verdict
     text += line((state, STYLES[diagnosis.verdict]))
     if causes := diagnosis.root_causes or diagnosis.hidden:
         cause, others = causes[0], sum(each.count for each in causes) - 1

@@ -10,7 +10,7 @@ from rich.text import Text
 from upwell.cli.advice import next_commands, saving_commands
 from upwell.cli.terminal import STYLES, cut, line, make_console, wrapped, write
 from upwell.cli.wording import clause, elsewhere, headline, without_echo
-from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.source import Unseen
 
@@ -37,14 +37,14 @@ class _Report:
         everything = [worst, *worst.others]
         yield from self._many(everything) if worst.others else self._one(worst)
         yield from self._unseen(dict.fromkeys(each for diagnosis in everything for each in diagnosis.unseen))
-        absent = [each for diagnosis in everything if diagnosis.culprits for each in diagnosis.absent]
+        absent = [each for diagnosis in everything if culprits_of(diagnosis) for each in diagnosis.absent]
         if commands := saving_commands(absent if worst.others else worst.absent):
             yield from self._section(
                 "The dump lacks objects that may say more. Save them, and add -f more.yaml:", commands
             )
 
     def _many(self, diagnoses: Sequence[Diagnosis]) -> Iterator[Text]:
-        troubled = [each for each in diagnoses if each.culprits]
+        troubled = [each for each in diagnoses if culprits_of(each)]
         told: set[object] = set()
         for index, diagnosis in enumerate(troubled):
             # Ten Services in front of one broken Deployment need its story only once.
@@ -59,13 +59,13 @@ class _Report:
 
     def _one(self, diagnosis: Diagnosis) -> Iterator[Text]:
         yield from wrapped(self._console, headline(diagnosis))
-        culprits = diagnosis.culprits[:MAX_CAUSES]
+        culprits = culprits_of(diagnosis)[:MAX_CAUSES]
         for index, culprit in enumerate(culprits):
             yield _BLANK
             if index and culprit.object != diagnosis.object:
                 yield from (*wrapped(self._console, line("Also, ") + clause(culprit, diagnosis.object) + "."), _BLANK)
             yield from self._quote(culprit)
-        if more := len(diagnosis.culprits) - len(culprits):
+        if more := len(culprits_of(diagnosis)) - len(culprits):
             yield from (_BLANK, line(f"There are {more:,} more root causes; -o json lists them all."))
         if diagnosis.hidden and diagnosis.verdict == "ready":
             yield from (
@@ -74,7 +74,7 @@ class _Report:
             )
         if any(culprit.parent for culprit in culprits):
             yield _BLANK
-            yield from self._tree(diagnosis.top, culprits)
+            yield from self._tree(top_of(diagnosis), culprits)
         if commands := next_commands(diagnosis, self._flags):
             yield from self._section("Next:", commands)
 
@@ -178,7 +178,7 @@ def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
 def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
     counts = Counter(each.verdict for each in diagnoses)
     if set(counts) == {"ready"}:
-        state = "gone" if diagnoses[0].top.reason == "Deleted" else "ready"
+        state = "gone" if top_of(diagnoses[0]).reason == "Deleted" else "ready"
         return line((f"All {len(diagnoses):,} objects are {state}.", "green"))
     parts = (line((f"{count:,} {verdict}", STYLES[verdict])) for verdict, count in counts.items())
     return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + "."

@@ -27,7 +27,7 @@ EXIT_NOT_READY = 3
 )
 @namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
-@click.option("-l", "--selector", default="", metavar="SELECTOR", help="Judge only objects with these labels.")
+@click.option("-l", "--selector", metavar="SELECTOR", help="Judge only objects with these labels.")
 @strict_option
 @output_option
 @kubeconfig_option
@@ -37,7 +37,7 @@ def command(
     dumps: tuple[str, ...],
     namespace: str | None,
     all_namespaces: bool,
-    selector: str,
+    selector: str | None,
     strict: bool,
     output: str,
     kubeconfig: str | None,

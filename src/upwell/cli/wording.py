@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from upwell.cli.terminal import STYLES, line
-from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import Finding
 from upwell.status.cause import ObjectRef
 from upwell.status.verdict import Verdict
@@ -50,11 +50,11 @@ _MEANINGS = {
 
 def headline(diagnosis: Diagnosis) -> Text:
     """Return the verdict and, in the same sentence, the first root cause."""
-    top, style = diagnosis.top, f"bold {STYLES[diagnosis.verdict]}"
+    top, style = top_of(diagnosis), f"bold {STYLES[diagnosis.verdict]}"
     where = f" in {top.object.namespace}" if top.object.namespace else ""
     sentence = line((str(top.object), "bold"), where, " ", (_state(diagnosis), style))
-    if diagnosis.culprits:
-        culprit = diagnosis.culprits[0]
+    if culprits_of(diagnosis):
+        culprit = culprits_of(diagnosis)[0]
         meaning = _meaning(culprit)
         if culprit.object == top.object:
             sentence += line(f": it {meaning}" if meaning else "")
@@ -100,7 +100,7 @@ def _and_more(culprit: Finding) -> str:
 
 
 def _state(diagnosis: Diagnosis) -> str:
-    if diagnosis.verdict == "ready" and diagnosis.top.reason == "Deleted":
+    if diagnosis.verdict == "ready" and top_of(diagnosis).reason == "Deleted":
         return "is gone"
     if diagnosis.verdict == "ready" and diagnosis.hidden:
         return "says that it is ready"

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, top_of
 from upwell.diagnose.owners import child_kind
 from upwell.kube import ApiError, Client
 from upwell.kube.watch import Changed, Deleted, Interrupted, Resumed, Synced, follow
@@ -60,7 +60,7 @@ class Changes:
 
     def track(self, diagnoses: Iterable[Diagnosis]) -> None:
         """Watch the targets, what their walks reached, and what may appear below that."""
-        findings = [finding for each in diagnoses for finding in each.top.reachable() if finding.obj]
+        findings = [finding for each in diagnoses for finding in top_of(each).reachable() if finding.obj]
         self._uids = {text_at(finding.obj, "metadata", "uid") for finding in findings} - {""}
         only_name = f"metadata.name={self._targets[0].name}" if len(self._targets) == 1 else ""
         scopes = [_Scope(_kind(target), target.namespace, only_name) for target in self._targets]

@@ -31,10 +31,8 @@ class Diagnosis:
     """The kinds that a dump would have to hold for the walk to go deeper."""
     others: "tuple[Diagnosis, ...]" = ()
     """When several objects were judged, this is the worst, and these are the rest."""
-    top: Finding = field(repr=False, compare=False)
-    """All that the walk found, for display."""
-    culprits: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
-    """The findings behind `root_causes` or else `hidden`, for display."""
+    _top: Finding = field(repr=False, compare=False)
+    _culprits: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `-o json` prints."""
@@ -49,6 +47,16 @@ class Diagnosis:
             "absent": [msgspec.to_builtins(each) for each in self.absent],
         }
         return document | {"others": [other.to_dict() for other in self.others]}
+
+
+def top_of(diagnosis: Diagnosis) -> Finding:
+    """Return all that the walk found. Findings are for display, and not public."""
+    return diagnosis._top
+
+
+def culprits_of(diagnosis: Diagnosis) -> tuple[Finding, ...]:
+    """Return the findings behind `root_causes`, or else behind `hidden`."""
+    return diagnosis._culprits
 
 
 def _leaf(cause: Cause) -> dict[str, Any]:
@@ -66,6 +74,6 @@ def lone_diagnosis(ref: ObjectRef, verdict: Verdict, reason: str, message: str, 
         terminal=terminal,
         failure=cause if verdict == "failing" else None,
         root_causes=() if verdict == "ready" else (cause,),
-        top=top,
-        culprits=() if verdict == "ready" else (top,),
+        _top=top,
+        _culprits=() if verdict == "ready" else (top,),
     )

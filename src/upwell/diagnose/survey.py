@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import RANK
 from upwell.diagnose.graph import says_nothing
 from upwell.diagnose.owners import OwnerIndex
@@ -21,9 +21,9 @@ async def survey(objects: Collection[Object], snapshot: Snapshot, source: Source
     """Diagnose those of `objects` that no other one owns or accounts for. `snapshot` holds them all, and maybe more."""
     diagnoses = [await diagnose(obj, source, strict=strict) for obj in _heads(objects, snapshot.owners)]
     diagnoses = _without_covered(diagnoses)
-    silent = {id(each.top.obj) for each in diagnoses if says_nothing(each.top) and each.verdict != "failing"}
+    silent = {id(top_of(each).obj) for each in diagnoses if says_nothing(top_of(each)) and each.verdict != "failing"}
     passed_over = silent & _referenced(objects, snapshot) if silent else silent
-    return [each for each in diagnoses if id(each.top.obj) not in passed_over] or diagnoses
+    return [each for each in diagnoses if id(top_of(each).obj) not in passed_over] or diagnoses
 
 
 def worst_first(diagnoses: Sequence[Diagnosis], *, then: Sequence[Diagnosis] = ()) -> Diagnosis:
@@ -50,13 +50,13 @@ def _without_covered(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
     Its verdict may be milder: a ready autoscaler excuses nothing. Or it stopped short of the causes: an Ingress takes
     a Service for ready without a look at its pods.
     """
-    reached = [(each, [*each.top.reachable()]) for each in diagnoses]
+    reached = [(each, [*top_of(each).reachable()]) for each in diagnoses]
     covered: dict[ObjectRef, int] = {}
     told: set[ObjectRef] = set()
     kept = []
     for diagnosis, (head, *below) in sorted(reached, key=lambda pair: -len(pair[1])):
         rank = RANK[diagnosis.verdict]
-        if covered.get(head.object, -1) < rank or not told.issuperset(each.object for each in diagnosis.culprits):
+        if covered.get(head.object, -1) < rank or not told.issuperset(each.object for each in culprits_of(diagnosis)):
             kept.append(diagnosis)
             told.update(each.object for each in (head, *below) if each.verdict != "ready")
             for finding in filter(lambda each: each.obj, below):

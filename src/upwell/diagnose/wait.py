@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from upwell.diagnose.changes import Changes
-from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of, lone_diagnosis
 from upwell.diagnose.live import LiveSource
 from upwell.diagnose.policy import Decision, Policy, Sighting, UntilDeleted, UntilReady
 from upwell.diagnose.ranking import masked
@@ -42,7 +42,7 @@ class Progress:
     elapsed: float
     """The seconds since the wait began."""
     remark: str = ""
-    """What the policy has to add."""
+    """A note on the state of the wait, for people."""
     error: ApiError | None = None
     """Set while the target cannot be read; `diagnosis` is then the last one known."""
     due: float | None = None
@@ -69,7 +69,7 @@ class WaitResult:
 async def wait(
     *targets: Target,
     namespace: str | None = None,
-    until: Literal["ready", "deleted"] | Callable[[], Policy] = "ready",
+    until: Literal["ready", "deleted"] = "ready",
     timeout: float = 300,
     grace: float = 60,
     strict: bool = False,
@@ -81,8 +81,7 @@ async def wait(
     """Wait until all `targets` are ready at once, or deleted, and stop early if one fails. It only reads.
 
     A terminal failure ends the wait at once, and any other when it has lasted `grace` seconds. A target that does not
-    exist yet is awaited. `until` may also be a function that makes a `Policy`, one for each target, which then takes
-    the place of `grace`. `observer` is told of each change.
+    exist yet is awaited. `observer` is told of each change.
 
     How it ended is the result, not an exception. Only at the start is `SetupError` or `ApiError` raised, for an unknown
     kind or a target that cannot be read; later, a lost connection is retried until the `timeout`.
@@ -92,12 +91,20 @@ async def wait(
         raise SetupError(f"{nameless.kind!r} does not name an object; write it like deployment/web")
     if not wanted:
         raise SetupError("there is nothing to wait for; name an object like deployment/web, or a manifest with -f")
-    if isinstance(until, str) and until not in _POLICIES:
+    if until not in _POLICIES:
         raise SetupError(f"cannot wait until {until!r}; choose ready or deleted")
     async with connected(client, kubeconfig, context) as client:
         located = dict.fromkeys([await locate(client, each) for each in wanted])
-        awaited = [_Awaited(*each, _POLICIES[until](grace) if isinstance(until, str) else until()) for each in located]
+        awaited = [_Awaited(*each, _POLICIES[until](grace)) for each in located]
         return await _Wait(client, awaited, strict, observer).run(timeout)
+
+
+async def wait_by(
+    policy: Policy, target: Target, *, timeout: float, observer: Callable[[Progress], None], client: Client
+) -> WaitResult:
+    """Like `wait`, for one target whose end `policy` decides."""
+    awaited = _Awaited(*await locate(client, parse_target(target, None)), policy)
+    return await _Wait(client, [awaited], False, observer).run(timeout)
 
 
 @dataclass(slots=True)
@@ -216,7 +223,7 @@ class _Wait:
         if not (self._observer and (decision := target.decision)):
             return
         diagnosis = decision.diagnosis
-        causes = [(each.object.kind, each.reason, masked(each.message, each)) for each in diagnosis.culprits]
+        causes = [(each.object.kind, each.reason, masked(each.message, each)) for each in culprits_of(diagnosis)]
         target.due = target.due if decision.due is None else decision.due  # A grace that ends is no news; a new one is.
         news = (diagnosis.verdict, causes, decision.remark, target.due, target.error is None)
         if news != target.reported:

@@ -250,8 +250,8 @@ class _Walk:
             hidden=causes if top.verdict == "ready" else (),
             unseen=(*self._reader.unseen, *self._graph.limits),
             absent=tuple(self._reader.absent),
-            top=top,
-            culprits=tuple(culprits),
+            _top=top,
+            _culprits=tuple(culprits),
         )
 
     def _redact(self, finding: Finding) -> None:

@@ -39,7 +39,7 @@ async def why(
     files: Sequence[str | os.PathLike[str]] = (),
     namespace: str | None = None,
     all_namespaces: bool = False,
-    selector: str = "",
+    selector: str | None = None,
     strict: bool = False,
     client: "Client | None" = None,
     kubeconfig: str | Path | None = None,
@@ -55,6 +55,7 @@ async def why(
     if namespace and all_namespaces:
         raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
     wanted = _parse_targets(target, namespace)
+    selector = selector or ""
     if selector and (named := next((each for each in wanted if each.name), None)):
         raise SetupError(f"a selector cannot narrow one object; give {named.kind} without a name, or leave out -l")
     requirements = parse_selector(selector)

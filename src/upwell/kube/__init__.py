@@ -10,10 +10,6 @@ from upwell._lazy import lazy_exports
 if TYPE_CHECKING:
     from upwell.kube.client import Client as Client
     from upwell.kube.config import Config as Config
-    from upwell.kube.encoding import APPLY_PATCH as APPLY_PATCH
-    from upwell.kube.encoding import JSON_PATCH as JSON_PATCH
-    from upwell.kube.encoding import MERGE_PATCH as MERGE_PATCH
-    from upwell.kube.encoding import encode_apply as encode_apply
     from upwell.kube.errors import ApiError as ApiError
     from upwell.kube.errors import KindNotServed as KindNotServed
     from upwell.kube.kubeconfig import load_config as load_config
@@ -24,7 +20,6 @@ else:
         {
             "client": ["Client"],
             "config": ["Config"],
-            "encoding": ["APPLY_PATCH", "JSON_PATCH", "MERGE_PATCH", "encode_apply"],
             "errors": ["ApiError", "KindNotServed"],
             "kubeconfig": ["load_config"],
             "resources": ["ApiResource"],

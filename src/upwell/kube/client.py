@@ -22,7 +22,7 @@ from upwell.kube.encoding import (
 )
 from upwell.kube.errors import ApiError, unreadable
 from upwell.kube.resources import ApiResource
-from upwell.kube.transport import Transport
+from upwell.kube.transport import REQUEST_TIMEOUT, Params, Transport
 
 PAGE_SIZE = 500
 MAX_RELISTS = 3
@@ -31,7 +31,7 @@ Kind = ApiResource | str
 Object = dict[str, Any]
 
 
-class Client(Transport):
+class Client:
     """A connection to one cluster, for use in `async with`. Every failed request raises `ApiError`.
 
     A `kind` is an `ApiResource` or a name such as `"v1/ConfigMap"` or `"apps/v1/Deployment"`. Where a namespaced
@@ -39,15 +39,24 @@ class Client(Transport):
     """
 
     def __init__(self, config: Config, *, user_agent: str = "upwell") -> None:
-        super().__init__(config, user_agent=user_agent)
         self.namespace = config.namespace
-        self._discovery = Discovery(self)
+        self._transport = Transport(config, user_agent=user_agent)
+        self._discovery = Discovery(self._transport)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    @property
+    def server(self) -> str:
+        """The API server's URL."""
+        return self._transport.server
+
+    async def close(self) -> None:
+        """Close every connection."""
+        await self._transport.close()
 
     async def resolve(self, kind: Kind) -> ApiResource:
         """Return how `kind` is served, from a cache if possible. Raises `KindNotServed`."""
@@ -185,6 +194,22 @@ class Client(Transport):
             raise
         return True
 
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: bytes | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> bytes:
+        """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it."""
+        return await self._transport.request(
+            method, path, params=params, body=body, content_type=content_type, accept=accept, timeout=timeout
+        )
+
     async def _locate(self, obj: Mapping[str, Any], *, named: bool = True) -> tuple[ApiResource, str, str]:
         metadata = obj.get("metadata") or {}
         needed = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind")}
@@ -211,3 +236,13 @@ class Client(Transport):
             return msgspec.json.decode(body, type=Object)
         except msgspec.DecodeError as error:
             raise unreadable(self.server, error) from None
+
+
+def transport_of(client: Client) -> Transport:
+    """Return what is below `client`, and not public: streams, guarded writes and hooks."""
+    return client._transport
+
+
+def twin_of(client: Client) -> Client:
+    """Return a connection to the same server that shares nothing with `client`, for use on another loop."""
+    return Client(client._transport.config, user_agent=client._transport.user_agent)

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from enum import Enum, auto
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
@@ -58,8 +58,8 @@ class Transport:
         """Called as late as can be before a write leaves. It raises `ApiError` to keep the write from being sent."""
         self.on_answer: Callable[[str, int], None] | None = None
         """Called with the method and the status code of each request that is answered."""
-        self._config = config
-        self._user_agent = user_agent
+        self.config = config
+        self.user_agent = user_agent
         self._credentials = Credentials(config)
         url = URL(config.server)
         self._base = str(url).rstrip("/")
@@ -73,11 +73,7 @@ class Transport:
     @property
     def server(self) -> str:
         """The API server's URL."""
-        return self._config.server
-
-    def twin(self) -> Self:
-        """Return a connection to the same server that shares nothing with this one, for use on another loop."""
-        return type(self)(self._config, user_agent=self._user_agent)
+        return self.config.server
 
     async def close(self) -> None:
         """Close every connection."""
@@ -124,7 +120,7 @@ class Transport:
                 if self.fence and method != "GET":
                     self.fence()
                 if pool is not _Pool.KEPT or not _was_dropped(error):
-                    raise no_answer(error, self._config, may_have_written=not repeatable) from None
+                    raise no_answer(error, self.config, may_have_written=not repeatable) from None
                 pool, timeout = _Pool.NEW, timeout - (time.monotonic() - started)
                 continue
             if self.on_answer:
@@ -161,7 +157,7 @@ class Transport:
                     raise refusal
                 credential = self._credentials.latest
         except _NO_ANSWER as error:
-            raise no_answer(error, self._config) from None
+            raise no_answer(error, self.config) from None
 
     def _url(self, path: str, params: Params | None) -> URL:
         if not path.startswith("/"):
@@ -190,7 +186,7 @@ class Transport:
             data=_FencedBody(body, fence) if fence and body else body,
             headers=headers,
             ssl=credential.tls,
-            server_hostname=self._config.tls_server_name if self._encrypted else None,
+            server_hostname=self.config.tls_server_name if self._encrypted else None,
             allow_redirects=False,
             **options,
         )
@@ -201,7 +197,7 @@ class Transport:
         session = self._sessions[pool] = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(**_CONNECTORS[pool]),
             headers=self._headers,
-            proxy=self._config.proxy,
+            proxy=self.config.proxy,
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=(_send_once,) if pool is _Pool.WARM else (),

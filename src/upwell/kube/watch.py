@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
-from upwell.kube.client import Client
+from upwell.kube.client import Client, transport_of
 from upwell.kube.encoding import METADATA_LIST, Selector, selector_params
 from upwell.kube.errors import ApiError, error_from, unreadable
 from upwell.kube.resources import ApiResource
@@ -134,7 +134,7 @@ class _Watcher:
     """The requests of one `follow`, and the resource version that it has reached."""
 
     def __init__(self, client: Client, path: str, selectors: dict[str, str], timeout: float) -> None:
-        self._client = client
+        self._transport = transport_of(client)
         self._path = path
         self._selectors = selectors
         self._timeout = timeout
@@ -144,7 +144,7 @@ class _Watcher:
     async def list(self) -> AsyncGenerator[Event, None]:
         params = {**self._selectors, "limit": str(PAGE_SIZE)}
         while True:
-            page = self._decode(await self._client.request("GET", self._path, params=params), _Page)
+            page = self._decode(await self._transport.request("GET", self._path, params=params), _Page)
             if "continue" not in params:
                 yield Listing()
             for item in page.items or ():
@@ -166,7 +166,7 @@ class _Watcher:
         }
         last = None
         try:
-            async with self._client.stream(self._path, params=params, silence=seconds + self._margin) as chunks:
+            async with self._transport.stream(self._path, params=params, silence=seconds + self._margin) as chunks:
                 if announce:
                     yield Resumed()
                 async for block in _whole_lines(chunks):
@@ -178,7 +178,7 @@ class _Watcher:
                             yield Deleted(bytes(last)) if line.type == "DELETED" else Changed(bytes(last))
         except msgspec.DecodeError as error:
             last = self.version = None
-            raise unreadable(self._client.server, error) from None
+            raise unreadable(self._transport.server, error) from None
         finally:
             # Only the last event's version is ever needed, so no other is decoded.
             if last is not None:
@@ -190,7 +190,7 @@ class _Watcher:
             return
         params = {**self._selectors, "limit": "1"}
         timeout = self._timeout + self._margin
-        body = await self._client.request("GET", self._path, params=params, accept=METADATA_LIST, timeout=timeout)
+        body = await self._transport.request("GET", self._path, params=params, accept=METADATA_LIST, timeout=timeout)
         current = self._decode(body, _Page).metadata.resource_version
         if current.isdecimal() and int(current) < int(self.version):
             self.version = None
@@ -199,7 +199,7 @@ class _Watcher:
         try:
             return msgspec.json.decode(body, type=shape)
         except msgspec.DecodeError as error:
-            raise unreadable(self._client.server, error) from None
+            raise unreadable(self._transport.server, error) from None
 
 
 async def _whole_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

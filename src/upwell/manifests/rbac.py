@@ -8,7 +8,7 @@ from upwell.runtime.kinds import CHECKED_VERBS, READ_VERBS, GroupKind, group_kin
 from upwell.runtime.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
 from upwell.status.health.built_in import has_no_status
 
-Rule = dict[str, Any]
+PolicyRule = dict[str, Any]
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
 
@@ -43,7 +43,7 @@ class Grant(NamedTuple):
         return self.verb == other.verb and self.target.covers(other.target)
 
 
-def rbac_rules(*operators: Operator) -> list[Rule]:
+def rbac_rules(*operators: Operator) -> list[PolicyRule]:
     """Return the least rules under which `operators` run, as the `rules` of a ClusterRole or a Role.
 
     They cover the declared kinds, the status, finalizers, Events, and the look below a child that is not ready.
@@ -52,7 +52,7 @@ def rbac_rules(*operators: Operator) -> list[Rule]:
     return as_rules(grants_of(operators))
 
 
-def lease_rules(name: str) -> list[Rule]:
+def lease_rules(name: str) -> list[PolicyRule]:
     """Return the rules for leader election through the Lease `name`."""
     leases = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"]}
     # A create has no name when it is authorized, so RBAC cannot limit it to one.
@@ -78,7 +78,7 @@ def grants_of(operators: Sequence[Operator]) -> set[Grant]:
     return grants
 
 
-def as_rules(grants: Collection[Grant], *, held: Collection[Grant] = ()) -> list[Rule]:
+def as_rules(grants: Collection[Grant], *, held: Collection[Grant] = ()) -> list[PolicyRule]:
     """Return `grants` as few rules in a fixed order, without what is `held` already or a wildcard among them covers."""
     verbs: dict[tuple[str, str], set[str]] = {}
     for grant in grants:

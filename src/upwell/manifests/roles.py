@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from upwell.manifests.installation import Installation
-from upwell.manifests.rbac import RBAC_GROUP, Grant, Rule, as_rules, grants_of, lease_rules
+from upwell.manifests.rbac import RBAC_GROUP, Grant, PolicyRule, as_rules, grants_of, lease_rules
 
 
 def rbac_objects(installation: Installation) -> Iterator[dict[str, Any]]:
@@ -24,7 +24,7 @@ def rbac_objects(installation: Installation) -> Iterator[dict[str, Any]]:
         }
 
 
-def _rules_by_namespace(installation: Installation) -> dict[str, list[Rule]]:
+def _rules_by_namespace(installation: Installation) -> dict[str, list[PolicyRule]]:
     """Return the rules for each namespace that needs some. "" stands for the whole cluster."""
     places: dict[str, set[Grant]] = {"": set()}
     for grant in grants_of(installation.operators):

@@ -30,7 +30,7 @@ from upwell.runtime.stalls import HANDLER_TASK
 from upwell.runtime.store import Store
 from upwell.runtime.subject import Subject, backoff_delay
 from upwell.runtime.writer import Writer
-from upwell.status.capture import cause_of, combine, unexpected_in, waiting_in
+from upwell.status.capture import cause_of, cause_with_steps, combine, unexpected_in, waiting_in
 from upwell.status.cause import Cause
 from upwell.status.errors import Failure, Stalled, Waiting
 from upwell.status.outcome import Outcome
@@ -222,7 +222,7 @@ class Attempt:
     def _conclude(self, error: BaseException | None) -> Outcome:
         children = self.judge.counted
         wait = waiting_in(error)
-        raised = cause_of(error, step_of=self._step_of) if error is not None and wait is None else None
+        raised = cause_with_steps(error, self._step_of) if error is not None and wait is None else None
         failure, waiting = failure_of(raised, children), wait_for(children)
         deadline = self.shared.reconciler.deadline
         if waiting and deadline:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from upwell.kube import APPLY_PATCH, ApiError, encode_apply
+from upwell.kube import ApiError
+from upwell.kube.encoding import APPLY_PATCH, encode_apply
 from upwell.runtime.cache import Cache
 from upwell.runtime.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
 from upwell.runtime.entry import Entry, Key

@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from upwell.kube import ApiError, Client
+from upwell.kube.client import transport_of, twin_of
 from upwell.runtime import metrics
 from upwell.runtime.blocking import in_thread
 from upwell.runtime.store import explain
@@ -85,7 +86,7 @@ class Elector:
             (await asyncio.shield(campaign)).unwrap()
 
         tasks.create_task(raise_its_error())
-        self._client.fence = self._fence
+        transport_of(self._client).fence = self._fence
         try:
             await asyncio.shield(asyncio.wrap_future(self._won))
             yield
@@ -99,7 +100,7 @@ class Elector:
 
     async def _campaign(self) -> None:
         leader = metrics.LEADER.labels(self._name)
-        async with self._client.twin() as client:
+        async with twin_of(self._client) as client:
             log.info("waiting to lead, through the Lease %s/%s", self._namespace, self._name)
             while not await self._try(client):
                 # Twice as often as a renewal, so that a released Lease is taken up quickly.

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from upwell.diagnose.live import LiveSource
 from upwell.kube import ApiError, Client, KindNotServed
+from upwell.kube.client import transport_of
 from upwell.model import Model
 from upwell.runtime import crds, metrics
 from upwell.runtime.attempt import Shared
@@ -79,6 +80,7 @@ class _Process:
         grace: float,
     ) -> None:
         self._client = client
+        self._transport = transport_of(client)
         self._tasks = tasks
         self._namespace = namespace
         self._selector = selector
@@ -91,7 +93,7 @@ class _Process:
         self._started = False
 
     async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
-        self._client.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
+        self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
         stack.callback(self._close)
         stack.enter_context(warning_of_stalls())
         if listen:
@@ -175,7 +177,7 @@ class _Process:
         self._watches.append(self._tasks.create_task(watch, context=contextvars.Context()))
 
     def _close(self) -> None:
-        self._client.fence = self._client.on_answer = None
+        self._transport.fence = self._transport.on_answer = None
         for watch in self._watches:
             watch.cancel()
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import msgspec
 
-from upwell.kube import JSON_PATCH, MERGE_PATCH, ApiError, Client
+from upwell.kube import ApiError, Client
+from upwell.kube.client import transport_of
+from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH
 from upwell.runtime import logs, metrics
 from upwell.runtime.entry import Entry, Header
 from upwell.runtime.events import Recorder
@@ -48,7 +50,7 @@ class Writer:
     def __init__(
         self, client: Client, store: Store, recorder: Recorder, *, manager: str, backoff: tuple[float, float]
     ) -> None:
-        self._client = client
+        self._transport = transport_of(client)
         self._store = store
         self._recorder = recorder
         self._manager = manager
@@ -160,7 +162,7 @@ class Writer:
             content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
             try:
                 body = msgspec.json.encode(patch)
-                reply = await self._client.request(
+                reply = await self._transport.request(
                     "PATCH", path, params=params, body=body, content_type=content_type, guarded=True
                 )
             except ApiError as error:

@@ -9,8 +9,13 @@ from upwell.status.text import is_legal_reason, legal_reason
 MULTIPLE_FAILURES = "MultipleFailures"
 
 
-def cause_of(error: BaseException, *, step_of: Callable[[BaseException], str | None] = lambda _: None) -> Cause:
+def cause_of(error: BaseException) -> Cause:
     """Return the tree of `error`, with its chain and its groups. It is neither redacted nor bounded yet."""
+    return cause_with_steps(error, lambda _: None)
+
+
+def cause_with_steps(error: BaseException, step_of: Callable[[BaseException], str | None]) -> Cause:
+    """Like `cause_of`, where `step_of` knows the step that each exception has left."""
     # No recursion, and each exception is expanded once: a chain can be very long, and can be a cycle.
     built: dict[int, Cause] = {}
     expanded: set[int] = set()

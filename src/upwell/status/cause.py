@@ -65,8 +65,9 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             yield node
             stack.extend(reversed(node.causes))
 
-    def root_causes(self) -> list["Cause"]:
-        """Return the leaves in order, each with the `object` of its nearest ancestor if it names none."""
+    @property
+    def root_causes(self) -> tuple["Cause", ...]:
+        """The leaves in order, each with the `object` of its nearest ancestor if it names none."""
         leaves = []
         stack = [(self, self.object)]
         while stack:
@@ -75,11 +76,11 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             stack.extend((cause, where) for cause in reversed(node.causes))
             if not node.causes:
                 leaves.append(replace(node, object=where))
-        return leaves
+        return tuple(leaves)
 
     @property
     def root_cause(self) -> "Cause":
-        """The first of `root_causes()`."""
+        """The first of `root_causes`."""
         node, where = self, self.object
         while node.causes:
             node = node.causes[0]

@@ -9,13 +9,12 @@ from upwell._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from upwell.testing.account import Account as Account
-    from upwell.testing.audit import Request as Request
     from upwell.testing.cluster import Cluster as Cluster
-    from upwell.testing.commands import Process as Process
+    from upwell.testing.commands import Spawned as Spawned
     from upwell.testing.contract import Contract as Contract
-    from upwell.testing.exchange import Exchange as Exchange
     from upwell.testing.proxy import Proxy as Proxy
     from upwell.testing.relay import Relay as Relay
+    from upwell.testing.request import Request as Request
     from upwell.testing.running import Running as Running
     from upwell.testing.sweep import Sweep as Sweep
     from upwell.testing.sweep import SweepResult as SweepResult
@@ -24,13 +23,12 @@ else:
         __name__,
         {
             "account": ["Account"],
-            "audit": ["Request"],
             "cluster": ["Cluster"],
-            "commands": ["Process"],
+            "commands": ["Spawned"],
             "contract": ["Contract"],
-            "exchange": ["Exchange"],
             "proxy": ["Proxy"],
             "relay": ["Relay"],
+            "request": ["Request"],
             "running": ["Running"],
             "sweep": ["Sweep", "SweepResult"],
         },

@@ -1,44 +1,14 @@
 """What the API server says that it was asked."""
 
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
 from upwell.kube import Client
+from upwell.testing.request import Request
 from upwell.testing.waiting import eventually
-
-_WRITING_VERBS = frozenset({"create", "update", "patch", "delete", "deletecollection"})
-_REVIEW_GROUPS = frozenset({"authentication.k8s.io", "authorization.k8s.io"})  # Questions, though sent as creates.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """One request. A server-side apply is a `patch`. What does not apply, as on a discovery request, is empty."""
-
-    verb: str
-    group: str
-    resource: str
-    subresource: str
-    namespace: str
-    name: str
-    code: int
-    user: str
-    user_agent: str
-    uri: str
-
-    @property
-    def is_write(self) -> bool:
-        """Whether it asked to store or delete something, granted or not."""
-        return asks_to_write(self.verb, self.group, self.uri)
-
-
-def asks_to_write(verb: str, group: str, uri: str) -> bool:
-    """Whether a request asks to store or delete something."""
-    return verb in _WRITING_VERBS and group not in _REVIEW_GROUPS and "dryRun" not in parse_qs(urlsplit(uri).query)
 
 
 class AuditLog:
@@ -83,7 +53,7 @@ def _request(event: dict[str, Any]) -> Request:
     target = event.get("objectRef", {})
     return Request(
         verb=event["verb"],
-        group=target.get("apiGroup", ""),
+        api_version="/".join(filter(None, [target.get("apiGroup"), target.get("apiVersion")])),
         resource=target.get("resource", ""),
         subresource=target.get("subresource", ""),
         namespace=target.get("namespace", ""),

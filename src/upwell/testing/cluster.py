@@ -17,13 +17,14 @@ from upwell.local.workspace import Workspace
 from upwell.model import Model, Resource
 from upwell.status.errors import SetupError
 from upwell.testing.account import Account, Rules, open_account
-from upwell.testing.audit import AuditLog, Request
-from upwell.testing.commands import UPWELL, Process, run_command
+from upwell.testing.audit import AuditLog
+from upwell.testing.commands import UPWELL, Spawned, run_command
 from upwell.testing.contract import Contract, HandClient
 from upwell.testing.kubeconfigs import derive_kubeconfig
 from upwell.testing.objects import Objects
 from upwell.testing.proxy import Proxy
 from upwell.testing.relay import Relay
+from upwell.testing.request import Request
 from upwell.testing.running import Running
 
 if TYPE_CHECKING:
@@ -127,13 +128,13 @@ class Cluster(Objects):
         kubeconfig: Path | None = None,
         env: Mapping[str, str] | None = None,
         check: bool = True,
-    ) -> Process:
+    ) -> Spawned:
         """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails."""
         if check:
             await self.contract._watch_generated_kinds()
         kubeconfig = await self._route(kubeconfig)
         workspace = self._stack.enter_context(Workspace())
-        process = Process(partial(workspace.start, [*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
+        process = Spawned(partial(workspace.start, [*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
         self._started(process, kubeconfig)
         self._stack.callback(lambda: print(f"upwell run, pid {process.pid}:\n{process.log}", file=sys.stderr))
         return process
@@ -189,7 +190,7 @@ class Cluster(Objects):
         """Return the kubeconfig that an operator gets. A sweep puts its proxy in between."""
         return kubeconfig
 
-    def _started(self, operator: Running | Process, kubeconfig: Path | None) -> None:
+    def _started(self, operator: Running | Spawned, kubeconfig: Path | None) -> None:
         """Called before an operator can make its first request. A sweep arranges its crash here."""
 
     def _environment(self, kubeconfig: Path | None, extra: Mapping[str, str] | None) -> dict[str, str]:

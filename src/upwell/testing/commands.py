@@ -7,16 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from subprocess import PIPE, CompletedProcess
 
-from upwell import local
+from upwell.local import Process
 
 UPWELL = (sys.executable, "-P", "-c", "from upwell.cli.main import main; main()")
 """The command line of this interpreter's upwell, whether or not its script is on PATH."""
 
 
-class Process:
+class Spawned:
     """An operator that runs as a process of its own."""
 
-    def __init__(self, start: Callable[[], local.Process]) -> None:
+    def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
         self._process = start()
         self._earlier_logs = ""

@@ -10,7 +10,7 @@ import msgspec
 from upwell.kube import Client, KindNotServed
 from upwell.status.fields import Object, map_at, maps_at, text_at, texts_at
 from upwell.status.health import health
-from upwell.testing.exchange import Exchange
+from upwell.testing.request import Request
 
 State = dict[str, object]
 """Plain values by path, such as `Deployment/web:spec.replicas` or `outside:buckets[0]`."""
@@ -27,7 +27,7 @@ _ASSIGNED_BY_THE_CLUSTER = (
 )
 
 
-async def written_objects(client: Client, writes: Iterable[Exchange]) -> list[Object]:
+async def written_objects(client: Client, writes: Iterable[Request]) -> list[Object]:
     """Return the objects that `writes` went to, without those that are gone or only await the garbage collector."""
     targets = {
         (write.api_version, write.resource, write.namespace, write.name)
@@ -112,7 +112,7 @@ def _summary(obj: Object) -> Object:
     judged = health(obj, steady=True)
     return {
         "verdict": judged.verdict,
-        "rootCauses": sorted({cause.reason for cause in judged.failure.root_causes()}) if judged.failure else [],
+        "rootCauses": sorted({cause.reason for cause in judged.failure.root_causes}) if judged.failure else [],
         "labels": map_at(obj, "metadata", "labels"),
         "finalizers": sorted(texts_at(obj, "metadata", "finalizers")),
         "owners": sorted(owner["kind"] for owner in maps_at(obj, "metadata", "ownerReferences")),

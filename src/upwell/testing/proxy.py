@@ -22,10 +22,10 @@ from upwell.kube.credentials import Credentials
 from upwell.local import ControlPlane
 from upwell.local.ports import LOOPBACK
 from upwell.status.fields import int_at, text_at
-from upwell.testing.exchange import Exchange
 from upwell.testing.kubeconfigs import derive_kubeconfig
+from upwell.testing.request import Request, arriving
 
-Match = Callable[[Exchange], object]
+Match = Callable[[Request], object]
 
 _MAX_BODY_BYTES = 64 * 1024 * 1024  # Far above the API server's limit, so that the refusal is its own.
 _DYING_SECONDS = 0.05  # An operator in this process takes a moment to be cancelled, and must see no error first.
@@ -34,7 +34,7 @@ _ERROR_EVENT = b'{"type":"ERROR"'
 _BROKEN = (aiohttp.ClientError, OSError)
 
 
-def _any(_: Exchange) -> bool:
+def _any(_: Request) -> bool:
     return True
 
 
@@ -50,14 +50,14 @@ class _Crash:
     kill: Callable[[], object]
     before: bool
     writes_left: int
-    happened: asyncio.Future[Exchange]
+    happened: asyncio.Future[Request]
 
 
 @dataclass(eq=False)
 class _Open:
     """A request that is being answered."""
 
-    exchange: Exchange
+    record: Request
     request: web.BaseRequest
     silent: bool = False
     severed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -77,7 +77,7 @@ class Proxy:
     kubeconfig: Path
 
     def __init__(self, plane: ControlPlane, kubeconfig: Path) -> None:
-        self.requests: list[Exchange] = []
+        self.requests: list[Request] = []
         """Every request so far, in the order of arrival."""
         self._plane = plane
         self._direct_kubeconfig = kubeconfig
@@ -115,9 +115,9 @@ class Proxy:
         await self._stack.aclose()
 
     @property
-    def writes(self) -> list[Exchange]:
+    def writes(self) -> list[Request]:
         """Those of `requests` that asked to store or delete something."""
-        return [exchange for exchange in self.requests if exchange.is_write]
+        return [record for record in self.requests if record.is_write]
 
     def refuse(self, code: int, *, when: Match = _any, times: int | None = None) -> None:
         """Answer with `code`, such as 409, 429 or 500, in place of the API server: so many `times`, or always."""
@@ -131,18 +131,18 @@ class Proxy:
 
     def drop_watches(self, *, when: Match = _any) -> None:
         """Reset the watches that are open."""
-        self._sever(lambda exchange: exchange.verb == "watch" and when(exchange))
+        self._sever(lambda record: record.verb == "watch" and when(record))
 
-    def silence_watches(self, *, when: Match = _any) -> list[Exchange]:
+    def silence_watches(self, *, when: Match = _any) -> list[Request]:
         """Send nothing more on the watches that are open, not even their end, and return them. New ones work."""
-        watches = [each for each in self._open if each.exchange.verb == "watch" and when(each.exchange)]
+        watches = [each for each in self._open if each.record.verb == "watch" and when(each.record)]
         for watch in watches:
             watch.silent = True
-        return [watch.exchange for watch in watches]
+        return [watch.record for watch in watches]
 
     def crash(
         self, kill: Callable[[], object], *, before: int | None = None, after: int | None = None
-    ) -> asyncio.Future[Exchange]:
+    ) -> asyncio.Future[Request]:
         """Call `kill` just `before` the Nth write from now reaches the API server, or just `after` it is stored.
 
         That write is never answered, and nothing gets through until `restore`. The future gives the write.
@@ -161,20 +161,20 @@ class Proxy:
 
     def _sever(self, when: Match) -> None:
         for each in self._open:
-            if when(each.exchange):
+            if when(each.record):
                 each.sever()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         # The proxy signs with its kubeconfig's rights, which are not for every process on the machine.
         if not secrets.compare_digest(request.headers.get("Authorization", "").encode(errors="replace"), self._bearer):
             return _error(HTTPStatus.UNAUTHORIZED)
-        current = _Open(Exchange.of(request.method, request.raw_path), request)
-        self.requests.append(current.exchange)
+        current = _Open(arriving(request.method, request.raw_path, request.headers.get("User-Agent", "")), request)
+        self.requests.append(current.record)
         self._open.add(current)
         try:
             with suppress(*_BROKEN):  # One side is gone, and the other learns of it as it would with no proxy.
                 if (response := await self._answer(current)) is not None:
-                    current.exchange.last_byte = time.monotonic()
+                    current.record.last_byte = time.monotonic()
                     return response
             current.sever()
             return web.Response()
@@ -187,29 +187,29 @@ class Proxy:
 
     async def _answer(self, current: _Open) -> web.StreamResponse | None:
         """Return the answer to a request, or None if it is to get none."""
-        exchange = current.exchange
+        record = current.record
         body = await current.request.clone(client_max_size=_MAX_BODY_BYTES).read()
-        crash = self._crash_due_at(exchange)
+        crash = self._crash_due_at(record)
         gets_through = not self._crashed and not (crash and crash.before)
         response: web.StreamResponse | None = None
         try:
-            if gets_through and (response := self._refusal_of(exchange)) is None:
+            if gets_through and (response := self._refusal_of(record)) is None:
                 response = await self._forward(current, body)
         finally:
             if crash:
-                await self._die(crash, exchange)
+                await self._die(crash, record)
         if crash or self._crashed or not gets_through:
             await asyncio.sleep(_DYING_SECONDS)
             return None
         return response
 
-    def _crash_due_at(self, exchange: Exchange) -> _Crash | None:
-        if self._crash is None or not exchange.is_write:
+    def _crash_due_at(self, record: Request) -> _Crash | None:
+        if self._crash is None or not record.is_write:
             return None
         self._crash.writes_left -= 1
         return self._crash if self._crash.writes_left == 0 else None
 
-    async def _die(self, crash: _Crash, write: Exchange) -> None:
+    async def _die(self, crash: _Crash, write: Request) -> None:
         self._crashed = True
         crash.kill()
         await asyncio.sleep(_DYING_SECONDS)
@@ -217,28 +217,28 @@ class Proxy:
         if not crash.happened.done():
             crash.happened.set_result(write)
 
-    def _refusal_of(self, exchange: Exchange) -> web.Response | None:
+    def _refusal_of(self, record: Request) -> web.Response | None:
         for refusal in self._refusals:
-            if refusal.left > 0 and refusal.when(exchange):
+            if refusal.left > 0 and refusal.when(record):
                 refusal.left -= 1
-                exchange.code = refusal.code
+                record.code = refusal.code
                 return _error(HTTPStatus(refusal.code))
         return None
 
     async def _forward(self, current: _Open, body: bytes) -> web.StreamResponse | None:
-        exchange, headers = current.exchange, _end_to_end(current.request.headers)
+        record, headers = current.record, _end_to_end(current.request.headers)
         if self._credential.token:
             headers.append(("Authorization", f"Bearer {self._credential.token}"))
-        url = URL(self._plane.server + exchange.uri, encoded=True)
+        url = URL(self._plane.server + record.uri, encoded=True)
         async with self._session.request(
             current.request.method, url, headers=headers, data=body or None, allow_redirects=False
         ) as upstream:
-            exchange.code = upstream.status
-            if exchange.verb == "watch" and upstream.ok:
+            record.code = upstream.status
+            if record.verb == "watch" and upstream.ok:
                 return await self._stream(current, upstream)
             answer = await upstream.read()
-        if exchange.verb == "create" and not exchange.name:
-            exchange.name = text_at(_decoded(answer), "metadata", "name")
+        if record.verb == "create" and not record.name:
+            record.name = text_at(_decoded(answer), "metadata", "name")
         return web.Response(status=upstream.status, headers=_end_to_end(upstream.headers), body=answer)
 
     async def _stream(self, watch: _Open, upstream: aiohttp.ClientResponse) -> web.StreamResponse | None:
@@ -249,21 +249,21 @@ class Proxy:
             end = None
             with suppress(*_BROKEN):
                 async for chunk in upstream.content.iter_any():
-                    chunks.put_nowait((self._due(watch.exchange), chunk))
+                    chunks.put_nowait((self._due(watch.record), chunk))
                 end = b""
-            chunks.put_nowait((self._due(watch.exchange), end))
+            chunks.put_nowait((self._due(watch.record), end))
 
         async def deliver() -> web.StreamResponse | None:
             chunk: bytes | None = b""
             while not watch.silent:
                 await (response.write(chunk) if chunk else response.prepare(watch.request))
-                watch.exchange.last_byte = time.monotonic()
+                watch.record.last_byte = time.monotonic()
                 due, chunk = await chunks.get()
                 await asyncio.sleep(due - time.monotonic())
                 if not chunk and not watch.silent:
                     return None if chunk is None else response
                 if chunk and chunk.startswith(_ERROR_EVENT):
-                    watch.exchange.code = int_at(_decoded(chunk), "object", "code") or watch.exchange.code
+                    watch.record.code = int_at(_decoded(chunk), "object", "code") or watch.record.code
             await watch.severed.wait()
             return None
 
@@ -276,7 +276,7 @@ class Proxy:
             for task in tasks:
                 task.cancel()
 
-    def _due(self, watch: Exchange) -> float:
+    def _due(self, watch: Request) -> float:
         return time.monotonic() + max((seconds for when, seconds in self._delays if when(watch)), default=0)
 
 

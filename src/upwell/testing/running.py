@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 
-from upwell.testing.audit import Request
+from upwell.testing.request import Request
 
 
 class Running:

@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 from upwell.local import ControlPlane
 from upwell.testing.cluster import Cluster
-from upwell.testing.commands import Process
+from upwell.testing.commands import Spawned
 from upwell.testing.end_state import State, differences, state_of, written_objects
-from upwell.testing.exchange import Exchange
 from upwell.testing.proxy import Proxy
+from upwell.testing.request import Request
 from upwell.testing.running import Running
 from upwell.testing.waiting import eventually
 
@@ -119,7 +119,7 @@ class _CrashingCluster(Cluster):
     def __init__(self, plane: ControlPlane, point: _Point | None) -> None:
         super().__init__(plane)
         self.proxies: list[Proxy] = []
-        self.crashed_at: Exchange | None = None
+        self.crashed_at: Request | None = None
         self._point = point
         self._killed = False
         self._restart: asyncio.Task[None] | None = None
@@ -129,7 +129,7 @@ class _CrashingCluster(Cluster):
         self.proxies.append(await self.proxy(kubeconfig=kubeconfig))
         return self.proxies[-1].kubeconfig
 
-    def _started(self, operator: Running | Process, kubeconfig: Path | None) -> None:
+    def _started(self, operator: Running | Spawned, kubeconfig: Path | None) -> None:
         point = self._point
         if point is None or point.operator >= len(self.proxies):
             return
@@ -160,7 +160,7 @@ class _CrashingCluster(Cluster):
             proxy.restore()
 
     @property
-    def writes(self) -> list[Exchange]:
+    def writes(self) -> list[Request]:
         return [write for proxy in self.proxies for write in proxy.writes]
 
     async def until_restarted(self) -> None:

@@ -40,7 +40,7 @@ class Expectation:
         root_causes = set()
         if judged.failure:
             reasons.add(judged.failure.reason)
-            root_causes = {cause.reason for cause in judged.failure.root_causes()}
+            root_causes = {cause.reason for cause in judged.failure.root_causes}
         return (
             self.ready in (None, judged.verdict == "ready")
             and self.verdict in (None, judged.verdict)

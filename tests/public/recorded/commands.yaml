@@ -122,7 +122,7 @@ upwell why --filename: {takes: path, repeats: true}
 upwell why --kubeconfig: {takes: text}
 upwell why --namespace: {takes: text}
 upwell why --output: {takes: choice, choices: [text, json], default: text}
-upwell why --selector: {takes: text, default: ''}
+upwell why --selector: {takes: text}
 upwell why --strict: {}
 upwell why -A: {means: --all-namespaces}
 upwell why -f: {means: --filename}

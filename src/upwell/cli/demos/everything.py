@@ -30,7 +30,7 @@ def _payload(state: Path) -> dict[str, object]:
 
 async def _until_root_causes(stage: Stage, cluster: ClusterVersion, *reasons: str) -> None:
     def has_just_these(now: ClusterVersion) -> bool:
-        leaves = now.status.failure.root_causes() if now.status.failure else ()
+        leaves = now.status.failure.root_causes if now.status.failure else ()
         return tuple(leaf.reason for leaf in leaves) == reasons
 
     await stage.until(cluster, has_just_these, timeout=FIRST_RUN_SECONDS)
