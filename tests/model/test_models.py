@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upwell.model import Metadata, Model, Resource, Status, kind_info, to_wire
+from upwell.model import Metadata, Model, OwnerReference, Resource, Status, kind_info, to_wire
 from upwell.model.kind import english_plural
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.errors import SetupError
@@ -156,6 +156,14 @@ def test_a_condition_is_replaced_where_it_stands():
     assert [(one.type, one.status) for one in status.conditions] == [("A", "Unknown"), ("C", "True")]
     assert status.condition("A").message == "why"
     assert status.condition("B") is None
+    assert [status.is_true(name) for name in "ABC"] == [False, False, True]
+
+
+def test_the_controller_is_the_one_owner_that_says_so():
+    plain = OwnerReference(api_version="v1", kind="ConfigMap", name="plain", uid="1")
+    controlling = OwnerReference(api_version="v1", kind="ConfigMap", name="controlling", uid="2", controller=True)
+    assert Metadata(owner_references=[plain, controlling]).controller == controlling
+    assert Metadata(owner_references=[plain]).controller is None
 
 
 def test_class_keywords_name_the_kind():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from upwell import Cause, Failure, Outcome, Redactor, Stalled, Status, Waiting, cause_of
 from upwell.runtime.report import contract_report
 from upwell.status.bounds import bound
-from upwell.status.capture import combine, waiting_in
+from upwell.status.capture import cause_with_steps, combine, waiting_in
 from upwell.status.text import is_legal_reason
 
 
@@ -98,3 +98,8 @@ def test_a_stored_tree_can_be_raised_as_it_is():
     leaf = Cause(reason="Leaf", message="leaf", terminal=True)
     tree = Cause(reason="Top", message="top", terminal=True, step="Load", causes=(leaf,), omitted=3)
     assert cause_of(Failure.from_cause(tree)) == tree
+
+
+def test_a_step_that_a_failure_names_outranks_the_one_that_it_left():
+    assert cause_with_steps(Failure("Bad", "bad", step="Render"), lambda _: "Fetch").step == "Render"
+    assert cause_with_steps(Failure("Bad", "bad"), lambda _: "Fetch").step == "Fetch"

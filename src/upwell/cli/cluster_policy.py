@@ -24,12 +24,12 @@ class UntilReconciled:
             return _lost(sighting, "Deleted", "it was deleted during the wait")
         if cluster.metadata.generation > ours.generation:
             return _lost(sighting, "SpecChanged", "someone changed the spec during the wait")
-        status, ready = cluster.status, cluster.status.condition("Ready")
+        status = cluster.status
         if status.observed_generation < ours.generation:
             return _unseen(sighting)
         if (
             status.failure is None
-            and (ready and ready.status) == "True"
+            and status.is_true("Ready")
             and status.reconciled_generation == ours.generation
             and status.kubernetes_version == wanted_release(self._written.spec)
         ):

@@ -63,11 +63,11 @@ class Changes:
         findings = [finding for each in diagnoses for finding in top_of(each).reachable() if finding.obj]
         self._uids = {text_at(finding.obj, "metadata", "uid") for finding in findings} - {""}
         only_name = f"metadata.name={self._targets[0].name}" if len(self._targets) == 1 else ""
-        scopes = [_Scope(_kind(target), target.namespace, only_name) for target in self._targets]
+        scopes = [_Scope(target.qualified_kind, target.namespace, only_name) for target in self._targets]
         for finding in findings:
             ref = finding.object
             if finding.verdict != "ready":
-                scopes += [_Scope(_kind(ref), ref.namespace)] if finding.parent else []
+                scopes += [_Scope(ref.qualified_kind, ref.namespace)] if finding.parent else []
                 scopes += [_Scope("v1/Event", ref.namespace or "default", "type=Warning")]
                 if kind := child_kind(finding.obj):
                     scopes += [_Scope(f"{kind.api_version}/{kind.name}", ref.namespace)]
@@ -103,7 +103,3 @@ class Changes:
             return True  # A custom resource can have an `involvedObject` of any shape.
         related = (subject.metadata, subject.involved_object, *subject.metadata.owner_references)
         return subject.metadata.name in self._names or any(each.uid in self._uids for each in related)
-
-
-def _kind(ref: ObjectRef) -> str:
-    return f"{ref.api_version}/{ref.kind}"

@@ -72,7 +72,7 @@ def parse_target(target: Target, namespace: str | None) -> Wanted:
         ref = ref_of(target)
         if not (ref.api_version and ref.kind and ref.name):
             raise SetupError(f"{ref} cannot be looked up: it needs an apiVersion, a kind and a metadata.name")
-        return Wanted(f"{ref.api_version}/{ref.kind}", ref.name, ref.namespace or namespace)
+        return Wanted(ref.qualified_kind, ref.name, ref.namespace or namespace)
     kind, slash, name = target.strip().partition("/")
     if not kind.strip(",") or "/" in name or (slash and not name):
         raise SetupError(f"{target!r} does not name an object; write it like deployment/web")

@@ -32,3 +32,8 @@ class Metadata(Model, omit_defaults=True):
     owner_references: list[OwnerReference] = []
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        """The one owner that controls the object, if any does."""
+        return next((owner for owner in self.owner_references if owner.controller), None)

@@ -29,6 +29,11 @@ class Status(Model):
         """Return the condition of this type, if there is one."""
         return next((condition for condition in self.conditions if condition.type == type), None)
 
+    def is_true(self, type: str) -> bool:
+        """Whether there is a condition of this type, and it is True."""
+        condition = self.condition(type)
+        return condition is not None and condition.is_true
+
     def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
         """Add a condition, or replace the one of its type where it stands. A `status` of None is Unknown."""
         new = Condition(type=type, status=_TRUTH[status], reason=reason, message=message)

@@ -34,6 +34,11 @@ class ObjectRef(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, r
         """The API group; empty for the core one."""
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def qualified_kind(self) -> str:
+        """The kind with its group and version, as `ctx.get` and the client take it: "apps/v1/Deployment"."""
+        return f"{self.api_version}/{self.kind}"
+
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"
 

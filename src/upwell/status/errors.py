@@ -36,7 +36,8 @@ class Failure(Exception):
     """Something went wrong, and another attempt may go better.
 
     `causes` hang below it in the tree, and so does an exception that it is raised `from`. `object` says where it
-    went wrong, if not on the object being reconciled. `after` is the seconds to the next attempt, in place of backoff.
+    went wrong, if not on the object being reconciled, and `step` in which step, if not in the `ctx.step` around it.
+    `after` is the seconds to the next attempt, in place of backoff.
     """
 
     terminal = False
@@ -48,6 +49,7 @@ class Failure(Exception):
         *,
         causes: Iterable[Cause | BaseException] = (),
         object: ObjectRef | Referable | Mapping[str, Any] | None = None,
+        step: str | None = None,
         after: float | None = None,
     ) -> None:
         super().__init__(reason, message)
@@ -55,16 +57,18 @@ class Failure(Exception):
         self.message = message
         self.causes = tuple(causes)
         self.object = None if object is None else ref_of(object)
+        self.step = step
         self.after = None if after is None else checked_delay(after)
-        self.step: str | None = None
         self.omitted = 0
 
     @staticmethod
     def from_cause(cause: Cause, *, after: float | None = None) -> "Failure":
         """Return the exception that is stored as `cause`: a `Stalled` if that is terminal."""
         kind = Stalled if cause.terminal else Failure
-        failure = kind(cause.reason, cause.message, causes=cause.causes, object=cause.object, after=after)
-        failure.step, failure.omitted = cause.step, cause.omitted
+        failure = kind(
+            cause.reason, cause.message, causes=cause.causes, object=cause.object, step=cause.step, after=after
+        )
+        failure.omitted = cause.omitted
         return failure
 
     def __str__(self) -> str:

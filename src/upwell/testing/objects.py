@@ -55,13 +55,15 @@ class Objects:
     ) -> Object:
         """Change `obj` by a merge patch (a dict) or a JSON patch (a list)."""
         ref = ref_of(obj)
-        live = await self.client.patch(_kind(ref), ref.name, patch, namespace=ref.namespace, subresource=subresource)
+        live = await self.client.patch(
+            ref.qualified_kind, ref.name, patch, namespace=ref.namespace, subresource=subresource
+        )
         return _like(obj, live)
 
     async def delete(self, obj: Json | Resource) -> None:
         """Begin to delete `obj`, if it exists."""
         ref = ref_of(obj)
-        await self.client.delete(_kind(ref), ref.name, namespace=ref.namespace)
+        await self.client.delete(ref.qualified_kind, ref.name, namespace=ref.namespace)
 
     async def until(
         self,
@@ -153,15 +155,15 @@ class Objects:
                 recorder.result()
 
     async def _get(self, ref: ObjectRef) -> Json | None:
-        return await self.client.get(_kind(ref), ref.name, namespace=ref.namespace)
+        return await self.client.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
 
     async def _namespace_of(self, ref: ObjectRef) -> str | None:
-        resource = await self.client.resolve(_kind(ref))
+        resource = await self.client.resolve(ref.qualified_kind)
         return (ref.namespace or self.client.namespace) if resource.namespaced else None
 
     async def _versions(self, ref: ObjectRef) -> AsyncGenerator[Json | None]:
         """Yield the present version of an object and then each new one; None when it does not exist."""
-        resource, namespace = await self.client.resolve(_kind(ref)), await self._namespace_of(ref)
+        resource, namespace = await self.client.resolve(ref.qualified_kind), await self._namespace_of(ref)
         identity = {"apiVersion": ref.api_version, "kind": ref.kind}
         live: Json | None = None
         last: int | None = None
@@ -192,10 +194,6 @@ class Objects:
 
 def _like(example: Object, live: Json) -> Object:
     return cast(Object, type(example).from_dict(live) if isinstance(example, Resource) else live)
-
-
-def _kind(ref: ObjectRef) -> str:
-    return f"{ref.api_version}/{ref.kind}"
 
 
 def _uid(obj: Json | Resource) -> str:

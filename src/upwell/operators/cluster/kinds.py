@@ -104,12 +104,6 @@ class ClusterStatus(Status):
     phase_start_time: datetime | None = None
     """Since when this generation has been in that phase."""
 
-    @property
-    def was_initialized(self) -> bool:
-        """Whether the API server has ever been available."""
-        condition = self.condition(INITIALIZED)
-        return condition is not None and condition.status == "True"
-
 
 class Cluster(
     Resource,

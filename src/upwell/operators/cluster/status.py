@@ -41,7 +41,7 @@ def _gaps(cluster: Cluster, seen: Observation | None) -> dict[str, Gap | None]:
     if not cluster.spec.worker_node_group_configurations and not seen:
         workers = None
     starting = None
-    if not (cluster.status.was_initialized or (seen and seen.initialized)):
+    if not (cluster.status.is_true(INITIALIZED) or (seen and seen.initialized)):
         starting = Gap(INITIALIZING, "the API server has not been available yet")
         control_plane = Gap(INITIALIZING, (control_plane or starting).message)
         workers = workers and Gap(NOT_INITIALIZED, "the workers wait for the control plane")

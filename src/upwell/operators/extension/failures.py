@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from upwell import ApiError, Cause, Failure, Waiting, cause_of
+from upwell import ApiError, Cause, Failure, Stalled, Waiting, cause_of
 
 RECONCILE_FAILURE = "ReconcileFailure"
 
@@ -14,10 +14,13 @@ def some_of(items: Sequence[str], *, limit: int = 10, separator: str = ", ") -> 
     return separator.join(items[:limit]) + more
 
 
-def headed(reason: str, heading: str, causes: Sequence[Cause], *, terminal: bool, step: str | None = None) -> Cause:
-    """Return a node above `causes`, whose message names the first of them so that a condition can stand alone."""
+def headed(
+    reason: str, heading: str, causes: Sequence[Cause], *, step: str | None = None, after: float | None = None
+) -> Failure:
+    """Return a failure above `causes`, terminal if they all are. It quotes them, so a condition can stand alone."""
     told = some_of([cause.message for cause in causes], limit=3, separator="; ")
-    return Cause(reason=reason, message=f"{heading}: {told}", terminal=terminal, step=step, causes=tuple(causes))
+    kind = Stalled if all(cause.terminal for cause in causes) else Failure
+    return kind(reason, f"{heading}: {told}", causes=causes, step=step, after=after)
 
 
 @contextmanager
@@ -30,4 +33,4 @@ def classifying_errors(doing: str, *, step: str | None = None) -> Iterator[None]
         if ours or isinstance(error, Waiting):
             raise
         message = f"{doing}: {cause_of(error).root_cause.message}"
-        raise Failure.from_cause(Cause(reason=RECONCILE_FAILURE, message=message, terminal=False, step=step)) from error
+        raise Failure(RECONCILE_FAILURE, message, step=step) from error

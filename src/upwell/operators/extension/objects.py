@@ -56,11 +56,6 @@ def identity(ref: ObjectRef) -> tuple[str, str, str, str]:
     return ref.group, ref.kind, ref.namespace or "", ref.name
 
 
-def kind_of(ref: ObjectRef) -> str:
-    """Return the kind of `ref` as `ctx.get` takes it."""
-    return f"{ref.api_version}/{ref.kind}"
-
-
 def describe(ref: ObjectRef) -> str:
     """Return `ref` in words, with its namespace."""
     return f"{ref} in {ref.namespace}" if ref.namespace else str(ref)

@@ -1,8 +1,10 @@
-"""Accepting the release that the spec asks for, or keeping to the one that was accepted before."""
+"""Accepting the release that the spec asks for, or keeping to the one that was accepted before.
+
+Each failure names its own step. A `ctx.step` that passed would clear the whole tree, with the failures of tasks in it.
+"""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -76,27 +78,16 @@ def _select(cluster: ClusterVersion) -> Selection:
     )
 
 
-@contextmanager
-def _step(name: str) -> Iterator[None]:
-    # Not ctx.step, which would clear the whole tree, with the failures of tasks in it, once this step passes.
-    try:
-        yield
-    except Failure as error:
-        error.step = name
-        raise
-
-
 async def _load(ctx: Context, memory: Memory, image: str, selection: Selection) -> Payload:
-    with _step("RetrievePayload"):
-        try:
-            files = await retrieve(ctx, image)
-        except Failure as error:
-            raise Failure("UpdatePayloadRetrievalFailed", f"Could not retrieve {image}: {error.message}") from error
-    with _step("LoadPayload"):
-        memory.parsed[image] = await ctx.run_blocking(_parse, image, files, selection, memory.parsed.get(image))
-        result = memory.parsed[image][1]
-        if isinstance(result, Cause):
-            raise Failure.from_cause(result)
+    try:
+        files = await retrieve(ctx, image)
+    except Failure as error:
+        message = f"Could not retrieve {image}: {error.message}"
+        raise Failure("UpdatePayloadRetrievalFailed", message, step="RetrievePayload") from error
+    memory.parsed[image] = await ctx.run_blocking(_parse, image, files, selection, memory.parsed.get(image))
+    result = memory.parsed[image][1]
+    if isinstance(result, Cause):
+        raise Failure.from_cause(result)
     return result
 
 
@@ -115,19 +106,15 @@ def _parse(
 def _verify(cluster: ClusterVersion, payload: Payload, operators: Sequence[ClusterOperator]) -> str | None:
     """Raise if `payload` is to be refused. Return the risks that `force` accepts."""
     asked, release = cluster.spec.desired_update, payload.release
-    with _step("VerifyPayloadVersion"):
-        if asked.version and asked.version != release.version:
-            message = (
-                f"{release.image} holds version {release.version}, and spec.desiredUpdate asks for {asked.version}"
-            )
-            raise Stalled("PayloadVersionMismatch", message)
+    if asked.version and asked.version != release.version:
+        message = f"{release.image} holds version {release.version}, and spec.desiredUpdate asks for {asked.version}"
+        raise Stalled("PayloadVersionMismatch", message, step="VerifyPayloadVersion")
     if release == cluster.status.desired:
         return None
-    with _step("PreconditionChecks"):
-        failed = failed_checks(cluster.status.history, release.version, upgrade_blocker(cluster, operators))
-        if failed and not asked.force:
-            message = f"Cannot update to {release.version}: {'; '.join(check.message for check in failed)}"
-            raise Stalled("UpgradePreconditionCheckFailed", message, causes=failed)
+    failed = failed_checks(cluster.status.history, release.version, upgrade_blocker(cluster, operators))
+    if failed and not asked.force:
+        message = f"Cannot update to {release.version}: {'; '.join(check.message for check in failed)}"
+        raise Stalled("UpgradePreconditionCheckFailed", message, causes=failed, step="PreconditionChecks")
     risks = "\n".join(f"{check.reason}: {check.message}" for check in failed)
     return clip(Redactor().text(risks), max_bytes=_MAX_RISKS_BYTES) or None
 

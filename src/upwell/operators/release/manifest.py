@@ -76,11 +76,6 @@ class Manifest:
         return Identity(self.ref.group, self.ref.kind, self.ref.namespace or "", self.ref.name)
 
     @property
-    def kind(self) -> str:
-        """The kind as `Context` takes it."""
-        return f"{self.ref.api_version}/{self.ref.kind}"
-
-    @property
     def annotations(self) -> Mapping[str, str]:
         return self.body["metadata"].get("annotations") or {}
 

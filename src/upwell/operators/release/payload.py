@@ -84,7 +84,7 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
     if problems:
         several = f" ({len(problems)} bad files)" if len(problems) > 1 else ""
         message = f"Could not load {image}{several}: {problems[0].message}"
-        raise Failure("UpdatePayloadIntegrity", message, causes=problems)
+        raise Failure("UpdatePayloadIntegrity", message, causes=problems, step="LoadPayload")
     manifests = list(included.values())
     content = msgspec.json.encode([manifest.body for manifest in manifests], order="sorted")
     digest = hashlib.sha256(content).hexdigest()[:16]

@@ -103,20 +103,21 @@ class Pass:
 
     async def _get_or_create(self, manifest: Manifest, body: Mapping[str, Any]) -> dict[str, Any]:
         ref = manifest.ref
-        if live := await self._ctx.get(manifest.kind, ref.name, namespace=ref.namespace):
+        if live := await self._ctx.get(ref.qualified_kind, ref.name, namespace=ref.namespace):
             return live
         try:
             return await self._ctx.api.create(body)
         except ApiError as error:
             if error.code == 409 and (
-                live := await self._ctx.api.get(manifest.kind, ref.name, namespace=ref.namespace)
+                live := await self._ctx.api.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
             ):
                 return live
             raise
 
     async def _delete(self, manifest: Manifest) -> None:
+        ref = manifest.ref
         try:
-            live = await self._ctx.get(manifest.kind, manifest.ref.name, namespace=manifest.ref.namespace)
+            live = await self._ctx.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
         except ApiError as error:
             if error.code == 404:  # Its whole kind is gone.
                 return

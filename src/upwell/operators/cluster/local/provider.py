@@ -6,7 +6,7 @@ from pathlib import Path
 
 from upwell import Cause, Context, Failure, Stalled, Waiting
 from upwell.local import ProgramNotFound, is_port_free, program
-from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, MAX_LABEL_LENGTH, Cluster
+from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, INITIALIZED, MAX_LABEL_LENGTH, Cluster
 from upwell.operators.cluster.local.fleet import Member, fleet
 from upwell.operators.cluster.local.plane import API_SERVER, ETCD, Plane
 from upwell.operators.cluster.local.preflight import objection
@@ -73,7 +73,7 @@ class LocalProvider(Provider):
 
     async def observe(self) -> None:
         folder, member = self._fleet.folder(self.cluster), self._fleet.find(self.cluster)
-        has_served = self.cluster.status.was_initialized or (member and member.plane.state.settings)
+        has_served = self.cluster.status.is_true(INITIALIZED) or (member and member.plane.state.settings)
         if (has_served or folder.has_data) and not (folder.has_data and folder.has_state):
             self.ctx.wake_after(30)  # Nothing tells of a folder that is put back.
             what = "etcd's data" if folder.has_state else "the cluster's state"

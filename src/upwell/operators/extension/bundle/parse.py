@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from upwell import Cause, Failure, ObjectRef, SetupError, load_documents
+from upwell import Cause, ObjectRef, SetupError, load_documents
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
 from upwell.operators.extension.content.fetch import Format
@@ -61,7 +61,7 @@ def parse_bundle(files: Files) -> Contents:
             findings += _check_csv(csvs[0][0], csv, [obj for _, obj in manifests])
     if findings or csv is None:
         reason = _INVALID if any(finding.reason == _INVALID for finding in findings) else _UNSUPPORTED
-        raise Failure.from_cause(headed(reason, "the bundle cannot be installed", findings, terminal=True))
+        raise headed(reason, "the bundle cannot be installed", findings)
     return Contents(csv, [obj for _, obj in manifests])
 
 

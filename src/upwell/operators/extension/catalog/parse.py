@@ -85,7 +85,7 @@ def parse_catalog(files: Files) -> Index:
             problems += [f"{where}: {problem}" for problem in _add(document, index)]
     if problems:
         causes = [Cause(reason=INVALID_CATALOG, message=problem, terminal=False) for problem in problems]
-        raise Failure.from_cause(headed(INVALID_CATALOG, "the catalog is invalid", causes, terminal=False))
+        raise headed(INVALID_CATALOG, "the catalog is invalid", causes)
     if not index:
         raise Failure(INVALID_CATALOG, "no .yaml, .yml or .json file holds an olm.package; check the catalog's folder")
     return index

@@ -1,6 +1,6 @@
 """Reconciling and finalizing a ClusterExtension."""
 
-from upwell import Cause, Context, Failure, Waiting
+from upwell import Cause, Context, Failure, Stalled, Waiting
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, some_of
 from upwell.operators.extension.install.catalogs import survey
@@ -108,9 +108,8 @@ def _relay(history: History, ctx: Context) -> None:
     ctx.note(Relayed())
     if failures := history.failures:
         first = failures[0]
-        message = f"{first.object}: {first.message}"
-        raise Failure.from_cause(
-            Cause(reason=first.reason, message=message, terminal=first.terminal, causes=tuple(failures))
+        raise (Stalled if first.terminal else Failure)(
+            first.reason, f"{first.object}: {first.message}", causes=failures
         )
     if revision := history.unsettled:
         ready = revision.status.condition("Ready")

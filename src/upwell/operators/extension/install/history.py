@@ -67,5 +67,4 @@ def bundle_of(revision: ClusterExtensionRevision) -> BundleId | None:
 
 
 def _is_ready(revision: ClusterExtensionRevision) -> bool:
-    ready, current = revision.status.condition("Ready"), revision.metadata.generation
-    return ready is not None and ready.is_true and revision.status.observed_generation == current
+    return revision.status.is_true("Ready") and revision.status.observed_generation == revision.metadata.generation

@@ -10,7 +10,7 @@ from upwell.operators.extension.install.revisions import Draft, target_of
 from upwell.operators.extension.kinds.common import AVAILABLE
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import CRD, SECRET, Object, identity, kind_of
+from upwell.operators.extension.objects import CRD, SECRET, Object, identity
 
 
 async def draft_from_helm(extension: ClusterExtension, name: str, catalogs: Survey, ctx: Context) -> Draft:
@@ -60,7 +60,7 @@ async def _secrets(extension: ClusterExtension, release: str, ctx: Context) -> l
 async def _in_its_namespace(obj: Object, default: str, ctx: Context) -> Object:
     ref = ObjectRef.of(obj)
     try:
-        resource = await ctx.api.resolve(kind_of(ref))
+        resource = await ctx.api.resolve(ref.qualified_kind)
     except KindNotServed as error:
         raise Failure(MIGRATION_FAILED, f"the release holds {ref}: {error.message}") from None
     return placed(obj, (ref.namespace or default) if resource.namespaced else None)

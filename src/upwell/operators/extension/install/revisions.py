@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from upwell import ApiError, Cause, Context, Failure, Metadata, ObjectRef, OwnerReference, unsafe_changes
+from upwell import ApiError, Cause, Context, Metadata, ObjectRef, OwnerReference, unsafe_changes
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import Phases
 from upwell.operators.extension.bundle.render import Target
@@ -13,7 +13,7 @@ from upwell.operators.extension.failures import headed
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, RevisionSpec
-from upwell.operators.extension.objects import CRD, Object, controlled_by, digest_of, kind_of
+from upwell.operators.extension.objects import CRD, Object, controlled_by, digest_of
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import pack
 
@@ -45,13 +45,13 @@ def request_of(extension: ClusterExtension) -> dict[str, str]:
 async def check_crds(draft: Draft, ctx: Context) -> None:
     """Raise `CRDUpgradeUnsafe` if a CRD of `draft` could lose or invalidate the objects of the live one."""
     causes: list[Cause] = []
-    for crd in (obj for objects in draft.phases.values() for obj in objects if kind_of(ObjectRef.of(obj)) == CRD):
+    for crd in (obj for objects in draft.phases.values() for obj in objects if ObjectRef.of(obj).qualified_kind == CRD):
         if live := await ctx.get(CRD, crd["metadata"]["name"]):
             changes = await ctx.run_blocking(unsafe_changes, live, crd)
             causes += [Cause(reason=change.reason, message=change.message, terminal=True) for change in changes]
     if causes:
         heading = f"{draft.bundle.name} changes CRDs unsafely, which crdUpgradeSafety.enforcement: None would allow"
-        raise Failure.from_cause(headed("CRDUpgradeUnsafe", heading, causes, terminal=True))
+        raise headed("CRDUpgradeUnsafe", heading, causes)
 
 
 async def create_revision(extension: ClusterExtension, draft: Draft, history: History, ctx: Context) -> None:

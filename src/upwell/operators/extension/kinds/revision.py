@@ -167,8 +167,7 @@ class ClusterExtensionRevision(
     @property
     def has_succeeded(self) -> bool:
         """Whether it was ever rolled out in full."""
-        condition = self.status.condition(SUCCEEDED)
-        return condition is not None and condition.is_true
+        return self.status.is_true(SUCCEEDED)
 
     @property
     def is_stalled(self) -> bool:

@@ -91,10 +91,7 @@ async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Co
     if faults:
         first, cause = faults[0]
         message = cause.message if cause.reason == PROBE_FAILURE else _with_root_cause(first, cause)
-        causes = tuple(cause for _, cause in faults)
-        raise Failure.from_cause(
-            Cause(reason=PROBE_FAILURE, message=message, terminal=False, step=first.phase, causes=causes)
-        )
+        raise Failure(PROBE_FAILURE, message, causes=[cause for _, cause in faults], step=first.phase)
     if failing:
         raise Waiting(PROBE_FAILURE, failing)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from upwell import ApiError, Context, KindNotServed, ObjectRef
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import Object, kind_of
+from upwell.operators.extension.objects import Object
 from upwell.operators.extension.revision.ownership import controller_of
 
 _CONFLICT_RETRIES = 8
@@ -14,9 +14,9 @@ _CONFLICT_RETRIES = 8
 async def find(ref: ObjectRef, ctx: Context) -> Object | None:
     """Return the object, from the cache. One that cannot exist, such as one of a kind that is not served, is None."""
     try:
-        if (await ctx.api.resolve(kind_of(ref))).namespaced and not ref.namespace:
+        if (await ctx.api.resolve(ref.qualified_kind)).namespaced and not ref.namespace:
             return None
-        return await ctx.get(kind_of(ref), ref.name, namespace=ref.namespace)
+        return await ctx.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
     except ApiError as error:
         if isinstance(error, KindNotServed) or error.code == 404:
             return None
@@ -26,7 +26,7 @@ async def find(ref: ObjectRef, ctx: Context) -> Object | None:
 async def refreshed(live: Object, ctx: Context) -> Object | None:
     """Return the object as the server has it now."""
     ref = ObjectRef.of(live)
-    return await ctx.api.get(kind_of(ref), ref.name, namespace=ref.namespace)
+    return await ctx.api.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
 
 
 async def active_siblings(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:

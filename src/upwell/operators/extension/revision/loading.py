@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from upwell import Cause, Context, Failure, ObjectRef
+from upwell import Cause, Context, Failure, ObjectRef, Stalled
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import headed
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, ObservedPhase, Protection, SecretKey
@@ -24,7 +24,6 @@ from upwell.operators.extension.revision.storage import unpack
 RETRY_SECONDS = 10
 """For faults that someone must mend, and that nothing may tell us of."""
 
-_UNAVAILABLE = "ObjectSourceUnavailable"
 _INVALID = "RevisionValidationFailure"
 
 _Secrets = Mapping[tuple[str | None, str], Object]
@@ -63,10 +62,10 @@ async def _read_secret(namespace: str | None, name: str, revision: ClusterExtens
     namespace = namespace or ctx.options(ExtensionOptions).system_namespace
     secret = await ctx.get(SECRET, name, namespace=namespace)
     if secret is None:
-        raise _failure(_UNAVAILABLE, f"the Secret {name} in {namespace}, which holds objects, does not exist")
+        raise _unavailable(f"the Secret {name} in {namespace}, which holds objects, does not exist")
     if not secret.get("immutable"):
         message = f"the Secret {name} in {namespace} could change; set `immutable: true` on it"
-        raise _failure("ObjectSourceMutable", message, terminal=True)
+        raise Stalled("ObjectSourceMutable", message, step="load")
     holder = controller_of(secret)
     if secret.get("type") == keys.OBJECT_DATA and holder and holder.uid == revision.controller_uid:
         # The extension made it before there was a revision to own it.
@@ -86,8 +85,7 @@ def _resolve(revision: ClusterExtensionRevision, secrets: _Secrets) -> tuple[Loa
         for phase in revision.spec.phases
     }
     if causes := [Cause(reason=_INVALID, message=problem, terminal=False) for problem in _problems(phases)]:
-        tree = headed(_INVALID, "the revision is invalid", causes, terminal=False, step="validate")
-        raise Failure.from_cause(tree, after=RETRY_SECONDS)
+        raise headed(_INVALID, "the revision is invalid", causes, step="validate", after=RETRY_SECONDS)
     return phases, [
         ObservedPhase(name=name, digest=digest_of([w.manifest for w in members]), objects=[w.ref for w in members])
         for name, members in phases.items()
@@ -97,11 +95,11 @@ def _resolve(revision: ClusterExtensionRevision, secrets: _Secrets) -> tuple[Loa
 def _stored_object(ref: SecretKey, secrets: _Secrets) -> Object:
     value = (secrets[ref.namespace, ref.name].get("data") or {}).get(ref.key)
     if value is None:
-        raise _failure(_UNAVAILABLE, f"the Secret {ref.name} has no key {ref.key}")
+        raise _unavailable(f"the Secret {ref.name} has no key {ref.key}")
     try:
         return unpack(value)
     except (ValueError, RecursionError) as error:
-        raise _failure(_UNAVAILABLE, f"the key {ref.key} of the Secret {ref.name} holds no object: {error}") from None
+        raise _unavailable(f"the key {ref.key} of the Secret {ref.name} holds no object: {error}") from None
 
 
 def _problems(phases: Loaded) -> Iterator[str]:
@@ -125,8 +123,8 @@ def _check_unchanged(before: list[ObservedPhase], now: list[ObservedPhase]) -> N
             message = (
                 f"the objects of the phase {phase.name} have changed; restore their Secret, or make a new revision"
             )
-            raise _failure("ObjectSourceChanged", message, terminal=True)
+            raise Stalled("ObjectSourceChanged", message, step="load")
 
 
-def _failure(reason: str, message: str, *, terminal: bool = False) -> Failure:
-    return Failure.from_cause(Cause(reason=reason, message=message, terminal=terminal, step="load"))
+def _unavailable(message: str) -> Failure:
+    return Failure("ObjectSourceUnavailable", message, step="load")

@@ -8,7 +8,7 @@ from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import NAMESPACE, Object, describe, dig, identity, kind_of
+from upwell.operators.extension.objects import NAMESPACE, Object, describe, dig, identity
 from upwell.operators.extension.revision.live import active_siblings, amend, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
 from upwell.operators.extension.revision.ownership import (
@@ -79,7 +79,7 @@ class Rollout:
         while True:
             plans = await self._ctx.gather(*map(self._plan, members))
             if objections := [plan.objection for plan in plans if plan.objection]:
-                raise Failure.from_cause(_refusal(phase, objections), after=RETRY_SECONDS)
+                raise _refusal(phase, objections)
             try:
                 return [await self._carry_out(plan) for plan in plans]
             except Failure as error:
@@ -90,7 +90,7 @@ class Rollout:
     async def _plan(self, wanted: Wanted) -> _Plan:
         ref = wanted.ref
         try:
-            resource = await self._ctx.api.resolve(kind_of(ref))
+            resource = await self._ctx.api.resolve(ref.qualified_kind)
         except KindNotServed as error:
             return _objecting(wanted, error.reason, error.message)
         if resource.namespaced and not ref.namespace:
@@ -191,7 +191,7 @@ def _objecting(wanted: Wanted, reason: str, problem: str) -> _Plan:
     return _Plan(wanted, objection=Cause(object=ref, reason=reason, message=f"{ref}: {problem}", terminal=False))
 
 
-def _refusal(phase: str, objections: list[Cause]) -> Cause:
+def _refusal(phase: str, objections: list[Cause]) -> Failure:
     only_collisions = all(objection.reason == _COLLISION for objection in objections)
     reason = "ObjectCollisions" if only_collisions else "PhaseValidationError"
-    return headed(reason, f"phase {phase}", objections, terminal=False, step=phase)
+    return headed(reason, f"phase {phase}", objections, step=phase, after=RETRY_SECONDS)

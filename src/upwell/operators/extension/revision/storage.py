@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from upwell import Cause, Failure, ObjectRef
+from upwell import Cause, ObjectRef
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import BUNDLE_TOO_LARGE, Phases
 from upwell.operators.extension.content.layers import GZIP_MAGIC
@@ -46,7 +46,7 @@ def pack(phases: Phases, *, revision: str, extension: ClusterExtension, namespac
                     Cause(reason=BUNDLE_TOO_LARGE, message=f"{ObjectRef.of(obj)} {problem}", terminal=True)
                 )
     if oversized:
-        raise Failure.from_cause(headed(BUNDLE_TOO_LARGE, "the bundle cannot be stored", oversized, terminal=True))
+        raise headed(BUNDLE_TOO_LARGE, "the bundle cannot be stored", oversized)
     secrets = [_secret(data, revision, extension, namespace) for data in _fill(compressed)]
     refs = {
         key: SecretKey(name=secret["metadata"]["name"], namespace=namespace, key=key)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
 
-from upwell import Cause, Context, Failure, ObjectRef, Waiting
+from upwell import Cause, Context, ObjectRef, Waiting
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed, some_of
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
@@ -99,7 +99,7 @@ class Teardown:
             return
         if stuck := [live for live in lingering if _seconds_lingered(live) >= PATIENCE_SECONDS]:
             causes = [_pending(live) for live in stuck]
-            raise Failure.from_cause(headed(TEARDOWN_PENDING, "the teardown is held up", causes, terminal=False))
+            raise headed(TEARDOWN_PENDING, "the teardown is held up", causes)
         names = some_of([describe(ObjectRef.of(live)) for live in lingering], limit=3)
         left = PATIENCE_SECONDS - max(map(_seconds_lingered, lingering))
         raise Waiting("TearingDown", f"waiting for the deletion of {names}", after=max(left, 0))

@@ -62,8 +62,7 @@ async def reclaim_workspace(stack: Stack, ctx: Context) -> None:
 def risen(reason: str, child: Cause, *, after: float | None = None) -> Failure:
     """Return a Stack's failure that has the tree of a `child` under it."""
     message = f"{child.object}: {child.message}" if child.object else child.message
-    top = Cause(reason=reason, message=message, terminal=child.terminal, step=child.step, causes=(child,))
-    return Failure.from_cause(top, after=after)
+    return (Stalled if child.terminal else Failure)(reason, message, causes=[child], step=child.step, after=after)
 
 
 @contextmanager

@@ -144,5 +144,5 @@ def _summary(update: Update, changes: Mapping[str, int]) -> str:
 
 
 def _stack_name(update: Update) -> str | None:
-    owners = update.metadata.owner_references
-    return next((owner.name for owner in owners if owner.controller and owner.kind == Stack.__name__), None)
+    controller = update.metadata.controller
+    return controller.name if controller and controller.kind == Stack.__name__ else None
