@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from upwell import operators
+from upwell.operators import _shared
 
 PACKAGES = sorted(path.parent for path in Path(operators.__file__).parent.glob("*/__init__.py"))
-PUBLIC = {"upwell", "upwell.kube", "upwell.local"}
+PUBLIC = {"upwell", "upwell.local"}
 
 
 def imported_modules(file):
@@ -24,4 +25,9 @@ def test_an_operator_imports_only_the_public_api_and_itself(package):
     modules = {module for file in package.rglob("*.py") for module in imported_modules(file)}
     ours = {module for module in modules if module.partition(".")[0] == "upwell"}
     assert "upwell" in ours
-    assert {module for module in ours - PUBLIC if not module.startswith(f"upwell.operators.{package.name}")} == set()
+    others = {module for module in ours if not module.startswith(f"upwell.operators.{package.name}")}
+    assert others <= {*PUBLIC, _shared.__name__}
+
+
+def test_what_the_operators_share_imports_only_the_public_api():
+    assert {module for module in imported_modules(Path(_shared.__file__)) if module.startswith("upwell")} <= PUBLIC

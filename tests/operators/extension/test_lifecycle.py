@@ -160,7 +160,7 @@ async def test_an_orphaned_install_stays_and_a_new_extension_carries_on_with_it(
     assert (await rig.cluster.kubectl("delete", "clusterextension/widget", "--cascade=orphan")).returncode == 0
     extension = await rig.until_installed(await rig.install(), "1.0.0")
     assert await rig.uids("widget-1") == uids
-    assert (await rig.cluster.get(revision("widget-1"))).controller_uid == extension.metadata.uid
+    assert (await rig.cluster.get(revision("widget-1"))).metadata.controller.uid == extension.metadata.uid
 
 
 async def test_a_bundle_of_sixty_crds_and_five_megabytes_installs(rig):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from upwell import Cause
+from upwell.operators._shared import some_of
 
 INITIALIZING = "ControlPlaneInitializationInProgress"
 NOT_INITIALIZED = "ControlPlaneNotInitialized"
@@ -52,10 +53,10 @@ def first_gap(gaps: Sequence[Gap]) -> Gap | None:
     """Return one gap for those of several worker groups: the one whose reason ranks first, with all their causes."""
     if not gaps:
         return None
-    first = min(gaps, key=lambda gap: _WORKER_REASONS.index(gap.reason))
+    ranked = sorted(gaps, key=lambda gap: _WORKER_REASONS.index(gap.reason))
     return Gap(
-        first.reason,
-        first.message + (f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""),
+        ranked[0].reason,
+        some_of([gap.message for gap in ranked], limit=1),
         failures=[cause for gap in gaps for cause in gap.failures],
         suspects=[cause for gap in gaps for cause in gap.suspects],
         look_again=min((gap.look_again for gap in gaps if gap.look_again), default=None),

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from upwell import Failure, Stalled, Waiting
+from upwell.operators._shared import some_of
 from upwell.operators.cluster.kinds import SecretRef
 from upwell.operators.cluster.observation import Gap
 from upwell.operators.cluster.provider import Provider
@@ -42,8 +43,7 @@ async def _observe(provider: Provider) -> None:
 
 async def _validate(provider: Provider) -> None:
     if broken := violations(provider.cluster, heading_for=provider.observation().heading_for):
-        more = f" (and {len(broken) - 1} more)" if len(broken) > 1 else ""
-        raise Stalled("ClusterInvalid", broken[0].message + more, causes=broken)
+        raise Stalled("ClusterInvalid", some_of([cause.message for cause in broken], limit=1), causes=broken)
 
 
 async def _resolve(provider: Provider) -> None:

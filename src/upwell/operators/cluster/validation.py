@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from upwell import Cause
+from upwell.operators._shared import DNS_LABEL
 from upwell.operators.cluster.kinds import GROUP_LABEL, MAX_LABEL_LENGTH, Cluster, WorkerGroup
 from upwell.operators.cluster.provider import Problem
 from upwell.operators.cluster.providers import PROVIDERS
@@ -12,9 +13,8 @@ from upwell.operators.cluster.versions import Version
 
 MAX_WORKER_LAG = 2
 
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _LABEL_WORD = r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_LABEL_WORD}")
+_LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){DNS_LABEL}(\.{DNS_LABEL})*/)?{_LABEL_WORD}")
 _FLAG = re.compile(r"[a-z0-9][-a-z0-9]{0,127}")
 
 
@@ -97,7 +97,7 @@ def _problems(cluster: Cluster) -> Iterator[Problem]:
 
 
 def _group_problems(path: str, group: WorkerGroup) -> Iterator[Problem]:
-    if not re.fullmatch(_DNS_LABEL, group.name):
+    if not re.fullmatch(DNS_LABEL, group.name):
         yield f"{path}.name", f"{group.name!r} is not made of up to 63 lower-case letters, digits and hyphens"
     if group.kubernetes_version:
         yield from _version_problems(f"{path}.kubernetesVersion", group.kubernetes_version)

@@ -4,14 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from upwell import ApiError, Cause, Failure, Stalled, Waiting, cause_of
+from upwell.operators._shared import some_of
 
 RECONCILE_FAILURE = "ReconcileFailure"
-
-
-def some_of(items: Sequence[str], *, limit: int = 10, separator: str = ", ") -> str:
-    """Return the first `limit` of `items` on one line, and count the rest."""
-    more = f" (and {len(items) - limit} more)" if len(items) > limit else ""
-    return separator.join(items[:limit]) + more
 
 
 def headed(

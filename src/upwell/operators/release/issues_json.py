@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-import msgspec
 from msgspec.structs import replace
 
 from upwell import Cause, ObjectRef, clip, to_wire
+from upwell.operators._shared import canonical
 from upwell.operators.release.judgement import Issue
 from upwell.operators.release.kinds import Effect
 from upwell.operators.release.tree import MULTIPLE_ERRORS, branches_of, grouped, is_group, members_of, root_of
@@ -88,7 +88,7 @@ def _fitted(root: _Node) -> str:
     _rank_parents(root)
 
     def encoded(kept: int, parent_bytes: int = _PARENT_MESSAGE_BYTES[-1]) -> bytes:
-        return msgspec.json.encode(_value(root, kept, parent_bytes), order="sorted")
+        return canonical(_value(root, kept, parent_bytes))
 
     for parent_bytes in _PARENT_MESSAGE_BYTES:
         if len(whole := encoded(len(leaves), parent_bytes)) <= MAX_BYTES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -26,15 +26,6 @@ class InvalidManifest(Exception):
     def __init__(self, problem: str, *path: str) -> None:
         super().__init__(problem)
         self.path = path
-
-
-class Identity(NamedTuple):
-    """What makes two manifests the same object."""
-
-    group: str
-    kind: str
-    namespace: str
-    name: str
 
 
 class Expectation(Model):
@@ -70,10 +61,6 @@ class Manifest:
     action: Literal["apply", "create", "delete"] = "apply"
     expected: Expectation | None = None
     """Set for a ClusterOperator, which is waited for and not applied."""
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(self.ref.group, self.ref.kind, self.ref.namespace or "", self.ref.name)
 
     @property
     def annotations(self) -> Mapping[str, str]:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import msgspec
 import semver
 import yaml
 
 from upwell import Cause, DocumentError, Failure, decode_text, load_documents
+from upwell.operators._shared import Identity, canonical, holds_documents, identity
 from upwell.operators.release.kinds import Release
-from upwell.operators.release.manifest import Identity, InvalidManifest, Manifest, Selection, read_manifest
+from upwell.operators.release.manifest import InvalidManifest, Manifest, Selection, read_manifest
 from upwell.operators.release.template import Rendered, render
 
 TEMPLATES = "manifests"
@@ -54,11 +54,6 @@ class _File:
         return DocumentError(self._path, self._rendered.source_line(line), problem)
 
 
-def is_manifest(path: str) -> bool:
-    """Whether a file of this name holds manifests."""
-    return path.lower().endswith((".yaml", ".yml", ".json"))
-
-
 def load_payload(image: str, files: Files, selection: Selection) -> Payload:
     """Return the payload that `files` hold, or raise a `Failure` with one cause for each bad file."""
     problems: list[Cause] = []
@@ -70,7 +65,7 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
     fields = {"ReleaseImage": image, "ClusterProfile": selection.profile}
     included: dict[Identity, Manifest] = {}
     count = 0
-    for path in sorted(filter(is_manifest, files), key=lambda path: path.split("/")[::-1]):
+    for path in sorted(filter(holds_documents, files), key=lambda path: path.split("/")[::-1]):
         folder, _, name = path.partition("/")
         try:
             file = _File(path, files[path], fields if folder == TEMPLATES else None)
@@ -86,8 +81,7 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
         message = f"Could not load {image}{several}: {problems[0].message}"
         raise Failure("UpdatePayloadIntegrity", message, causes=problems, step="LoadPayload")
     manifests = list(included.values())
-    content = msgspec.json.encode([manifest.body for manifest in manifests], order="sorted")
-    digest = hashlib.sha256(content).hexdigest()[:16]
+    digest = hashlib.sha256(canonical([manifest.body for manifest in manifests])).hexdigest()[:16]
     return Payload(Release(version=version, image=image), manifests, digest, left_out=count - len(manifests))
 
 
@@ -100,7 +94,7 @@ def _include(file: _File, name: str, selection: Selection, included: dict[Identi
         except InvalidManifest as error:
             raise file.error(index, error.path, str(error)) from None
         if selection.includes(manifest.annotations):
-            first = included.setdefault(manifest.identity, manifest)
+            first = included.setdefault(identity(manifest.ref), manifest)
             if first is not manifest:
                 raise file.error(index, ("metadata", "name"), f"{manifest} is already in {first.file}: remove one")
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
 from upwell import Context, Failure, Host, Operator, Waiting, clip
+from upwell.operators._shared import now
 from upwell.operators.release import history
 from upwell.operators.release.acceptance import Memory, choose_payload
 from upwell.operators.release.judgement import Issue
@@ -11,7 +12,7 @@ from upwell.operators.release.kinds import ClusterOperator, ClusterVersion, Pend
 from upwell.operators.release.payload import Payload
 from upwell.operators.release.preconditions import upgrade_blocker
 from upwell.operators.release.summary import Findings, summarise, working_towards
-from upwell.operators.release.tasks import Pass, list_operators, now
+from upwell.operators.release.tasks import Pass, list_operators
 
 RESYNC = 120
 _MAX_PENDING = 100

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from upwell import Context, Failure
+from upwell.operators._shared import holds_documents
 from upwell.operators.release.kinds import ReleaseOptions
-from upwell.operators.release.payload import METADATA, TEMPLATES, VERBATIM, Files, is_manifest
+from upwell.operators.release.payload import METADATA, TEMPLATES, VERBATIM, Files
 
 MAX_FILES = 10_000
 MAX_BYTES = 64 * 2**20
@@ -56,7 +57,7 @@ def _listing(releases: Path, image: str) -> Iterator[tuple[str, Path]]:
         with os.scandir(folder) as entries:
             for entry in entries:
                 name, path = f"{part}/{entry.name}", Path(entry.path)
-                if not (is_manifest(name) or name == METADATA):
+                if not (holds_documents(name) or name == METADATA):
                     continue
                 if entry.is_symlink():
                     path = _inside(releases, path, f"{image}/{name}")

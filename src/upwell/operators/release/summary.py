@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from upwell import Cause, Outcome
+from upwell.operators._shared import some_of
 from upwell.operators.release.history import last_completed, mode_of
 from upwell.operators.release.issues_json import issues_json
 from upwell.operators.release.judgement import OPERATOR_PHRASES, SLOW, Issue
 from upwell.operators.release.kinds import ClusterVersion, ClusterVersionSpec, ClusterVersionStatus
 from upwell.operators.release.payload import Payload
-from upwell.operators.release.tree import branches_of, listed, members_of, plural, tree_of
+from upwell.operators.release.tree import MAX_LISTED, branches_of, members_of, plural, tree_of
 
 ISSUES = "ReconciliationIssues"
 ISSUES_GATE = "ReconciliationIssuesCondition"
@@ -52,7 +53,7 @@ def working_towards(cluster: ClusterVersion, pending: Sequence[Issue]) -> tuple[
     names = [each.manifest.ref.name if each.manifest.expected else str(each.manifest.ref) for each in pending]
     reason = pending[0].reason
     is_shared = reason in OPERATOR_PHRASES and any(each.reason == reason for each in pending[1:])
-    return plural(reason) if is_shared else reason, f"{message}, waiting on {listed(names)}"
+    return plural(reason) if is_shared else reason, f"{message}, waiting on {some_of(names, limit=MAX_LISTED)}"
 
 
 def summarise(cluster: ClusterVersion, outcome: Outcome) -> None:

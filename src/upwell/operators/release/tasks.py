@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from upwell import ApiError, Context, Health, KindNotServed, ObjectRef, to_wire
+from upwell.operators._shared import Identity, Object, identity, now
 from upwell.operators.release.graph import build_graph
 from upwell.operators.release.judgement import Clock, Issue, judge_object, judge_operator, refused_write
 from upwell.operators.release.kinds import CLUSTER_OPERATOR, ClusterOperator, ClusterVersionSpec, Mode
-from upwell.operators.release.manifest import Identity, Manifest
+from upwell.operators.release.manifest import Manifest
 from upwell.operators.release.payload import Payload
 from upwell.operators.release.runner import run_graph
 
@@ -42,7 +43,7 @@ class Pass:
         await self._announce_operators(self._chains.get(task, range(0)))
         manifest = self._manifests[task]
         try:
-            issue = None if manifest.identity in self._unmanaged else await self._converge(manifest)
+            issue = None if identity(manifest.ref) in self._unmanaged else await self._converge(manifest)
         except Exception as error:  # Whatever it is, it is this task's alone: the other chains go on.
             issue = refused_write(manifest, error, number=task + 1, total=len(self._manifests))
         self._results[task] = issue
@@ -51,7 +52,7 @@ class Pass:
     async def _announce_operators(self, chain: range) -> None:
         """Create a chain's ClusterOperators as it starts, so that a component that never comes up can be seen."""
         for manifest in self._manifests[chain.start : chain.stop]:
-            if manifest.expected and manifest.action != "delete" and manifest.identity not in self._unmanaged:
+            if manifest.expected and manifest.action != "delete" and identity(manifest.ref) not in self._unmanaged:
                 with suppress(ApiError):  # Its own task makes the same requests, and reports them.
                     await self._operator(manifest)
 
@@ -84,7 +85,7 @@ class Pass:
             return False
         return True
 
-    async def _operator(self, manifest: Manifest) -> dict[str, Any]:
+    async def _operator(self, manifest: Manifest) -> Object:
         ref, given = manifest.ref, manifest.body["metadata"]
         metadata = {key: given[key] for key in ("name", "labels", "annotations") if key in given}
         empty = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
@@ -101,7 +102,7 @@ class Pass:
                     raise
         return live
 
-    async def _get_or_create(self, manifest: Manifest, body: Mapping[str, Any]) -> dict[str, Any]:
+    async def _get_or_create(self, manifest: Manifest, body: Mapping[str, Any]) -> Object:
         ref = manifest.ref
         if live := await self._ctx.get(ref.qualified_kind, ref.name, namespace=ref.namespace):
             return live
@@ -131,7 +132,7 @@ async def list_operators(ctx: Context) -> list[ClusterOperator]:
     return [read_operator(live) for live in await ctx.list(CLUSTER_OPERATOR)]
 
 
-def read_operator(live: dict[str, Any]) -> ClusterOperator:
+def read_operator(live: Object) -> ClusterOperator:
     """Decode a ClusterOperator. The schema checks only the top of a failure tree, so a damaged one is cut to that."""
     try:
         return msgspec.convert(live, ClusterOperator)
@@ -141,8 +142,3 @@ def read_operator(live: dict[str, Any]) -> ClusterOperator:
         top = live["status"]["failure"]
         cut = top | {"causes": [], "omitted": len(top["causes"])}
         return msgspec.convert(live | {"status": live["status"] | {"failure": cut}}, ClusterOperator)
-
-
-def now() -> datetime:
-    """Return the time as status holds it."""
-    return datetime.now(UTC).replace(microsecond=0)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from upwell import Cause
+from upwell.operators._shared import some_of
 from upwell.operators.release.judgement import OPERATOR_PHRASES
 
 MULTIPLE_ERRORS = "MultipleErrors"
-_MAX_LISTED = 20
+MAX_LISTED = 20
 
 
 def plural(reason: str) -> str:
@@ -54,20 +55,15 @@ def members_of(branch: Cause) -> Sequence[Cause]:
 
 def bullets(lines: Sequence[str], *, more: int = 0) -> str:
     """Return the first of `lines` as a list to append to a heading, and a count of the rest."""
-    more += len(lines[_MAX_LISTED:])
-    return "".join(f"\n* {line}" for line in lines[:_MAX_LISTED]) + (f"\n* and {more} more" if more else "")
-
-
-def listed(names: Sequence[str]) -> str:
-    """Return the first of `names` in one line, and a count of the rest."""
-    more = len(names[_MAX_LISTED:])
-    return ", ".join(names[:_MAX_LISTED]) + (f" and {more} more" if more else "")
+    more += len(lines[MAX_LISTED:])
+    return "".join(f"\n* {line}" for line in lines[:MAX_LISTED]) + (f"\n* and {more} more" if more else "")
 
 
 def _group(members: Sequence[Cause]) -> Cause:
     reason = members[0].reason
     names = sorted(member.object.name for member in members if member.object)
-    return _parent(plural(reason), f"Cluster operators {listed(names)} {OPERATOR_PHRASES[reason][1]}", members)
+    message = f"Cluster operators {some_of(names, limit=MAX_LISTED)} {OPERATOR_PHRASES[reason][1]}"
+    return _parent(plural(reason), message, members)
 
 
 def _parent(reason: str, message: str, causes: Sequence[Cause], omitted: int = 0) -> Cause:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from upwell import Context, Stalled
-from upwell.operators.stack.kinds.common import digest, now
+from upwell.operators._shared import digest_of, now
 from upwell.operators.stack.kinds.program import Artifact, Program
 
 _MAX_NAME_BYTES = 255
@@ -15,7 +15,7 @@ async def reconcile_program(program: Program, ctx: Context) -> None:
     files = program.spec.files
     if problem := next(problems_in(files), None):
         raise Stalled("SpecInvalid", f"spec.files: {problem}")
-    revision = digest(program.spec)
+    revision = digest_of(program.spec)
     if program.status.artifact is None or program.status.artifact.digest != revision:
         size = sum(len(text.encode()) for text in files.values())
         program.status.artifact = Artifact(revision=revision, digest=revision, size=size, last_update_time=now())

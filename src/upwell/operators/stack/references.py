@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from upwell import Cause, Context, Stalled
+from upwell.operators._shared import digest_of
 from upwell.operators.stack.git import Remote
-from upwell.operators.stack.kinds.common import GitAuth, Ref, SecretKey, digest
+from upwell.operators.stack.kinds.common import GitAuth, Ref, SecretKey
 from upwell.operators.stack.kinds.workspace import GitSource, Variable, WorkspaceSpec
 
 
@@ -53,7 +54,7 @@ async def read_secrets(spec: WorkspaceSpec, ctx: Context) -> Secrets:
     if problems:
         causes = [Cause(reason="SpecInvalid", message=problem, terminal=True) for problem in problems]
         raise Stalled("SpecInvalid", problems[0], causes=causes if len(causes) > 1 else ())
-    return Secrets(values, digest(versions))
+    return Secrets(values, digest_of(versions))
 
 
 def _text(secret: Mapping[str, Any], key: str) -> str:

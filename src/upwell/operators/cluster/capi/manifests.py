@@ -1,13 +1,11 @@
 """The Cluster API objects that a Cluster asks for. Pure."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from upwell import to_wire
+from upwell.operators._shared import Object
 from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, GROUP_LABEL, Cluster, WorkerGroup
 from upwell.operators.cluster.versions import wanted_release
-
-Object = dict[str, Any]
 
 CLUSTER = "cluster.x-k8s.io/v1beta2/Cluster"
 CONTROL_PLANE = "controlplane.cluster.x-k8s.io/v1beta2/KubeadmControlPlane"

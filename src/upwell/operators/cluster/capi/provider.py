@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from upwell import Cause, Context, Failure, KindNotServed, ObjectRef, Waiting, cause_of
+from upwell.operators._shared import Object, dig, some_of
 from upwell.operators.cluster.capi import manifests, readiness
-from upwell.operators.cluster.capi.manifests import Object
-from upwell.operators.cluster.capi.readiness import at
 from upwell.operators.cluster.kinds import (
     CLUSTER_NAME_LABEL,
     INFRASTRUCTURE_GROUP,
@@ -49,23 +48,23 @@ class CapiProvider(Provider):
     def observation(self) -> Observation:
         wanted = manifests.control_plane(self.cluster)
         live, capi_cluster = self._live.get(_key(wanted)), self._live.get(("Cluster", self.cluster.metadata.name))
-        machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in at(each, "metadata.labels")]
+        machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in _labels(each)]
         gap: Gap | None = readiness.not_applied(wanted)
         if live and self._is_applied(wanted):
             gap = readiness.control_plane_gap(capi_cluster, live, machines)
-        running = Version.reported(at(live, "status.version"))
+        running = Version.reported(dig(live, "status", "version"))
         return Observation(
             initialized=readiness.is_initialized(live),
             control_plane=gap,
             workers=first_gap(list(self._worker_gaps())),
             version=str(running) if running else None,
-            heading_for=at(live, "spec.version"),
+            heading_for=dig(live, "spec", "version"),
             worker_versions={
                 name.removeprefix(f"{self.cluster.metadata.name}-"): str(version)
                 for name, deployment in self._deployments().items()
-                if (version := Version.reported(at(deployment, "spec.template.spec.version")))
+                if (version := Version.reported(dig(deployment, "spec", "template", "spec", "version")))
             },
-            endpoint=_url(at(capi_cluster, "spec.controlPlaneEndpoint") or {}),
+            endpoint=_url(dig(capi_cluster, "spec", "controlPlaneEndpoint") or {}),
         )
 
     async def resolve(self) -> None:
@@ -78,8 +77,8 @@ class CapiProvider(Provider):
         references = _references(self.cluster).items()
         missing = [cause for path, ref in references if ref and (cause := await self._misses(path, ref))]
         if missing:
-            more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
-            raise Failure("MissingDependentObjects", missing[0].message + more, causes=missing)
+            message = some_of([cause.message for cause in missing], limit=1)
+            raise Failure("MissingDependentObjects", message, causes=missing)
 
     async def apply_control_plane(self) -> None:
         await self._apply(manifests.capi_cluster(self.cluster))
@@ -87,7 +86,7 @@ class CapiProvider(Provider):
 
     async def provide_kubeconfig(self) -> None:
         name = self.cluster.kubeconfig_secret
-        if not at(await self.ctx.get("v1/Secret", name), "data.value"):
+        if not dig(await self.ctx.get("v1/Secret", name), "data", "value"):
             raise Waiting("KubeconfigNotWritten", f"Cluster API has not written Secret/{name} yet")
 
     async def apply_workers(self) -> None:
@@ -97,9 +96,9 @@ class CapiProvider(Provider):
     async def delete(self) -> None:
         # Cluster API takes a cluster apart in the right order, for which it needs the other objects to the end.
         for capi_cluster in filter(self._is_ours, await self._labelled(manifests.CLUSTER)):
-            if not at(capi_cluster, "metadata.deletionTimestamp"):
+            if not dig(capi_cluster, "metadata", "deletionTimestamp"):
                 await self.ctx.api.delete(capi_cluster)
-            finalizers = at(capi_cluster, "metadata.finalizers")
+            finalizers = dig(capi_cluster, "metadata", "finalizers")
             held = f", and is held by {', '.join(finalizers)}" if finalizers else ""
             raise Waiting("Deleting", f"Cluster API's {ObjectRef.of(capi_cluster)} is being deleted{held}")
         await self.ctx.prune()
@@ -113,7 +112,7 @@ class CapiProvider(Provider):
             return []  # Then none exist. That Cluster API is missing is for `resolve` to say.
 
     def _is_ours(self, obj: Object) -> bool:
-        return any(owner["uid"] == self.cluster.metadata.uid for owner in at(obj, "metadata.ownerReferences") or ())
+        return any(owner["uid"] == self.cluster.metadata.uid for owner in dig(obj, "metadata", "ownerReferences") or ())
 
     def _is_applied(self, wanted: Object) -> bool:
         return _key(wanted) in self._applied or readiness.has_settings_of(self._live.get(_key(wanted)), wanted)
@@ -135,7 +134,7 @@ class CapiProvider(Provider):
             name = self.cluster.full_name(group)
             live = deployments.pop(name, None)
             wanted = (manifests.deployment(self.cluster, group), manifests.config_template(self.cluster, group))
-            machines = [m for m in self._machines if at(m, "metadata.labels").get(manifests.DEPLOYMENT_LABEL) == name]
+            machines = [each for each in self._machines if _labels(each).get(manifests.DEPLOYMENT_LABEL) == name]
             if behind := [manifest for manifest in wanted if not self._is_applied(manifest)]:
                 yield readiness.not_applied(behind[0])
             elif live and (gap := readiness.deployment_gap(live, machines)):
@@ -170,6 +169,10 @@ def _references(cluster: Cluster) -> dict[str, InfrastructureRef | None]:
 
 def _key(obj: Object) -> tuple[str, str]:
     return obj["kind"], obj["metadata"]["name"]
+
+
+def _labels(obj: Object) -> dict[str, str]:
+    return dig(obj, "metadata", "labels") or {}
 
 
 def _url(endpoint: Object) -> str | None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from upwell import Cause, ObjectRef
-from upwell.operators.cluster.capi.manifests import Object
+from upwell.operators._shared import Object, dig
 from upwell.operators.cluster.observation import (
     CONTROL_PLANE_UNAVAILABLE,
     GROUP_UNAVAILABLE,
@@ -30,17 +29,10 @@ _SETTINGS = (
 )
 
 
-def at(obj: Object | None, path: str) -> Any:
-    """Return the value at a dotted path, or None."""
-    value: Any = obj
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def has_settings_of(live: Object | None, wanted: Object) -> bool:
     """Whether `live` exists, and asks for what `wanted` does."""
-    return live is not None and all(at(live, path) == at(wanted, path) for path in _SETTINGS)
+    paths = (setting.split(".") for setting in _SETTINGS)
+    return live is not None and all(dig(live, *path) == dig(wanted, *path) for path in paths)
 
 
 def not_applied(wanted: Object) -> Gap:
@@ -48,7 +40,7 @@ def not_applied(wanted: Object) -> Gap:
 
 
 def is_initialized(control_plane: Object | None) -> bool:
-    flag = at(control_plane, "status.initialization.controlPlaneInitialized")
+    flag = dig(control_plane, "status", "initialization", "controlPlaneInitialized")
     return flag is True or any(each["type"] == "Available" for each in _conditions(control_plane, "True", any_age=True))
 
 
@@ -81,25 +73,25 @@ def _with_causes(
 
 
 def _stale(live: Object) -> Gap | None:
-    generation = at(live, "metadata.generation")
-    if at(live, "status.observedGeneration") == generation:
+    generation = dig(live, "metadata", "generation")
+    if dig(live, "status", "observedGeneration") == generation:
         return None
     return Gap(OUTDATED, f"Cluster API has not yet seen generation {generation} of {ObjectRef.of(live)}")
 
 
 def _old_version(live: Object) -> Gap | None:
     # Cluster API can move observedGeneration before any machine has been replaced.
-    running, wanted = at(live, "status.version"), at(live, "spec.version")
+    running, wanted = dig(live, "status", "version"), dig(live, "spec", "version")
     if Version.reported(running) == Version.reported(wanted):
         return None
     return Gap(ROLLING, f"{ObjectRef.of(live)} runs {running or 'no version yet'}, and is on its way to {wanted}")
 
 
 def _machines_gap(live: Object) -> Gap | None:
-    present, ready, current = (at(live, f"status.{n}") or 0 for n in ("replicas", "readyReplicas", "upToDateReplicas"))
+    present, ready, current = (dig(live, "status", n) or 0 for n in ("replicas", "readyReplicas", "upToDateReplicas"))
     if current != present:
         return Gap(ROLLING, f"{ObjectRef.of(live)} has {current} of {present} machines up to date")
-    return replica_gap(str(ObjectRef.of(live)), wanted=at(live, "spec.replicas") or 0, present=present, ready=ready)
+    return replica_gap(str(ObjectRef.of(live)), wanted=dig(live, "spec", "replicas") or 0, present=present, ready=ready)
 
 
 def _unavailable(live: Object, reason: str) -> Gap | None:
@@ -116,9 +108,9 @@ def _unhealthy(live: Object) -> Iterator[Cause]:
 def _failures(live: Object | None) -> Iterator[Cause]:
     if live is None:
         return
-    message = at(live, "status.deprecated.v1beta1.failureMessage")
+    message = dig(live, "status", "deprecated", "v1beta1", "failureMessage")
     if message and _is_current(live, live["status"]):
-        reason = at(live, "status.deprecated.v1beta1.failureReason") or "Failed"
+        reason = dig(live, "status", "deprecated", "v1beta1", "failureReason") or "Failed"
         yield Cause(object=ObjectRef.of(live), reason=reason, message=message, terminal=True)
     yield from (_cause(live, each) for each in _conditions(live) if each.get("reason") == "InternalError")
 
@@ -126,15 +118,15 @@ def _failures(live: Object | None) -> Iterator[Cause]:
 def _conditions(
     live: Object | None, status: str | None = None, type: str | None = None, *, any_age: bool = False
 ) -> Iterator[Object]:
-    for condition in at(live, "status.conditions") or ():
+    for condition in dig(live, "status", "conditions") or ():
         matches = status in (None, condition["status"]) and type in (None, condition["type"])
         if live and matches and (any_age or _is_current(live, condition)):
             yield condition
 
 
 def _is_current(live: Object, stamped: Object) -> bool:
-    observed = stamped.get("observedGeneration") or at(live, "status.observedGeneration")
-    return observed in (None, at(live, "metadata.generation"))
+    observed = stamped.get("observedGeneration") or dig(live, "status", "observedGeneration")
+    return observed in (None, dig(live, "metadata", "generation"))
 
 
 def _cause(live: Object, condition: Object) -> Cause:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
-from typing import Any
 
 from upwell import ApiError
 from upwell.local import Node, NodeSimulator
+from upwell.operators._shared import Object
 from upwell.operators.cluster.kinds import GROUP_LABEL
 from upwell.operators.cluster.local.plane import CONTROLLERS, Plane
 from upwell.operators.cluster.local.state import Group
@@ -86,7 +86,7 @@ class Workers:
             self._simulator = await self._stack.enter_async_context(NodeSimulator(self._plane.client, nodes))
 
 
-def _takes_pods(node: dict[str, Any]) -> bool:
+def _takes_pods(node: Object) -> bool:
     # The controller manager lifts this taint, so its absence also shows that one to be at work.
     tainted = any(taint["key"] == "node.kubernetes.io/not-ready" for taint in node["spec"].get("taints", ()))
     conditions = node["status"].get("conditions", ())

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import msgspec
 
 from upwell import Cause, ObjectRef, SetupError, load_documents
+from upwell.operators._shared import Object, dig
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
 from upwell.operators.extension.content.fetch import Format
 from upwell.operators.extension.content.layers import Files
 from upwell.operators.extension.failures import headed
-from upwell.operators.extension.objects import CRD_KIND, Object, dig, group_kind, shape_problem
+from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
 
 _ANNOTATIONS = "metadata/annotations.yaml"
 _PACKAGE = "operators.operatorframework.io.bundle.package.v1"

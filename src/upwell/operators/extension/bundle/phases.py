@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from upwell import ObjectRef, Stalled
+from upwell.operators._shared import Object
 from upwell.operators.extension.kinds.revision import MAX_PHASE_OBJECTS, MAX_PHASES
-from upwell.operators.extension.objects import CRD_KIND, GroupKind, Object, group_kind
+from upwell.operators.extension.objects import CRD_KIND, GroupKind, group_kind
 
 Phases = dict[str, list[Object]]
 """Objects by the name of their phase, in the order of the rollout."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from upwell import Stalled
+from upwell.operators._shared import DNS_LABEL, Object, dig, digest_of
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion, Deployment, Permission
 from upwell.operators.extension.bundle.parse import Contents
 from upwell.operators.extension.bundle.phases import CLUSTER_SCOPED, RBAC, Phases, into_phases
-from upwell.operators.extension.kinds.common import DNS_LABEL
-from upwell.operators.extension.objects import Object, dig, digest_of, group_kind
+from upwell.operators.extension.objects import group_kind
 
 INVALID_CONFIGURATION = "InvalidConfiguration"
 

@@ -1,8 +1,7 @@
 """Keeping a ClusterCatalog's content loaded."""
 
-from datetime import UTC, datetime
-
 from upwell import Context, Failure, Outcome, cause_of
+from upwell.operators._shared import now
 from upwell.operators.extension.catalog.parse import INVALID_CATALOG
 from upwell.operators.extension.catalog.shelf import Content, Slot, shelf
 from upwell.operators.extension.content.fetch import Fetcher, fetcher
@@ -36,7 +35,7 @@ async def reconcile(catalog: ClusterCatalog, ctx: Context) -> None:
         slot.tried.set()
     if catalog.status.resolved_source != slot.content.source:
         catalog.status.resolved_source = slot.content.source
-        catalog.status.last_unpacked = datetime.now(UTC).replace(microsecond=0)
+        catalog.status.last_unpacked = now()
 
 
 async def finalize(catalog: ClusterCatalog, ctx: Context) -> None:

@@ -7,11 +7,11 @@ import msgspec
 from semver import Version
 
 from upwell import Cause, Failure, SetupError, load_documents
+from upwell.operators._shared import dig, holds_documents
 from upwell.operators.extension.catalog.index import Bundle, Entry, Index, Package
 from upwell.operators.extension.content.fetch import Format
 from upwell.operators.extension.content.layers import Files
 from upwell.operators.extension.failures import headed
-from upwell.operators.extension.objects import dig
 from upwell.operators.extension.versions import Range
 
 INVALID_CATALOG = "InvalidCatalog"
@@ -181,7 +181,7 @@ def _folder_in_image(labels: dict[str, str]) -> str:
 
 
 CATALOG = Format(
-    wanted=lambda path: path.lower().endswith((".yaml", ".yml", ".json")),
+    wanted=holds_documents,
     folder_in_image=_folder_in_image,
     parse=parse_catalog,
 )

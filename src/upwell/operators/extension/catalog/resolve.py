@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from semver import Version
 
 from upwell import Failure, Stalled
+from upwell.operators._shared import some_of
 from upwell.operators.extension.catalog.index import Bundle, Entry, Offer
-from upwell.operators.extension.failures import some_of
 from upwell.operators.extension.kinds.extension import BundleId, CatalogFilter
 from upwell.operators.extension.versions import Range
 

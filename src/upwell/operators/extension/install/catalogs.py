@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from upwell import Context, Failure, Waiting
+from upwell.operators._shared import some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.catalog.index import Offer
 from upwell.operators.extension.catalog.shelf import shelf
-from upwell.operators.extension.failures import some_of
 from upwell.operators.extension.kinds.catalog import ClusterCatalog
 from upwell.operators.extension.kinds.extension import CatalogFilter
 

@@ -1,8 +1,9 @@
 """Reconciling and finalizing a ClusterExtension."""
 
 from upwell import Cause, Context, Failure, Stalled, Waiting
+from upwell.operators._shared import controller_uid, some_of
 from upwell.operators.extension import keys
-from upwell.operators.extension.failures import classifying_errors, some_of
+from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.install.catalogs import survey
 from upwell.operators.extension.install.conditions import Relayed
 from upwell.operators.extension.install.deprecation import Notices
@@ -40,7 +41,7 @@ async def finalize(extension: ClusterExtension, ctx: Context) -> None:
     if "orphan" in extension.metadata.finalizers:
         return
     history = await _review(extension, ctx)
-    own = History(revision for revision in history.all if revision.controller_uid == extension.metadata.uid)
+    own = History(revision for revision in history.all if controller_uid(revision) == extension.metadata.uid)
     with classifying_errors("uninstalling"):
         for revision in own.all:
             if revision.metadata.deletion_timestamp is None:
@@ -66,7 +67,7 @@ async def _review(extension: ClusterExtension, ctx: Context) -> History:
 
 async def _keep_in_step(extension: ClusterExtension, history: History, ctx: Context) -> None:
     for revision in history.all:
-        if revision.controller_uid is None and revision.metadata.deletion_timestamp is None:
+        if revision.metadata.controller is None and revision.metadata.deletion_timestamp is None:
             # An earlier extension of this name was deleted with --cascade=orphan.
             owners = [*revision.metadata.owner_references, controlled_by(extension)]
             await ctx.api.patch(revision, {"metadata": {"ownerReferences": owners}})

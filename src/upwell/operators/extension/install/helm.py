@@ -8,8 +8,9 @@ import msgspec
 from semver import Version
 
 from upwell import Failure, SetupError, load_documents
+from upwell.operators._shared import Object, dig, holds_documents
 from upwell.operators.extension import keys
-from upwell.operators.extension.objects import CRD_KIND, Object, dig, group_kind, shape_problem
+from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
 from upwell.operators.extension.revision.storage import inflate
 
 MIGRATION_FAILED = "MigrationFailed"
@@ -54,7 +55,9 @@ def deployed_release(name: str, namespace: str, secrets: Sequence[Object]) -> Re
         packed = base64.b64decode(base64.b64decode(dig(secret, "data", "release") or ""))
         stored = msgspec.json.decode(inflate(packed, limit=_MAX_RELEASE_BYTES), type=_Stored)
         objects = list(_objects(stored.manifest.encode(), "its manifest"))
-        files = [file for file in stored.chart.files or () if _holds_crds(file.name)]
+        files = [
+            file for file in stored.chart.files or () if file.name.startswith("crds/") and holds_documents(file.name)
+        ]
         crds = [obj for file in files for obj in _objects(file.data or b"", file.name) if group_kind(obj) == CRD_KIND]
     except (ValueError, SetupError) as error:
         raise Failure(MIGRATION_FAILED, f"{where} does not decode: {error}") from None
@@ -84,10 +87,6 @@ def _objects(data: bytes, source: str) -> Iterator[Object]:
             if problem := shape_problem(obj):
                 raise ValueError(f"{source}: {problem}")
             yield obj
-
-
-def _holds_crds(path: str) -> bool:
-    return path.startswith("crds/") and path.lower().endswith((".yaml", ".yml", ".json"))
 
 
 def _label(secret: Object, name: str) -> str:

@@ -1,6 +1,7 @@
 """Taking over from Helm, with no object made anew and no pod restarted."""
 
 from upwell import Context, Failure, KindNotServed, ObjectRef
+from upwell.operators._shared import Object, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import into_phases
 from upwell.operators.extension.bundle.render import marked, placed
@@ -10,7 +11,7 @@ from upwell.operators.extension.install.revisions import Draft, target_of
 from upwell.operators.extension.kinds.common import AVAILABLE
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import CRD, SECRET, Object, identity
+from upwell.operators.extension.objects import CRD, SECRET
 
 
 async def draft_from_helm(extension: ClusterExtension, name: str, catalogs: Survey, ctx: Context) -> Draft:

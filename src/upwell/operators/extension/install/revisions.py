@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from upwell import ApiError, Cause, Context, Metadata, ObjectRef, OwnerReference, unsafe_changes
+from upwell.operators._shared import Object, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import Phases
 from upwell.operators.extension.bundle.render import Target
@@ -13,7 +14,7 @@ from upwell.operators.extension.failures import headed
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, RevisionSpec
-from upwell.operators.extension.objects import CRD, Object, controlled_by, digest_of
+from upwell.operators.extension.objects import CRD, controlled_by
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import pack
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from semver import Version
 
 from upwell import Context, Failure, Host
+from upwell.operators._shared import digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.parse import BUNDLE, Contents
 from upwell.operators.extension.bundle.render import render
@@ -18,7 +19,6 @@ from upwell.operators.extension.install.history import bundle_of
 from upwell.operators.extension.install.revisions import Draft, check_crds, request_of, target_of
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import digest_of
 
 _CACHED_BUNDLES = 64
 _NOT_FETCHED = ("SourceUnavailable", "InvalidReference")

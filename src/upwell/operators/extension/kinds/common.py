@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from upwell import Model, Rule
+from upwell.operators._shared import DNS_LABEL
 
 AVAILABLE = "Available"
 PROGRESSING = "Progressing"
 SUCCEEDED = "Succeeded"
 
-DNS_LABEL = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
-DnsLabel = Annotated[str, Meta(pattern=DNS_LABEL, max_length=63)]
+DnsLabel = Annotated[str, Meta(pattern=f"^{DNS_LABEL}$", max_length=63)]
 Name = Annotated[str, Meta(min_length=1, max_length=253)]
 DeadlineMinutes = Annotated[int, Meta(ge=1, le=720)]
 

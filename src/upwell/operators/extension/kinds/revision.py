@@ -150,11 +150,6 @@ class ClusterExtensionRevision(
         return self.metadata.labels.get(keys.OWNER_NAME) or None
 
     @property
-    def controller_uid(self) -> str | None:
-        """The uid of the extension that controls this revision."""
-        return next((owner.uid for owner in self.metadata.owner_references if owner.controller), None)
-
-    @property
     def is_active(self) -> bool:
         """Whether it is neither archived nor being deleted."""
         return self.spec.lifecycle_state == "Active" and self.metadata.deletion_timestamp is None

@@ -1,7 +1,8 @@
 """Reconciling and finalizing a ClusterExtensionRevision."""
 
 from upwell import Cause, Context, Failure, Waiting
-from upwell.operators.extension.failures import classifying_errors, some_of
+from upwell.operators._shared import controller_uid, some_of
+from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
@@ -52,7 +53,7 @@ def _purpose_of_deleting(revision: ClusterExtensionRevision, extension: ClusterE
         return Purpose.RELEASE
     if extension is None:
         return Purpose.RETIRE
-    uninstalling = extension.metadata.deletion_timestamp and extension.metadata.uid == revision.controller_uid
+    uninstalling = extension.metadata.deletion_timestamp and extension.metadata.uid == controller_uid(revision)
     return Purpose.UNINSTALL if uninstalling else Purpose.RELEASE
 
 

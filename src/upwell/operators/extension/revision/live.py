@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from upwell import ApiError, Context, KindNotServed, ObjectRef
+from upwell.operators._shared import Object
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import Object
 from upwell.operators.extension.revision.ownership import controller_of
 
 _CONFLICT_RETRIES = 8

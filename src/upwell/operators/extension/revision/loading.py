@@ -5,18 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from upwell import Cause, Context, Failure, ObjectRef, Stalled
+from upwell.operators._shared import Object, controller_uid, digest_of, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import headed
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, ObservedPhase, Protection, SecretKey
-from upwell.operators.extension.objects import (
-    SECRET,
-    Object,
-    controlled_by,
-    describe,
-    digest_of,
-    identity,
-    shape_problem,
-)
+from upwell.operators.extension.objects import SECRET, controlled_by, describe, shape_problem
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.ownership import controller_of
 from upwell.operators.extension.revision.storage import unpack
@@ -67,7 +60,7 @@ async def _read_secret(namespace: str | None, name: str, revision: ClusterExtens
         message = f"the Secret {name} in {namespace} could change; set `immutable: true` on it"
         raise Stalled("ObjectSourceMutable", message, step="load")
     holder = controller_of(secret)
-    if secret.get("type") == keys.OBJECT_DATA and holder and holder.uid == revision.controller_uid:
+    if secret.get("type") == keys.OBJECT_DATA and holder and holder.uid == controller_uid(revision):
         # The extension made it before there was a revision to own it.
         await ctx.api.patch(secret, {"metadata": {"ownerReferences": [controlled_by(revision)]}})
     return secret

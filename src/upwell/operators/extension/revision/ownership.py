@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from upwell import ObjectRef
+from upwell.operators._shared import Object, dig
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection
-from upwell.operators.extension.objects import CRD_KIND, Object, describe, dig, group_kind
+from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 
 PARENT = "upwell.dev/parent"
 """What `ctx.apply(owned=False)` writes in place of an owner reference."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from upwell.operators._shared import Object, canonical, dig
 from upwell.operators.extension.kinds.revision import Assertion, Probe, ProbeSelector
-from upwell.operators.extension.objects import CRD_KIND, GroupKind, Object, canonical, dig, group_kind
+from upwell.operators.extension.objects import CRD_KIND, GroupKind, group_kind
 
 NOT_OBSERVED = "status.observedGeneration is behind metadata.generation"
 

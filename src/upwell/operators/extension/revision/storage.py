@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import msgspec
 
 from upwell import Cause, ObjectRef
+from upwell.operators._shared import Object, canonical, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import BUNDLE_TOO_LARGE, Phases
 from upwell.operators.extension.content.layers import GZIP_MAGIC
 from upwell.operators.extension.failures import headed
 from upwell.operators.extension.kinds.extension import ClusterExtension
 from upwell.operators.extension.kinds.revision import Phase, PhaseObject, SecretKey
-from upwell.operators.extension.objects import Object, canonical, controlled_by, digest_of
+from upwell.operators.extension.objects import controlled_by
 
 MAX_SECRET_BYTES = 900 * 2**10
 MAX_OBJECT_BYTES = 10 * 2**20

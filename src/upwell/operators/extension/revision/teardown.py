@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from enum import Enum, auto
 
 from upwell import Cause, Context, ObjectRef, Waiting
+from upwell.operators._shared import Object, controller_uid, dig, some_of
 from upwell.operators.extension import keys
-from upwell.operators.extension.failures import classifying_errors, headed, some_of
+from upwell.operators.extension.failures import classifying_errors, headed
 from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
-from upwell.operators.extension.objects import CRD_KIND, Object, describe, dig, group_kind
+from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 from upwell.operators.extension.revision.live import amend, controlling_revision, find, refreshed
 from upwell.operators.extension.revision.ownership import PARENT, controls, holds_data, retention_label
 
@@ -55,7 +56,7 @@ class Teardown:
 
     async def _goes_with_a_sibling(self, live: Object) -> bool:
         other = await controlling_revision(live, self._ctx)
-        if other is None or other.controller_uid != self._revision.controller_uid:
+        if other is None or controller_uid(other) != controller_uid(self._revision):
             return False
         return other.spec.lifecycle_state == "Active"
 

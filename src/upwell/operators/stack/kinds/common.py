@@ -1,14 +1,11 @@
 """What several of the kinds share."""
 
-import hashlib
 import re
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
-from upwell import Model, Resource, Rule, to_wire
+from upwell import Model, Rule
 
 GROUP = "stack.upwell.dev"
 VERSION = "v1alpha1"
@@ -93,18 +90,3 @@ class ProjectInfo(Model):
 def seconds(duration: str) -> float:
     """Return the length of a `Duration` such as `1h30m`."""
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_DURATION_PART, duration))
-
-
-def now() -> datetime:
-    """Return the time in whole seconds, as Kubernetes keeps it."""
-    return datetime.now(UTC).replace(microsecond=0)
-
-
-def digest(value: object) -> str:
-    """Return `sha256:<hex>` of any model or JSON value."""
-    return "sha256:" + hashlib.sha256(msgspec.json.encode(to_wire(value), order="sorted")).hexdigest()
-
-
-def controller_uid(obj: Resource) -> str | None:
-    """Return the uid of the object that controls `obj`."""
-    return next((owner.uid for owner in obj.metadata.owner_references if owner.controller), None)

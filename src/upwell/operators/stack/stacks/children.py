@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from upwell import ApiError, Cause, Context, Failure, Stalled, Waiting
+from upwell.operators._shared import controller_uid
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import controller_uid
 from upwell.operators.stack.kinds.stack import CurrentUpdate
 from upwell.operators.stack.stacks.inputs import Inputs
 from upwell.operators.stack.stacks.manifests import update_for

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from upwell import Context
+from upwell.operators._shared import controller_uid, now
 from upwell.operators.stack.kinds import Stack, Update
-from upwell.operators.stack.kinds.common import controller_uid, now, seconds
+from upwell.operators.stack.kinds.common import seconds
 from upwell.operators.stack.stacks.manifests import STACK_LABEL
 
 KEPT = 10

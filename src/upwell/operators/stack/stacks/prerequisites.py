@@ -1,8 +1,9 @@
 """Holding a Stack back until the Stacks that it needs have succeeded."""
 
 from upwell import Context, Failure, Stalled, Waiting
+from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack
-from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION, now, seconds
+from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION, seconds
 from upwell.operators.stack.kinds.stack import Prerequisite
 from upwell.operators.stack.stacks.conditions import PREREQUISITE_NOT_SATISFIED
 

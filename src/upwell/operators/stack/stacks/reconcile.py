@@ -6,8 +6,8 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from upwell import Cause, Context, Failure, Waiting
+from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import now
 from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate
 from upwell.operators.stack.kinds.update import describe_pending
 from upwell.operators.stack.stacks import schedule

@@ -4,11 +4,11 @@ import base64
 import re
 from collections.abc import Iterable, Mapping
 from itertools import count
-from typing import Any
 
 import msgspec
 
 from upwell import ApiError, Context, Failure
+from upwell.operators._shared import Object
 from upwell.operators.stack.agent.agent_pb2 import OperationResult
 from upwell.operators.stack.kinds import Update
 from upwell.operators.stack.kinds.common import GROUP
@@ -37,7 +37,7 @@ async def store_outputs(update: Update, outputs: Mapping[str, OperationResult.Ou
     update.status.outputs = name
 
 
-def outputs_secret(update: Update, outputs: Mapping[str, OperationResult.Output]) -> dict[str, Any]:
+def outputs_secret(update: Update, outputs: Mapping[str, OperationResult.Output]) -> Object:
     """Return the Secret with one JSON value for each output."""
     keys, ref = secret_keys(outputs), update.ref
     secret = sorted(keys[name] for name in outputs if outputs[name].secret)

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from upwell import Context, Failure, Waiting
+from upwell.operators._shared import now
 from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.connection import cause_from
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo, now, seconds
+from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo, seconds
 from upwell.operators.stack.kinds.update import describe_pending
 from upwell.operators.stack.updates.conditions import Ended
 from upwell.operators.stack.updates.outputs import store_outputs

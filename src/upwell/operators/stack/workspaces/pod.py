@@ -1,8 +1,7 @@
 """The `pod` driver: each agent is the one pod of a StatefulSet."""
 
-from typing import Any
-
 from upwell import ApiError, Context, Failure, Host, Stalled, Waiting, to_wire
+from upwell.operators._shared import Object
 from upwell.operators.stack.connection import Endpoint, MintedToken
 from upwell.operators.stack.kinds import Workspace
 from upwell.operators.stack.kinds.common import GROUP
@@ -38,7 +37,7 @@ class PodDriver:
 
     async def running_digest(self, workspace: Workspace, ctx: Context) -> str | None:
         pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
-        return _digest_of(pod) if pod and _is_ready(pod) else None
+        return _started_for(pod) if pod and _is_ready(pod) else None
 
     async def start(self, setup: Setup, ctx: Context) -> Endpoint:
         workspace, wanted = setup.workspace, stateful_set(setup, self._options)
@@ -50,7 +49,7 @@ class PodDriver:
                 raise Stalled("SpecInvalid", error.message, object=error.object) from None
             raise
         pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
-        is_current = pod is not None and _digest_of(pod) == setup.digest
+        is_current = pod is not None and _started_for(pod) == setup.digest
         if pod and is_current and _is_ready(pod):
             return self._endpoint(workspace, _address(pod), _instance(pod))
         if pod and not is_current:
@@ -74,7 +73,7 @@ class PodDriver:
         return Endpoint(address, instance, MintedToken(self._host.api, workspace.ref))
 
 
-def service(workspace: Workspace) -> dict[str, Any]:
+def service(workspace: Workspace) -> Object:
     """Return the headless Service that the StatefulSet needs."""
     return {
         "apiVersion": "v1",
@@ -84,11 +83,11 @@ def service(workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def stateful_set(setup: Setup, options: StackOptions) -> dict[str, Any]:
+def stateful_set(setup: Setup, options: StackOptions) -> Object:
     """Return the StatefulSet, or raise `Stalled` if no image is known."""
     workspace, spec = setup.workspace, setup.workspace.spec
     labels = _labels(workspace)
-    pod: dict[str, Any] = {
+    pod: Object = {
         "serviceAccountName": spec.service_account_name,
         "terminationGracePeriodSeconds": _TERMINATION_SECONDS,
         "shareProcessNamespace": True,  # So that the pause container reaps Pulumi's orphans.
@@ -113,7 +112,7 @@ def stateful_set(setup: Setup, options: StackOptions) -> dict[str, Any]:
     }
 
 
-def _container(workspace: Workspace, options: StackOptions) -> dict[str, Any]:
+def _container(workspace: Workspace, options: StackOptions) -> Object:
     spec = workspace.spec
     image = spec.image or options.workspace_image
     if image is None:
@@ -148,24 +147,24 @@ def _labels(workspace: Workspace) -> dict[str, str]:
     return {f"{GROUP}/workspace": workspace.metadata.name}
 
 
-def _digest_of(pod: dict[str, Any]) -> str | None:
+def _started_for(pod: Object) -> str | None:
     annotations: dict[str, str] = pod["metadata"].get("annotations") or {}
     return annotations.get(DIGEST_ANNOTATION)
 
 
-def _is_ready(pod: dict[str, Any]) -> bool:
+def _is_ready(pod: Object) -> bool:
     status = pod.get("status", {})
     ready = any(entry["type"] == "Ready" and entry["status"] == "True" for entry in status.get("conditions", ()))
     return ready and "podIP" in status and "deletionTimestamp" not in pod["metadata"]
 
 
-def _address(pod: dict[str, Any]) -> str:
+def _address(pod: Object) -> str:
     # Not the Service's name, for which DNS may still give the address of the pod before.
     ip = pod["status"]["podIP"]
     return f"[{ip}]:{PORT}" if ":" in ip else f"{ip}:{PORT}"
 
 
-def _instance(pod: dict[str, Any]) -> str:
+def _instance(pod: Object) -> str:
     containers = pod["status"].get("containerStatuses", ())
     restarts = sum(container["restartCount"] for container in containers if container["name"] == _CONTAINER)
     return f"{pod['metadata']['uid']}/{restarts}"

@@ -7,10 +7,11 @@ import msgspec
 from google.protobuf.message import Message
 
 from upwell import Context, Failure, Waiting
+from upwell.operators._shared import digest_of
 from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.connection import CallFailed, Connection, cause_from
 from upwell.operators.stack.kinds import Program
-from upwell.operators.stack.kinds.common import ProjectInfo, digest
+from upwell.operators.stack.kinds.common import ProjectInfo
 from upwell.operators.stack.kinds.workspace import ConfigItem
 from upwell.operators.stack.references import Secrets
 from upwell.operators.stack.workspaces.driver import Setup
@@ -83,7 +84,7 @@ async def _source(setup: Setup, ctx: Context) -> pb.FetchRequest:
     program = await ctx.get(Program, spec.program.name)
     if program is None:
         raise Failure("SourceUnavailable", f"Program/{spec.program.name} does not exist")
-    if (revision := digest(program.spec)) != spec.program.digest:
+    if (revision := digest_of(program.spec)) != spec.program.digest:
         raise Waiting("Initializing", f"{program.ref} is at {revision}; waiting for spec.program.digest to say so")
     project = pb.ProjectInfo(name=program.metadata.name, runtime=program.spec.runtime)
     return pb.FetchRequest(program=pb.FetchRequest.Files(files=program.spec.files), project=project)

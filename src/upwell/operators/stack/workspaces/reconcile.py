@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from upwell import Context, Failure, Outcome, Stalled, Waiting
+from upwell.operators._shared import digest_of
 from upwell.operators.stack.connection import connect
 from upwell.operators.stack.kinds import Update, Workspace
-from upwell.operators.stack.kinds.common import BACKEND_VARIABLE, digest
+from upwell.operators.stack.kinds.common import BACKEND_VARIABLE
 from upwell.operators.stack.reasons import backoff
 from upwell.operators.stack.references import read_secrets
 from upwell.operators.stack.updates.runs import background_runs
@@ -71,7 +72,7 @@ async def _setup_of(workspace: Workspace, ctx: Context) -> Setup:
         message = f"the state at {backend} would be lost with the workspace; give an absolute path, as in file:///state"
         raise Stalled("SpecInvalid", message)
     spec = replace(workspace.spec, retry_max_backoff_duration_seconds=1)  # The agent knows nothing of that field.
-    return Setup(workspace, secrets, digest([workspace.metadata.uid, spec, secrets.revision]))
+    return Setup(workspace, secrets, digest_of([workspace.metadata.uid, spec, secrets.revision]))
 
 
 async def _drain(workspace: Workspace, ctx: Context) -> None:
