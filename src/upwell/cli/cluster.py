@@ -23,6 +23,7 @@ from upwell.diagnose.wait import Progress, wait_by
 from upwell.kube import ApiError, Client, KindNotServed, load_config
 from upwell.model import kind_info, to_wire
 from upwell.operators.cluster import Cluster
+from upwell.operators.cluster.kinds import kubeconfig_secret
 from upwell.operators.cluster.validation import violations
 from upwell.operators.cluster.versions import require_releases, wanted_release
 from upwell.status.errors import SetupError
@@ -253,8 +254,8 @@ def _check_writable(path: Path) -> None:
 
 
 async def _save_kubeconfig(client: Client, cluster: Cluster, path: Path) -> None:
-    secret = await client.get("v1/Secret", cluster.kubeconfig_secret, namespace=cluster.metadata.namespace)
-    where = f"the key `value` of Secret/{cluster.kubeconfig_secret}"
+    secret = await client.get("v1/Secret", kubeconfig_secret(cluster), namespace=cluster.metadata.namespace)
+    where = f"the key `value` of Secret/{kubeconfig_secret(cluster)}"
     if not (value := text_at(secret, "data", "value")):
         raise SetupError(f"{where} has gone; read it with kubectl once the operator has put it back")
     try:

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import inspect
 
 from upwell.model import Metadata, kind_info
-from upwell.operators.cluster import Cluster, ClusterSpec
+from upwell.operators.cluster import Cluster
+from upwell.operators.cluster.kinds import ClusterSpec
 from upwell.status.documents import MAX_BYTES, load_documents
 from upwell.status.errors import SetupError
 from upwell.status.fields import text_at

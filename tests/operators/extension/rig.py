@@ -12,6 +12,7 @@ from upwell.operators.extension import (
     keys,
     operator,
 )
+from upwell.operators.extension.kinds.revision import inventory_of
 from upwell.operators.extension.objects import CRD
 
 API = f"{keys.GROUP}/{keys.VERSION}"
@@ -105,7 +106,7 @@ class Rig:
 
     async def uids(self, name):
         """The uids of a revision's live objects."""
-        inventory = (await self.cluster.get(revision(name))).inventory
+        inventory = inventory_of(await self.cluster.get(revision(name)))
         live = {str(ref): await self.get(f"{ref.api_version}/{ref.kind}", ref.name, ref.namespace) for ref in inventory}
         return {ref: obj["metadata"]["uid"] for ref, obj in live.items() if obj}
 

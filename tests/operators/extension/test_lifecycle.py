@@ -6,6 +6,7 @@ from tests.operators.extension import content
 from tests.operators.extension.content import bundle, manifest
 from tests.operators.extension.rig import DEPLOYMENT, revision, says
 from upwell.operators.extension import keys
+from upwell.operators.extension.kinds.revision import inventory_of
 from upwell.operators.extension.revision import teardown
 
 SETTINGS = manifest("v1", "ConfigMap", "settings", data={"mode": "fast"})
@@ -135,7 +136,7 @@ async def test_a_foreign_finalizer_shows_on_the_extension_and_an_uninstall_leave
     await rig.until_installed(extension, "1.1.0")
 
     widget = await cluster.patch(await store_widget(rig), HOLD)
-    inventory = (await cluster.get(revision("widget-2"))).inventory
+    inventory = inventory_of(await cluster.get(revision("widget-2")))
     await cluster.delete(extension)
     await rig.until_risen(extension, "widget-2", "True/Retrying", "TeardownPending", timeout=90)
     assert await rig.get(DEPLOYMENT, "widget"), "the operator must outlive its CRD, to clear its finalizers"

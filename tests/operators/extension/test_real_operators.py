@@ -7,6 +7,7 @@ import pytest
 from tests.operators.extension.content import RBAC, manifest
 from tests.operators.extension.rig import DEPLOYMENT, revision, root_reasons, says
 from upwell.operators.extension import keys
+from upwell.operators.extension.kinds.revision import inventory_of
 from upwell.operators.extension.revision import deadline
 
 LIMITADOR = "limitador-operator"
@@ -156,7 +157,7 @@ async def test_apicast_needs_a_namespace_to_watch(real):
     config = {"configType": "Inline", "inline": {"watchNamespace": real.namespace}}
     await real.cluster.patch(extension, {"spec": {"config": config}})
     await real.until_installed(extension, "0.0.1")
-    kinds = [ref.kind for ref in (await real.cluster.get(revision("apicast-1"))).inventory]
+    kinds = [ref.kind for ref in inventory_of(await real.cluster.get(revision("apicast-1")))]
     assert (len(kinds), "Role" in kinds, "ClusterRole" in kinds) == (6, True, False)
 
 

@@ -6,6 +6,7 @@ from tests.operators.stack.cloud import STACK, Cloud, serving
 from tests.operators.stack.rig import EXPORTS_ONE, LOCKED, literal, words
 from upwell.manifests.rbac import rbac_rules
 from upwell.operators.stack import operator
+from upwell.operators.stack.kinds.update import error_of, is_complete
 
 
 def assert_update_was_locked_out(update):
@@ -65,7 +66,7 @@ async def test_a_locked_stack_says_so_counts_its_failures_and_recovers_alone(clu
     await rig.until(stack, lambda now: failures(now) >= 15)
 
     async def only_the_newest_and_the_last_good_are_kept():
-        kept = [update.error is None for update in await rig.updates("nginx-stack") if update.is_complete]
+        kept = [error_of(update) is None for update in await rig.updates("nginx-stack") if is_complete(update)]
         return kept == [True] + [False] * 10
 
     await cluster.eventually(only_the_newest_and_the_last_good_are_kept)

@@ -125,11 +125,12 @@ class Cluster(
     spec: ClusterSpec
     status: ClusterStatus = ClusterStatus()
 
-    @property
-    def kubeconfig_secret(self) -> str:
-        """The name of the kubeconfig's Secret, by Cluster API's convention."""
-        return f"{self.metadata.name}-kubeconfig"
 
-    def full_name(self, group: WorkerGroup) -> str:
-        """Return the name that a worker group's objects have, or start with."""
-        return f"{self.metadata.name}-{group.name}"
+def kubeconfig_secret(cluster: Cluster) -> str:
+    """Return the name of the kubeconfig's Secret, by Cluster API's convention."""
+    return f"{cluster.metadata.name}-kubeconfig"
+
+
+def full_name(cluster: Cluster, group: WorkerGroup) -> str:
+    """Return the name that a worker group's objects have, or start with."""
+    return f"{cluster.metadata.name}-{group.name}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from upwell import Failure, Stalled, Waiting
 from upwell.operators._shared import some_of
-from upwell.operators.cluster.kinds import SecretRef
+from upwell.operators.cluster.kinds import SecretRef, kubeconfig_secret
 from upwell.operators.cluster.observation import Gap
 from upwell.operators.cluster.provider import Provider
 from upwell.operators.cluster.validation import violations
@@ -57,7 +57,7 @@ async def _await_control_plane(provider: Provider) -> None:
 
 async def _provide_kubeconfig(provider: Provider) -> None:
     await provider.provide_kubeconfig()
-    provider.cluster.status.kubeconfig_secret_ref = SecretRef(name=provider.cluster.kubeconfig_secret)
+    provider.cluster.status.kubeconfig_secret_ref = SecretRef(name=kubeconfig_secret(provider.cluster))
 
 
 async def _await_workers(provider: Provider) -> None:

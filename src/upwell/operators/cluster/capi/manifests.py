@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from upwell import to_wire
 from upwell.operators._shared import Object
-from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, GROUP_LABEL, Cluster, WorkerGroup
+from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, GROUP_LABEL, Cluster, WorkerGroup, full_name
 from upwell.operators.cluster.versions import wanted_release
 
 CLUSTER = "cluster.x-k8s.io/v1beta2/Cluster"
@@ -47,11 +47,11 @@ def config_template(cluster: Cluster, group: WorkerGroup) -> Object:
     labels = ",".join(f"{key}={value}" for key, value in sorted({GROUP_LABEL: group.name, **group.labels}.items()))
     registration = {"kubeletExtraArgs": _arguments({"node-labels": labels})}
     spec = {"template": {"spec": {"joinConfiguration": {"nodeRegistration": registration}}}}
-    return _manifest(cluster, CONFIG_TEMPLATE, cluster.full_name(group), spec)
+    return _manifest(cluster, CONFIG_TEMPLATE, full_name(cluster, group), spec)
 
 
 def deployment(cluster: Cluster, group: WorkerGroup) -> Object:
-    name = cluster.full_name(group)
+    name = full_name(cluster, group)
     labels = {CLUSTER_NAME_LABEL: cluster.metadata.name, DEPLOYMENT_LABEL: name}
     machine = {
         "clusterName": cluster.metadata.name,

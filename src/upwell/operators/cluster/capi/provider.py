@@ -12,6 +12,8 @@ from upwell.operators.cluster.kinds import (
     Cluster,
     InfrastructureRef,
     WorkerGroup,
+    full_name,
+    kubeconfig_secret,
 )
 from upwell.operators.cluster.observation import SCALING_DOWN, Gap, Observation, first_gap
 from upwell.operators.cluster.provider import Problem, Provider
@@ -37,7 +39,7 @@ class CapiProvider(Provider):
             elif not (ref.kind.isascii() and ref.kind.isalnum()):
                 yield f"{path}.kind", f"{ref.kind!r} is not a kind, such as DockerCluster"
         for index, group in enumerate(cluster.spec.worker_node_group_configurations):
-            if len(name := cluster.full_name(group)) > MAX_LABEL_LENGTH:
+            if len(name := full_name(cluster, group)) > MAX_LABEL_LENGTH:
                 yield f"spec.workerNodeGroupConfigurations[{index}].name", f"{name} has over 63 characters; shorten it"
 
     async def observe(self) -> None:
@@ -85,7 +87,7 @@ class CapiProvider(Provider):
         await self._apply(manifests.control_plane(self.cluster))
 
     async def provide_kubeconfig(self) -> None:
-        name = self.cluster.kubeconfig_secret
+        name = kubeconfig_secret(self.cluster)
         if not dig(await self.ctx.get("v1/Secret", name), "data", "value"):
             raise Waiting("KubeconfigNotWritten", f"Cluster API has not written Secret/{name} yet")
 
@@ -131,7 +133,7 @@ class CapiProvider(Provider):
     def _worker_gaps(self) -> Iterator[Gap]:
         deployments = self._deployments()
         for group in self.cluster.spec.worker_node_group_configurations:
-            name = self.cluster.full_name(group)
+            name = full_name(self.cluster, group)
             live = deployments.pop(name, None)
             wanted = (manifests.deployment(self.cluster, group), manifests.config_template(self.cluster, group))
             machines = [each for each in self._machines if _labels(each).get(manifests.DEPLOYMENT_LABEL) == name]

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from upwell import Cause, Context, Failure, Stalled, Waiting
 from upwell.local import ProgramNotFound, is_port_free, program
-from upwell.operators.cluster.kinds import CLUSTER_NAME_LABEL, INITIALIZED, MAX_LABEL_LENGTH, Cluster
+from upwell.operators.cluster.kinds import (
+    CLUSTER_NAME_LABEL,
+    INITIALIZED,
+    MAX_LABEL_LENGTH,
+    Cluster,
+    full_name,
+    kubeconfig_secret,
+)
 from upwell.operators.cluster.local.fleet import Member, fleet
 from upwell.operators.cluster.local.plane import API_SERVER, ETCD, Plane
 from upwell.operators.cluster.local.preflight import objection
@@ -65,7 +72,7 @@ class LocalProvider(Provider):
         for index, group in enumerate(groups):
             path = f"spec.workerNodeGroupConfigurations[{index}]"
             for_capi[f"{path}.machineGroupRef"] = group.machine_group_ref
-            if len(name := f"{cluster.full_name(group)}-{group.count}") > MAX_LABEL_LENGTH:
+            if len(name := f"{full_name(cluster, group)}-{group.count}") > MAX_LABEL_LENGTH:
                 yield f"{path}.name", f"the node {name} would have over 63 characters; shorten it"
         yield from (
             (path, "this is for `provider: capi`; set that, or remove it") for path in for_capi if for_capi[path]
@@ -143,7 +150,7 @@ class LocalProvider(Provider):
 
     async def provide_kubeconfig(self) -> None:
         assert self._member is not None
-        metadata = {"name": self.cluster.kubeconfig_secret, "labels": {CLUSTER_NAME_LABEL: self.cluster.metadata.name}}
+        metadata = {"name": kubeconfig_secret(self.cluster), "labels": {CLUSTER_NAME_LABEL: self.cluster.metadata.name}}
         await self.ctx.apply(
             {
                 "apiVersion": "v1",
@@ -182,7 +189,7 @@ class LocalProvider(Provider):
         return [
             Group(
                 name=group.name,
-                nodes=[f"{self.cluster.full_name(group)}-{n + 1}" for n in range(min(group.count, MAX_NODES))],
+                nodes=[f"{full_name(self.cluster, group)}-{n + 1}" for n in range(min(group.count, MAX_NODES))],
                 version=wanted_release(self.cluster.spec, group),
                 labels=group.labels,
             )

@@ -8,7 +8,7 @@ from upwell.operators.extension.install.deprecation import Notices, set_deprecat
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING, SUCCEEDED
 from upwell.operators.extension.kinds.extension import INSTALLED, ActiveRevision, ClusterExtension, ExtensionStatus
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded
 from upwell.operators.extension.revision.conditions import BLOCKED, RETRYING, ROLLING_OUT
 
 
@@ -32,7 +32,7 @@ def project(extension: ClusterExtension, outcome: Outcome) -> None:
 
 def _summary(revision: ClusterExtensionRevision) -> ActiveRevision:
     shown = [condition for type in (AVAILABLE, PROGRESSING) if (condition := revision.status.condition(type))]
-    return ActiveRevision(name=revision.metadata.name, conditions=None if revision.has_succeeded else shown or None)
+    return ActiveRevision(name=revision.metadata.name, conditions=None if has_succeeded(revision) else shown or None)
 
 
 def _set_installed(status: ExtensionStatus, installed: ClusterExtensionRevision | None, *, failing: bool) -> None:

@@ -12,7 +12,7 @@ from upwell.operators.extension.install.migration import draft_from_helm, hide_f
 from upwell.operators.extension.install.revisions import create_revision, request_of
 from upwell.operators.extension.install.upgrade import next_draft
 from upwell.operators.extension.kinds.extension import ClusterExtension, InstallStatus
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_stalled
 from upwell.operators.extension.objects import controlled_by
 from upwell.operators.extension.revision.conditions import ROLLING_OUT
 
@@ -97,7 +97,7 @@ async def _advance(extension: ClusterExtension, history: History, ctx: Context) 
 
 def _is_under_way(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:
     """Whether a rollout is to go on, whatever the catalogs say by now."""
-    return not revision.has_succeeded and not revision.is_stalled and _answers(revision, extension)
+    return not has_succeeded(revision) and not is_stalled(revision) and _answers(revision, extension)
 
 
 def _answers(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:

@@ -9,7 +9,7 @@ from upwell import Cause, Condition
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.common import PROGRESSING
 from upwell.operators.extension.kinds.extension import BundleId
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_active, is_stalled
 from upwell.operators.extension.revision.conditions import TROUBLE
 
 _KEPT = 5
@@ -20,9 +20,9 @@ class History:
 
     def __init__(self, revisions: Iterable[ClusterExtensionRevision]) -> None:
         self.all = sorted(revisions, key=lambda revision: revision.spec.revision)
-        self.active = [revision for revision in self.all if revision.is_active]
+        self.active = [revision for revision in self.all if is_active(revision)]
         self.newest = self.active[-1] if self.active else None
-        self.installed = next((revision for revision in reversed(self.active) if revision.has_succeeded), None)
+        self.installed = next((revision for revision in reversed(self.active) if has_succeeded(revision)), None)
         self._heard = [revision for revision in reversed(self.all) if not self._is_moot(revision)]
 
     @property
@@ -53,8 +53,8 @@ class History:
 
     def _is_moot(self, revision: ClusterExtensionRevision) -> bool:
         """Whether it stalled on something that has changed since. To relay that would fail a wait for the fix."""
-        superseded = revision.is_active and revision is not self.newest and not revision.has_succeeded
-        return revision.is_stalled and (
+        superseded = is_active(revision) and revision is not self.newest and not has_succeeded(revision)
+        return is_stalled(revision) and (
             superseded or revision.status.observed_generation != revision.metadata.generation
         )
 

@@ -10,7 +10,7 @@ from upwell.operators.extension.install.helm import MIGRATION_FAILED, deployed_r
 from upwell.operators.extension.install.revisions import Draft, target_of
 from upwell.operators.extension.kinds.common import AVAILABLE
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, is_migrated
 from upwell.operators.extension.objects import CRD, SECRET
 
 
@@ -41,7 +41,7 @@ async def hide_from_helm(extension: ClusterExtension, revision: ClusterExtension
     The revision's annotation names the release until then.
     """
     name = revision.metadata.annotations.get(keys.MIGRATE_FROM_HELM)
-    if not name or not revision.is_migrated:
+    if not name or not is_migrated(revision):
         return True
     available = revision.status.condition(AVAILABLE)
     if available is None or available.status == "Unknown":

@@ -18,7 +18,7 @@ from upwell.operators.extension.install.deprecation import Notices
 from upwell.operators.extension.install.history import bundle_of
 from upwell.operators.extension.install.revisions import Draft, check_crds, request_of, target_of
 from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_migrated
 
 _CACHED_BUNDLES = 64
 _NOT_FETCHED = ("SourceUnavailable", "InvalidReference")
@@ -41,7 +41,7 @@ async def next_draft(
         choice = await ctx.run_blocking(resolve, wanted, catalogs.require_offers(), install.bundle if install else None)
     ctx.note(Notices(choice.offer.package))
     bundle = BundleId(name=choice.bundle.name, version=str(choice.bundle.version))
-    if current and current.is_migrated and kept and kept.version == bundle.version:
+    if current and is_migrated(current) and kept and kept.version == bundle.version:
         return None  # The bundle's objects need not be the chart's, and replacing those could restart pods.
     try:
         with ctx.step("unpack"):
@@ -67,7 +67,7 @@ async def next_draft(
 def _satisfying_bundle(extension: ClusterExtension, current: ClusterExtensionRevision | None) -> BundleId | None:
     """Return the bundle of `current` if that is installed, and is still what the spec asks for."""
     allowed = version_range(extension.spec.source.catalog)
-    bundle = bundle_of(current) if current and current.has_succeeded else None
+    bundle = bundle_of(current) if current and has_succeeded(current) else None
     if current is None or bundle is None or (allowed and not allowed.allows(Version.parse(bundle.version))):
         return None
     same_config = current.metadata.annotations.get(keys.CONFIG_DIGEST) == request_of(extension)[keys.CONFIG_DIGEST]

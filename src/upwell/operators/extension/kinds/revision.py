@@ -144,37 +144,38 @@ class ClusterExtensionRevision(
     spec: RevisionSpec
     status: RevisionStatus = RevisionStatus()
 
-    @property
-    def extension_name(self) -> str | None:
-        """The name that this revision and its siblings share. One written by hand need not have any."""
-        return self.metadata.labels.get(keys.OWNER_NAME) or None
 
-    @property
-    def is_active(self) -> bool:
-        """Whether it is neither archived nor being deleted."""
-        return self.spec.lifecycle_state == "Active" and self.metadata.deletion_timestamp is None
+def extension_name(revision: ClusterExtensionRevision) -> str | None:
+    """Return the name that `revision` and its siblings share. One written by hand need not have any."""
+    return revision.metadata.labels.get(keys.OWNER_NAME) or None
 
-    @property
-    def is_migrated(self) -> bool:
-        """Whether it was made from a Helm release."""
-        return self.metadata.labels.get(keys.MIGRATED) == "true"
 
-    @property
-    def has_succeeded(self) -> bool:
-        """Whether it was ever rolled out in full."""
-        return self.status.is_true(SUCCEEDED)
+def is_active(revision: ClusterExtensionRevision) -> bool:
+    """Whether `revision` is neither archived nor being deleted."""
+    return revision.spec.lifecycle_state == "Active" and revision.metadata.deletion_timestamp is None
 
-    @property
-    def is_stalled(self) -> bool:
-        """Whether its failure is terminal."""
-        return self.status.failure is not None and self.status.failure.terminal
 
-    @property
-    def inventory(self) -> list[ObjectRef]:
-        """Its objects. Empty until it has read them, and until then it has applied none."""
-        return [ref for phase in self.status.observed_phases for ref in phase.objects]
+def is_migrated(revision: ClusterExtensionRevision) -> bool:
+    """Whether `revision` was made from a Helm release."""
+    return revision.metadata.labels.get(keys.MIGRATED) == "true"
 
-    def reason_for(self, type: str) -> str | None:
-        """Return the reason of the condition of this type, if there is one."""
-        condition = self.status.condition(type)
-        return condition.reason if condition else None
+
+def has_succeeded(revision: ClusterExtensionRevision) -> bool:
+    """Whether `revision` was ever rolled out in full."""
+    return revision.status.is_true(SUCCEEDED)
+
+
+def is_stalled(revision: ClusterExtensionRevision) -> bool:
+    """Whether the failure of `revision` is terminal."""
+    return revision.status.failure is not None and revision.status.failure.terminal
+
+
+def inventory_of(revision: ClusterExtensionRevision) -> list[ObjectRef]:
+    """Return the objects of `revision`. Empty until it has read them, and until then it has applied none."""
+    return [ref for phase in revision.status.observed_phases for ref in phase.objects]
+
+
+def reason_for(revision: ClusterExtensionRevision, type: str) -> str | None:
+    """Return the reason of the condition of this type, if there is one."""
+    condition = revision.status.condition(type)
+    return condition.reason if condition else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from upwell import Outcome
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING, SUCCEEDED
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, RevisionStatus
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, RevisionStatus, reason_for
 
 ARCHIVED = "Archived"
 BLOCKED = "Blocked"
@@ -34,7 +34,7 @@ def project(revision: ClusterExtensionRevision, outcome: Outcome) -> None:
     status, failure = revision.status, outcome.failure
     message = shown.message if (shown := failure or outcome.waiting) else ""
     if not outcome.finished:
-        if revision.reason_for(PROGRESSING) in (None, *TROUBLE):
+        if reason_for(revision, PROGRESSING) in (None, *TROUBLE):
             status.set_condition(PROGRESSING, True, ROLLING_OUT, message)
     elif outcome.noted(Unprobed):
         status.set_condition(AVAILABLE, None, MIGRATED, message)

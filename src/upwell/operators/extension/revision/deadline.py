@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from upwell import Cause, Context, Failure, Stalled, Waiting, cause_of
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded
 from upwell.operators.extension.revision.conditions import DEADLINE_EXCEEDED
 from upwell.operators.extension.revision.loading import RETRY_SECONDS
 
@@ -19,7 +19,7 @@ def within_deadline(revision: ClusterExtensionRevision, ctx: Context) -> Iterato
     try:
         yield
     except (Failure, Waiting) as trouble:
-        if minutes is None or created is None or revision.has_succeeded or isinstance(trouble, Stalled):
+        if minutes is None or created is None or has_succeeded(revision) or isinstance(trouble, Stalled):
             raise
         left = (created + minutes * MINUTE - datetime.now(UTC)).total_seconds()
         if left > 0:

@@ -5,7 +5,13 @@ from upwell.operators._shared import controller_uid, some_of
 from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
 from upwell.operators.extension.kinds.extension import ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import (
+    ClusterExtensionRevision,
+    extension_name,
+    has_succeeded,
+    is_migrated,
+    reason_for,
+)
 from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
 from upwell.operators.extension.revision.deadline import within_deadline
 from upwell.operators.extension.revision.live import active_siblings
@@ -22,17 +28,17 @@ async def reconcile(revision: ClusterExtensionRevision, ctx: Context) -> None:
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)
         return
-    if revision.is_migrated and not revision.has_succeeded:
+    if is_migrated(revision) and not has_succeeded(revision):
         ctx.note(Unprobed())
         raise Waiting(MIGRATED, _MIGRATING, after=0)
     with classifying_errors("looking after its siblings"):
         successors = await _settle_succession(revision, ctx)
-    if successors and not revision.has_succeeded:
+    if successors and not has_succeeded(revision):
         await _stand_aside(revision, successors, ctx)
     with within_deadline(revision, ctx), classifying_errors("reconciling"):
         unmet = await Rollout(revision, ctx).run(await load(revision, ctx))
         await _judge(revision, unmet, ctx)
-    if not revision.has_succeeded:
+    if not has_succeeded(revision):
         ctx.wake_after(0)  # To archive the older ones, but only once Succeeded is stored: one is always installed.
 
 
@@ -41,7 +47,7 @@ async def finalize(revision: ClusterExtensionRevision, ctx: Context) -> None:
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)
         return
-    name = revision.extension_name
+    name = extension_name(revision)
     with classifying_errors("reading its extension"):
         # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
         extension = await ctx.api.get(ClusterExtension, name) if name else None
@@ -58,7 +64,7 @@ def _purpose_of_deleting(revision: ClusterExtensionRevision, extension: ClusterE
 
 
 async def _retire(revision: ClusterExtensionRevision, ctx: Context) -> None:
-    if revision.reason_for(PROGRESSING) != ARCHIVED:
+    if reason_for(revision, PROGRESSING) != ARCHIVED:
         await Teardown(revision, Purpose.RETIRE, ctx).run()
 
 
@@ -66,7 +72,7 @@ async def _settle_succession(revision: ClusterExtensionRevision, ctx: Context) -
     """Archive the older Active siblings if this revision has succeeded, and return the newer ones."""
     active, number = await active_siblings(revision, ctx), revision.spec.revision
     for sibling in active:
-        if revision.has_succeeded and sibling.spec.revision < number:
+        if has_succeeded(revision) and sibling.spec.revision < number:
             await ctx.api.patch(sibling, {"spec": {"lifecycleState": "Archived"}})
     return [sibling for sibling in active if sibling.spec.revision > number]
 
@@ -83,7 +89,7 @@ async def _stand_aside(
 
 async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Context) -> None:
     """Return if all probes pass. Waiting for a first rollout is no failure, unless what is awaited reports one."""
-    if revision.reason_for(AVAILABLE) == MIGRATED and {each.assertion for each in unmet} == {NOT_OBSERVED}:
+    if reason_for(revision, AVAILABLE) == MIGRATED and {each.assertion for each in unmet} == {NOT_OBSERVED}:
         ctx.note(Unprobed())  # Taking a Deployment over gives it a new generation, though no pod changes.
         raise Waiting(MIGRATED, _MIGRATING)
     faults = [(each, cause) for each in unmet if not each.handed_over and (cause := await _fault(revision, each, ctx))]
@@ -100,7 +106,7 @@ async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Co
 async def _fault(revision: ClusterExtensionRevision, unmet: Unmet, ctx: Context) -> Cause | None:
     if unmet.live and (failure := (await ctx.inspect(unmet.live)).failure):
         return failure.with_terminal(False)  # It may yet recover, and then so does the rollout.
-    if revision.has_succeeded:
+    if has_succeeded(revision):
         return Cause(object=unmet.ref, reason=PROBE_FAILURE, message=unmet.message, terminal=False)
     return None
 

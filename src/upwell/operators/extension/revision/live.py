@@ -5,7 +5,7 @@ from collections.abc import Callable
 from upwell import ApiError, Context, KindNotServed, ObjectRef
 from upwell.operators._shared import Object
 from upwell.operators.extension import keys
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, extension_name, is_active
 from upwell.operators.extension.revision.ownership import controller_of
 
 _CONFLICT_RETRIES = 8
@@ -31,9 +31,9 @@ async def refreshed(live: Object, ctx: Context) -> Object | None:
 
 async def active_siblings(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
     """Return the Active revisions of the same extension, as they are now."""
-    name = revision.extension_name
+    name = extension_name(revision)
     family = await ctx.list(ClusterExtensionRevision, labels={keys.OWNER_NAME: name}) if name else []
-    return [sibling for sibling in family if sibling.is_active]
+    return [sibling for sibling in family if is_active(sibling)]
 
 
 async def controlling_revision(live: Object, ctx: Context) -> ClusterExtensionRevision | None:

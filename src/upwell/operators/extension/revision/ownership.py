@@ -6,7 +6,7 @@ from enum import Enum, auto
 from upwell import ObjectRef
 from upwell.operators._shared import Object, dig
 from upwell.operators.extension import keys
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, extension_name
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 
 PARENT = "upwell.dev/parent"
@@ -66,7 +66,7 @@ def controls(revision: ClusterExtensionRevision, live: Object) -> bool:
 
 def retention_label(revision: ClusterExtensionRevision) -> str:
     """Return the value of `retained-by` on what `revision` leaves behind."""
-    return revision.extension_name or revision.metadata.name[:63].rstrip("-.")
+    return extension_name(revision) or revision.metadata.name[:63].rstrip("-.")
 
 
 def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterExtensionRevision | None) -> Holder:
@@ -75,7 +75,7 @@ def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterE
         return Holder.ABSENT
     if controls(me, live):
         return Holder.SELF
-    if other and me.extension_name and other.extension_name == me.extension_name:
+    if other and extension_name(me) and extension_name(other) == extension_name(me):
         if other.spec.revision == me.spec.revision:
             return Holder.STRANGER
         return Holder.OLDER_SIBLING if other.spec.revision < me.spec.revision else Holder.NEWER_SIBLING
@@ -98,7 +98,7 @@ def describe_collision(live: Object, other: ClusterExtensionRevision | None) -> 
     """Return one line that names `live` and its present owner."""
     what, controller = describe(ObjectRef.of(live)), controller_of(live)
     if controller:
-        of = f" of the extension {other.extension_name}" if other and other.extension_name else ""
+        of = f" of the extension {extension_name(other)}" if other and extension_name(other) else ""
         return f"{what} is controlled by {controller.kind}/{controller.name}{of}"
     if retainer := dig(live, "metadata", "labels", keys.RETAINED_BY):
         return f"{what} was retained by the extension {retainer}"

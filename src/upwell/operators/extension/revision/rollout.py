@@ -8,7 +8,13 @@ from upwell.operators._shared import Object, dig, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed
 from upwell.operators.extension.kinds.extension import ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import (
+    ClusterExtensionRevision,
+    extension_name,
+    has_succeeded,
+    inventory_of,
+    is_migrated,
+)
 from upwell.operators.extension.objects import NAMESPACE, describe
 from upwell.operators.extension.revision.live import active_siblings, amend, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
@@ -69,7 +75,7 @@ class Rollout:
                 for plan in await self._converge(name, members):
                     if assertion := probe(plan.live, self._revision.spec.progression_probes):
                         unmet.append(Unmet(name, plan.wanted.ref, assertion, plan.live, plan.action == "leave"))
-            if unmet and not self._revision.has_succeeded:
+            if unmet and not has_succeeded(self._revision):
                 break
         return unmet
 
@@ -109,8 +115,9 @@ class Rollout:
     async def _is_handed_over(self, ref: ObjectRef, live: Object | None, holder: Holder) -> bool:
         if live is None:
             siblings, number = await active_siblings(self._revision, self._ctx), self._revision.spec.revision
-            return any(identity(ref) in map(identity, s.inventory) for s in siblings if s.spec.revision > number)
-        if holder is Holder.OLDER_SIBLING and not controller_of(live) and (name := self._revision.extension_name):
+            newer = (sibling for sibling in siblings if sibling.spec.revision > number)
+            return any(identity(ref) in map(identity, inventory_of(each)) for each in newer)
+        if holder is Holder.OLDER_SIBLING and not controller_of(live) and (name := extension_name(self._revision)):
             # A newer revision that was deleted may have left it. Taking it back would be a rollback, of a CRD too,
             # that no preflight has seen; the extension makes a new revision for it.
             extension = await self._ctx.get(ClusterExtension, name)
@@ -162,7 +169,7 @@ class Rollout:
             change["labels"] = {keys.RETAINED_BY: None}
         # While Helm shares a field, it would stay when a later revision drops it.
         managers = dig(live, "metadata", "managedFields") or []
-        if self._revision.is_migrated and any(entry.get("manager") == "helm" for entry in managers):
+        if is_migrated(self._revision) and any(entry.get("manager") == "helm" for entry in managers):
             change["managedFields"] = [entry for entry in managers if entry.get("manager") != "helm"]
         return change
 

@@ -8,7 +8,7 @@ from upwell import Cause, Context, ObjectRef, Waiting
 from upwell.operators._shared import Object, controller_uid, dig, some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, inventory_of
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 from upwell.operators.extension.revision.live import amend, controlling_revision, find, refreshed
 from upwell.operators.extension.revision.ownership import PARENT, controls, holds_data, retention_label
@@ -35,7 +35,7 @@ class Teardown:
         self._revision = revision
         self._purpose = purpose
         self._ctx = ctx
-        self._crds = [ref for ref in revision.inventory if group_kind(ref) == CRD_KIND]
+        self._crds = [ref for ref in inventory_of(revision) if group_kind(ref) == CRD_KIND]
 
     async def run(self) -> None:
         """Go through the phases in reverse. Raise `Waiting`, and later `TeardownPending`, while an object lingers."""

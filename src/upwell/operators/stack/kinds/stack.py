@@ -185,7 +185,7 @@ class Stack(
     spec: StackSpec
     status: StackStatus = StackStatus()
 
-    @property
-    def request(self) -> str | None:
-        """The annotation whose every new value asks for another run."""
-        return self.metadata.annotations.get(REQUEST_ANNOTATION)
+
+def request_of(stack: Stack) -> str | None:
+    """Return the annotation whose every new value asks for another run."""
+    return stack.metadata.annotations.get(REQUEST_ANNOTATION)

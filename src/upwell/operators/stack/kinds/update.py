@@ -80,20 +80,20 @@ class Update(
     spec: Annotated[UpdateSpec, Immutable]
     status: UpdateStatus = UpdateStatus()
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether its result is in, good or bad."""
-        return self.status.end_time is not None
 
-    @property
-    def error(self) -> Cause | None:
-        """Why the run failed. `status.failure` alone may tell of something else, such as a refused deletion."""
-        failed, failure = self.status.condition("Failed"), self.status.failure
-        if failed is None or failed.status != "True":
-            return None
-        if failure and failure.reason == failed.reason:
-            return failure
-        return Cause(reason=failed.reason, message=failed.message, terminal=True)
+def is_complete(update: Update) -> bool:
+    """Whether the result of `update` is in, good or bad."""
+    return update.status.end_time is not None
+
+
+def error_of(update: Update) -> Cause | None:
+    """Return why the run failed. `status.failure` alone may tell of something else, such as a refused deletion."""
+    failed, failure = update.status.condition("Failed"), update.status.failure
+    if failed is None or not failed.is_true:
+        return None
+    if failure and failure.reason == failed.reason:
+        return failure
+    return Cause(reason=failed.reason, message=failed.message, terminal=True)
 
 
 def describe_pending(operations: list[str]) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from upwell import ApiError, Cause, Context, Failure, Stalled, Waiting
 from upwell.operators._shared import controller_uid
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.stack import CurrentUpdate
+from upwell.operators.stack.kinds.stack import CurrentUpdate, request_of
 from upwell.operators.stack.stacks.inputs import Inputs
 from upwell.operators.stack.stacks.manifests import update_for
 
@@ -33,7 +33,7 @@ async def start_update(stack: Stack, inputs: Inputs, workspace: Workspace, ctx: 
         name=update.metadata.name,
         type=inputs.type,
         generation=stack.metadata.generation,
-        reconcile_request=stack.request,
+        reconcile_request=request_of(stack),
         commit=inputs.commit,
         inputs_hash=inputs.hash,
     )

@@ -7,6 +7,7 @@ from upwell import Context
 from upwell.operators._shared import controller_uid, now
 from upwell.operators.stack.kinds import Stack, Update
 from upwell.operators.stack.kinds.common import seconds
+from upwell.operators.stack.kinds.update import error_of, is_complete
 from upwell.operators.stack.stacks.manifests import STACK_LABEL
 
 KEPT = 10
@@ -27,10 +28,10 @@ async def collect_updates(stack: Stack, ctx: Context) -> None:
 
 def expiries(updates: Iterable[Update], in_use: Collection[str]) -> list[tuple[Update, datetime | None]]:
     """Return the Updates that may go, and when. None is at once, for one that is not among the newest `KEPT`."""
-    complete = [update for update in updates if update.is_complete and not update.metadata.deletion_timestamp]
+    complete = [update for update in updates if is_complete(update) and not update.metadata.deletion_timestamp]
     complete.sort(key=lambda update: update.metadata.name, reverse=True)  # A name ends in its time.
     # Its Secret holds the outputs that the Stack shows.
-    last_good = next((update for update in complete if update.spec.type == "up" and update.error is None), None)
+    last_good = next((update for update in complete if update.spec.type == "up" and error_of(update) is None), None)
     found: list[tuple[Update, datetime | None]] = []
     for position, update in enumerate(complete):
         ended, ttl = update.status.end_time, update.spec.ttl_after_completed

@@ -7,6 +7,7 @@ from upwell.operators._shared import digest_of
 from upwell.operators.stack import git
 from upwell.operators.stack.kinds import Program, Stack, Workspace
 from upwell.operators.stack.kinds.common import ProjectInfo, UpdateType
+from upwell.operators.stack.kinds.stack import request_of
 from upwell.operators.stack.kinds.workspace import GitSource, ProgramSource
 from upwell.operators.stack.options import StackOptions
 from upwell.operators.stack.processes import inherited_environment
@@ -59,9 +60,8 @@ async def _resolve(stack: Stack, type: UpdateType, source: Source, ctx: Context)
         ctx.wake_after(resync_period(stack, ctx))
         spec.git.ref = await _head(stack, secrets.remote(spec.git), stack.spec.branch, ctx)
     commit = spec.git.ref if spec.git else spec.program.digest if spec.program else None
-    return Inputs(
-        type, workspace, commit, digest_of([stack.metadata.generation, stack.request, commit, secrets.revision])
-    )
+    inputs_hash = digest_of([stack.metadata.generation, request_of(stack), commit, secrets.revision])
+    return Inputs(type, workspace, commit, inputs_hash)
 
 
 async def _program(name: str, ctx: Context) -> ProgramSource:

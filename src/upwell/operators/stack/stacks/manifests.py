@@ -15,7 +15,7 @@ from upwell.operators.stack.kinds.common import (
     Ref,
     UpdateType,
 )
-from upwell.operators.stack.kinds.stack import Template, TemplateMetadata
+from upwell.operators.stack.kinds.stack import Template, TemplateMetadata, request_of
 from upwell.operators.stack.kinds.update import UpdateSpec
 from upwell.operators.stack.kinds.workspace import (
     ConfigItem,
@@ -61,8 +61,8 @@ def workspace_for(stack: Stack, source: Source) -> Workspace:
         service_account_name=spec.service_account_name,
     )
     metadata = _metadata(stack, stack.metadata.name, spec.workspace_template)
-    if stack.request is not None:
-        metadata.annotations[REQUEST_ANNOTATION] = stack.request  # So that a stalled Workspace tries again too.
+    if (request := request_of(stack)) is not None:
+        metadata.annotations[REQUEST_ANNOTATION] = request  # So that a stalled Workspace tries again too.
     return Workspace(metadata=metadata, spec=_templated(generated, spec.workspace_template, "workspaceTemplate"))
 
 

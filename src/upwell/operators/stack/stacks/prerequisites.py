@@ -4,7 +4,7 @@ from upwell import Context, Failure, Stalled, Waiting
 from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack
 from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION, seconds
-from upwell.operators.stack.kinds.stack import Prerequisite
+from upwell.operators.stack.kinds.stack import Prerequisite, request_of
 from upwell.operators.stack.stacks.conditions import PREREQUISITE_NOT_SATISFIED
 
 
@@ -30,7 +30,7 @@ async def _unsatisfied(prerequisite: Prerequisite, other: Stack, ctx: Context) -
     last = other.status.last_update
     if last is None or last.state != "succeeded":
         return "has not succeeded"
-    if (last.generation, last.reconcile_request) != (other.metadata.generation, other.request):
+    if (last.generation, last.reconcile_request) != (other.metadata.generation, request_of(other)):
         return "has not succeeded since it was last changed"
     within = prerequisite.requirement and prerequisite.requirement.succeeded_within_duration
     if within and (now() - last.last_resync_time).total_seconds() > seconds(within):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from upwell import Cause, Context, Failure, Waiting
 from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate
-from upwell.operators.stack.kinds.update import describe_pending
+from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate, request_of
+from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.stacks import schedule
 from upwell.operators.stack.stacks.children import ready_workspace, reclaim_workspace, risen, start_update
 from upwell.operators.stack.stacks.conditions import FailedUpdate
@@ -43,10 +43,10 @@ async def finalize_stack(stack: Stack, ctx: Context) -> None:
 async def _finish_current_update(stack: Stack, ctx: Context) -> None:
     """Return once no Update is in progress. One that runs is waited for, even if the inputs have changed."""
     status = stack.status
-    status.observed_reconcile_request = stack.request
+    status.observed_reconcile_request = request_of(stack)
     if current := status.current_update:
         update = await ctx.get(Update, current.name) or await ctx.api.get(Update, current.name)
-        if update is None or update.is_complete:
+        if update is None or is_complete(update):
             await _absorb(stack, current, update, ctx)
         elif await _is_stranded(update, ctx):
             await ctx.api.delete(update)
@@ -67,7 +67,7 @@ async def _absorb(stack: Stack, current: CurrentUpdate, update: Update | None, c
     status.last_update = schedule.record(
         status.last_update,
         current,
-        error=update.error,
+        error=error_of(update),
         message=result.message or "",
         time=result.end_time or now(),
         permalink=result.permalink,
@@ -90,7 +90,7 @@ async def _wait_for(stack: Stack, current: CurrentUpdate, update: Update, ctx: C
     if update.status.failure:  # Not the run's own: its outputs may have been refused.
         raise risen("UpdateFailed", replace(update.status.failure, object=update.ref).with_terminal(False))
     last = stack.status.last_update
-    unchanged = (current.generation, current.reconcile_request) == (stack.metadata.generation, stack.request)
+    unchanged = (current.generation, current.reconcile_request) == (stack.metadata.generation, request_of(stack))
     if last and last.state == "failed" and last.inputs_hash == current.inputs_hash and unchanged:
         raise await _failure_of(stack, last, ctx, after=_WOKEN_BY_A_CHANGE)
     queued = update.status.condition("Progressing")
@@ -128,8 +128,8 @@ async def _failure_of(stack: Stack, last: LastUpdate, ctx: Context, *, after: fl
     """Return the failure of the last Update. That is always terminal; whether the Stack's is, its reason decides."""
     ctx.note(FailedUpdate(last))
     update = await ctx.get(Update, last.name)
-    if update and update.error:
-        cause = replace(update.error, object=update.ref)
+    if update and (error := error_of(update)):
+        cause = replace(error, object=update.ref)
     else:
         cause = Cause(reason=last.reason or "UpdateFailed", message=last.message, terminal=True)
     return risen("UpdateFailed", cause.with_terminal(schedule.is_stalled(stack.spec, last)), after=after)

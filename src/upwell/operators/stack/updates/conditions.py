@@ -5,6 +5,7 @@ from datetime import datetime
 
 from upwell import Cause, Outcome
 from upwell.operators.stack.kinds import Update
+from upwell.operators.stack.kinds.update import is_complete
 
 _CUT_SHORT = frozenset({"Aborted", "Canceled", "IdleTimeout"})
 
@@ -30,7 +31,7 @@ def project_update(update: Update, outcome: Outcome) -> None:
         else:
             status.set_condition("Failed", False, "UpdateSucceeded")
         status.set_condition("Complete", True, "Failed" if cut_short else "Updated")
-    elif not update.is_complete:
+    elif not is_complete(update):
         if status.start_time:
             status.set_condition("Progressing", True, "Progressing")
         else:

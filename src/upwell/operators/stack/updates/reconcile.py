@@ -9,7 +9,7 @@ from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.connection import cause_from
 from upwell.operators.stack.kinds import Stack, Update, Workspace
 from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo, seconds
-from upwell.operators.stack.kinds.update import describe_pending
+from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.updates.conditions import Ended
 from upwell.operators.stack.updates.outputs import store_outputs
 from upwell.operators.stack.updates.runs import Run, background_runs, failed
@@ -25,7 +25,7 @@ async def reconcile_update(update: Update, ctx: Context) -> None:
     ttl = update.spec.ttl_after_completed
     if ttl is not None and _stack_name(update) is None:  # A Stack collects its own, as it knows which it needs.
         left = seconds(ttl) - (now() - ended.time).total_seconds()
-        if left <= 0 and update.is_complete:
+        if left <= 0 and is_complete(update):
             await ctx.api.delete(update)
         else:
             ctx.wake_after(max(left, 1))
@@ -49,7 +49,7 @@ async def _run_to_end(update: Update, ctx: Context) -> Ended:
     """Return how the run ended, or raise `Waiting`."""
     status, runs = update.status, ctx.service(background_runs)
     if status.end_time:
-        return Ended(status.end_time, status.message or "", update.error)
+        return Ended(status.end_time, status.message or "", error_of(update))
     deleted = update.metadata.deletion_timestamp is not None
     run = runs.of(update)
     if run is None and status.start_time is None:

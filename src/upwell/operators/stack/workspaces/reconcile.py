@@ -7,6 +7,7 @@ from upwell.operators._shared import digest_of
 from upwell.operators.stack.connection import connect
 from upwell.operators.stack.kinds import Update, Workspace
 from upwell.operators.stack.kinds.common import BACKEND_VARIABLE
+from upwell.operators.stack.kinds.update import is_complete
 from upwell.operators.stack.reasons import backoff
 from upwell.operators.stack.references import read_secrets
 from upwell.operators.stack.updates.runs import background_runs
@@ -79,7 +80,7 @@ async def _drain(workspace: Workspace, ctx: Context) -> None:
     """Raise `Waiting` while an Update runs in the agent that is to be replaced."""
     # The list finds a run that an earlier operator started, and that this one has not attached to yet.
     started = any(
-        update.spec.workspace_name == workspace.metadata.name and update.status.start_time and not update.is_complete
+        update.spec.workspace_name == workspace.metadata.name and update.status.start_time and not is_complete(update)
         for update in await ctx.list(Update)
     )
     if started or ctx.service(background_runs).is_busy(workspace):
