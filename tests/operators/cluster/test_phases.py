@@ -8,7 +8,7 @@ import pytest
 
 from tests.operators.cluster.support import conditions, example, failure_fields, typed
 from upwell import Stalled, Waiting
-from upwell.operators.cluster import Cluster, handlers, operator, phases
+from upwell.operators.cluster import Cluster, operator, phases, reconcile
 from upwell.operators.cluster.kinds import PAUSED
 from upwell.operators.cluster.observation import Observation
 from upwell.operators.cluster.provider import Provider
@@ -69,9 +69,9 @@ class Script:
 def script(monkeypatch):
     script = Script()
     monkeypatch.setitem(PROVIDERS, "local", Idle)
-    monkeypatch.setattr(handlers, "OBSERVE", script.into(phases.OBSERVE))
-    monkeypatch.setattr(handlers, "CHANGES", tuple(map(script.into, phases.CHANGES)))
-    monkeypatch.setattr(handlers, "DELETE", script.into(phases.DELETE))
+    monkeypatch.setattr(reconcile, "OBSERVE", script.into(phases.OBSERVE))
+    monkeypatch.setattr(reconcile, "CHANGES", tuple(map(script.into, phases.CHANGES)))
+    monkeypatch.setattr(reconcile, "DELETE", script.into(phases.DELETE))
     return script
 
 

@@ -3,10 +3,10 @@
 from tests.operators.extension.rig import says
 from upwell import Cause, Metadata, Outcome
 from upwell.operators.extension import ClusterExtension, ClusterExtensionRevision
-from upwell.operators.extension.install import conditions as of_extension
+from upwell.operators.extension.install.conditions import Relayed, project_extension
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.revision import RevisionSpec
-from upwell.operators.extension.revision import conditions as of_revision
+from upwell.operators.extension.revision.conditions import Probed, project_revision
 
 
 def revision(number, state="Active"):
@@ -16,16 +16,16 @@ def revision(number, state="Active"):
 
 def projected(outcome, *revisions, relayed=True):
     extension = ClusterExtension(metadata=Metadata(name="app"), spec=None)
-    notes = {History: History(revisions), of_extension.Relayed: of_extension.Relayed()} if relayed else {}
-    of_extension.project(extension, Outcome(**outcome, _notes=notes))
+    notes = {History: History(revisions), Relayed: Relayed()} if relayed else {}
+    project_extension(extension, Outcome(**outcome, _notes=notes))
     return extension
 
 
 def test_an_archiving_that_waits_for_a_deletion_is_retrying_on_both_objects_before_it_is_a_failure():
     old, new = revision(1, "Archived"), revision(2)
     waiting = Cause(reason="TearingDown", message="waiting for the deletion of ConfigMap/x", terminal=False)
-    of_revision.project(old, Outcome(waiting=waiting))
-    of_revision.project(new, Outcome(_notes={of_revision.Probed: of_revision.Probed(None)}))
+    project_revision(old, Outcome(waiting=waiting))
+    project_revision(new, Outcome(_notes={Probed: Probed(None)}))
     extension = projected({"waiting": waiting}, old, new)
     assert (says(old, "Progressing"), says(old, "Available")) == ("True/Retrying", "Unknown/Reconciling")
     assert extension.status.condition("Progressing") == old.status.condition("Progressing")
@@ -50,7 +50,7 @@ def test_a_stall_is_not_relayed_once_its_revision_is_edited_or_superseded():
     stalled = revision(1)
     stalled.status.observed_generation = stalled.metadata.generation
     stalled.status.failure = Cause(reason="ProgressDeadlineExceeded", message="too late", terminal=True)
-    of_revision.project(stalled, Outcome(failure=stalled.status.failure))
+    project_revision(stalled, Outcome(failure=stalled.status.failure))
     assert History([stalled]).progressing.reason == History([stalled]).failures[0].reason == "ProgressDeadlineExceeded"
 
     superseded = History([stalled, revision(2)])

@@ -2,7 +2,6 @@
 
 import base64
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -152,7 +151,7 @@ async def test_a_definition_and_a_job_hold_back_what_follows_until_they_are_done
 
 
 async def test_a_thousand_manifests_install_and_then_a_resync_writes_nothing(rig, passes, monkeypatch):
-    monkeypatch.setattr(import_module("upwell.operators.release.reconcile"), "RESYNC", 0.1)
+    monkeypatch.setattr("upwell.operators.release.reconcile.RESYNC", 0.1)
     places = (f"{10 + n // 100}_c{n // 20}_{n:04}" for n in range(1000))
     rig.write("1.0.0", {place: config_map(f"m{n}", rig.namespace, a="1") for n, place in enumerate(places)})
     await rig.start()

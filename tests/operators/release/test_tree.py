@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from tests.operators.release.payloads import GATE, cluster_operator, config_map, manifest, workload
 from tests.operators.release.rig import VERSION, json_nodes, said
 from upwell import ApiError, Cause, Health, KindNotServed, Outcome, Redactor, Stalled
+from upwell.operators.release.conditions import Findings, project_version
 from upwell.operators.release.issues_json import MAX_BYTES, issues_json
 from upwell.operators.release.judgement import Clock, judge_object, judge_operator, refused_write
 from upwell.operators.release.kinds import ClusterOperatorStatus, OperandVersion, Timeouts
-from upwell.operators.release.summary import Findings, summarise
 from upwell.status.bounds import bound
 from upwell.status.outcome import stamp
 
@@ -46,7 +46,9 @@ def summary(issues, *, finished=True, before=None):
     cluster.spec.feature_gates = [GATE]
     cluster.status = before or cluster.status
     failure = findings.failure and bound(findings.failure)
-    summarise(cluster, Outcome(failure=failure, finished=finished, _notes={Findings: findings} if finished else {}))
+    project_version(
+        cluster, Outcome(failure=failure, finished=finished, _notes={Findings: findings} if finished else {})
+    )
     return cluster.status
 
 

@@ -1,6 +1,6 @@
 """Creates, upgrades and deletes Kubernetes clusters. A phase that fails says so on the Cluster, until it passes."""
 
-from upwell.operators.cluster.handlers import operator
 from upwell.operators.cluster.kinds import Cluster
+from upwell.operators.cluster.wiring import operator
 
 __all__ = ["Cluster", "operator"]

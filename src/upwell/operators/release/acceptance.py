@@ -11,6 +11,7 @@ from datetime import datetime
 from upwell import Cause, Context, Failure, ObjectRef, Redactor, Stalled, cause_of, clip
 from upwell.operators._shared import now
 from upwell.operators.release import history
+from upwell.operators.release.conditions import feature_gates
 from upwell.operators.release.kinds import (
     CapabilitiesStatus,
     ClusterOperator,
@@ -22,7 +23,6 @@ from upwell.operators.release.manifest import Selection
 from upwell.operators.release.payload import Files, Payload, load_payload
 from upwell.operators.release.preconditions import failed_checks, upgrade_blocker
 from upwell.operators.release.source import retrieve
-from upwell.operators.release.summary import feature_gates
 
 _MAX_RISKS_BYTES = 2048
 

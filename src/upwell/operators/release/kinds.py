@@ -1,7 +1,6 @@
-"""The kinds and the flags. Their names follow OpenShift's cluster-version-operator."""
+"""The kinds. Their names follow OpenShift's cluster-version-operator."""
 
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -23,11 +22,6 @@ _IMAGE = Rule(
 )
 _Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=63)]
 _Seconds = Annotated[int, Meta(ge=1, le=365 * 24 * 3600)]
-
-
-class ReleaseOptions(Model):
-    release_dir: Path | None = None
-    """The folder that holds the releases. Default: $UPWELL_RELEASE_DIR."""
 
 
 class Update(Model):

@@ -1,36 +1,31 @@
-"""The operator: accept a release, go through its task graph, and report all that was found."""
+"""Reconciling a ClusterVersion."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
-from upwell import Context, Failure, Host, Operator, Waiting, clip
+from upwell import Context, Failure, Host, Waiting, clip
 from upwell.operators._shared import now
 from upwell.operators.release import history
 from upwell.operators.release.acceptance import Memory, choose_payload
+from upwell.operators.release.conditions import Findings, working_towards
 from upwell.operators.release.judgement import Issue
-from upwell.operators.release.kinds import ClusterOperator, ClusterVersion, Pending, Progress, ReleaseOptions
+from upwell.operators.release.kinds import ClusterVersion, Pending, Progress
 from upwell.operators.release.payload import Payload
 from upwell.operators.release.preconditions import upgrade_blocker
-from upwell.operators.release.summary import Findings, summarise, working_towards
 from upwell.operators.release.tasks import Pass, list_operators
 
 RESYNC = 120
 _MAX_PENDING = 100
 _MAX_PENDING_MESSAGE_BYTES = 256
 
-operator = Operator("upwell-release", options=ReleaseOptions)
 
-
-@operator.service
-async def memories(host: Host) -> AsyncIterator[dict[str, Memory]]:
+async def memories(_: Host) -> AsyncIterator[dict[str, Memory]]:
+    """A memory for each ClusterVersion, by name."""
     yield {}
 
 
-# A payload may hold any kind. The waits have clocks of their own, so the runtime's deadline is off.
-@operator.reconcile(
-    ClusterVersion, owns="*", reads=[ClusterOperator], timeout=900, deadline=None, resync=RESYNC, backoff=(1, 15)
-)
-async def reconcile(cluster: ClusterVersion, ctx: Context) -> None:
+async def reconcile_version(cluster: ClusterVersion, ctx: Context) -> None:
+    """Accept a release, go through its task graph, and report all that was found."""
     memory, accepted = _recall(cluster, ctx), cluster.status.desired
     operators = await list_operators(ctx)
     payload, refusals = await choose_payload(cluster, ctx, memory, operators)
@@ -54,9 +49,6 @@ async def reconcile(cluster: ClusterVersion, ctx: Context) -> None:
         if history.mode_of(cluster.status.history) == "Reconciling":
             reason, message = issues[0].reason, issues[0].node.message
         raise Waiting(reason, message)
-
-
-operator.project(ClusterVersion)(summarise)
 
 
 def _recall(cluster: ClusterVersion, ctx: Context) -> Memory:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from upwell import Context, Failure
 from upwell.operators._shared import holds_documents
-from upwell.operators.release.kinds import ReleaseOptions
+from upwell.operators.release.options import ReleaseOptions
 from upwell.operators.release.payload import METADATA, TEMPLATES, VERBATIM, Files
 
 MAX_FILES = 10_000

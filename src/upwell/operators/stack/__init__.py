@@ -1,4 +1,4 @@
-"""The `stack` operator: Pulumi programs, run from Kubernetes objects.
+"""Runs Pulumi programs from Kubernetes objects. A run that fails says why on its Stack, until one succeeds.
 
 Names load on first use, because every agent process imports this package and needs none of them.
 """

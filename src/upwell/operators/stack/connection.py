@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from upwell import Api, ApiError, Cause, Failure, ObjectRef
 from upwell.operators.stack.agent.agent_pb2 import Progress, PulumiErrorInfo
 from upwell.operators.stack.agent.protocol import KEEPALIVE_MS, MESSAGE_LIMIT, SERVICE, audience, message_class
-from upwell.operators.stack.reasons import Retry, retry_class
+from upwell.operators.stack.retries import Retry, retry_class
 
 M = TypeVar("M", bound=Message)
 

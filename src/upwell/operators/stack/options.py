@@ -9,7 +9,7 @@ from upwell import Model
 
 
 class StackOptions(Model):
-    """How and how many Pulumi programs run."""
+    """The flags of `upwell run stack`."""
 
     workspace_runtime: Literal["local", "pod"] | None = None
     """Where Pulumi runs: in a child process, which is no sandbox, or in a pod. By default a pod, if this is in one."""

@@ -1,4 +1,4 @@
-"""The operator: which function handles which kind, and the rights that each needs."""
+"""The operator: which function handles which kind, and with what rights."""
 
 from upwell import Operator
 from upwell.operators.stack.kinds import Program, Stack, Update, Workspace
@@ -10,11 +10,11 @@ from upwell.operators.stack.stacks.reconcile import finalize_stack, reconcile_st
 from upwell.operators.stack.updates.conditions import project_update
 from upwell.operators.stack.updates.reconcile import finalize_update, reconcile_update
 from upwell.operators.stack.updates.runs import background_runs
+from upwell.operators.stack.workspaces.conditions import project_workspace
 from upwell.operators.stack.workspaces.pool import agent_pool
-from upwell.operators.stack.workspaces.reconcile import finalize_workspace, project_workspace, reconcile_workspace
+from upwell.operators.stack.workspaces.reconcile import finalize_workspace, reconcile_workspace
 
 operator = Operator("upwell-stack", options=StackOptions)
-
 operator.service(background_runs)
 operator.service(agent_pool)
 

@@ -11,7 +11,7 @@ from upwell.operators._shared import some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.catalog.index import Offer
 from upwell.operators.extension.catalog.shelf import shelf
-from upwell.operators.extension.kinds.catalog import ClusterCatalog
+from upwell.operators.extension.kinds import ClusterCatalog
 from upwell.operators.extension.kinds.extension import CatalogFilter
 
 _FIRST_LOAD_SECONDS = 20

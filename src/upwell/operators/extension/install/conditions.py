@@ -6,10 +6,11 @@ from upwell import Condition, Outcome
 from upwell.operators.extension.bundle.render import INVALID_CONFIGURATION
 from upwell.operators.extension.install.deprecation import Notices, set_deprecations
 from upwell.operators.extension.install.history import History
-from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING, SUCCEEDED
-from upwell.operators.extension.kinds.extension import INSTALLED, ActiveRevision, ClusterExtension, ExtensionStatus
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded
-from upwell.operators.extension.revision.conditions import BLOCKED, RETRYING, ROLLING_OUT
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
+from upwell.operators.extension.kinds.common import AVAILABLE, BLOCKED, PROGRESSING, RETRYING, SUCCEEDED
+from upwell.operators.extension.kinds.extension import INSTALLED, ActiveRevision, ExtensionStatus
+from upwell.operators.extension.kinds.revision import has_succeeded
+from upwell.operators.extension.revision.conditions import ROLLING_OUT
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +18,7 @@ class Relayed:
     """The extension's own work went well, so the outcome is that of its revisions."""
 
 
-def project(extension: ClusterExtension, outcome: Outcome) -> None:
+def project_extension(extension: ClusterExtension, outcome: Outcome) -> None:
     """Set the extension's own conditions, and `activeRevisions`."""
     status, history = extension.status, outcome.noted(History)
     if history:

@@ -7,9 +7,10 @@ from semver import Version
 
 from upwell import Cause, Condition
 from upwell.operators.extension import keys
+from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import PROGRESSING
 from upwell.operators.extension.kinds.extension import BundleId
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_active, is_stalled
+from upwell.operators.extension.kinds.revision import has_succeeded, is_active, is_stalled
 from upwell.operators.extension.revision.conditions import TROUBLE
 
 _KEPT = 5

@@ -8,9 +8,10 @@ from upwell.operators.extension.bundle.render import marked, placed
 from upwell.operators.extension.install.catalogs import Survey
 from upwell.operators.extension.install.helm import MIGRATION_FAILED, deployed_release
 from upwell.operators.extension.install.revisions import Draft, target_of
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import AVAILABLE
-from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, is_migrated
+from upwell.operators.extension.kinds.extension import BundleId
+from upwell.operators.extension.kinds.revision import is_migrated
 from upwell.operators.extension.objects import CRD, SECRET
 
 

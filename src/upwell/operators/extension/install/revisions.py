@@ -12,8 +12,9 @@ from upwell.operators.extension.bundle.phases import Phases
 from upwell.operators.extension.bundle.render import Target
 from upwell.operators.extension.failures import headed
 from upwell.operators.extension.install.history import History
-from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, RevisionSpec
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
+from upwell.operators.extension.kinds.extension import BundleId
+from upwell.operators.extension.kinds.revision import Protection, RevisionSpec
 from upwell.operators.extension.objects import CRD, controlled_by
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import pack

@@ -17,8 +17,9 @@ from upwell.operators.extension.install.catalogs import Survey
 from upwell.operators.extension.install.deprecation import Notices
 from upwell.operators.extension.install.history import bundle_of
 from upwell.operators.extension.install.revisions import Draft, check_crds, request_of, target_of
-from upwell.operators.extension.kinds.extension import BundleId, ClusterExtension
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_migrated
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
+from upwell.operators.extension.kinds.extension import BundleId
+from upwell.operators.extension.kinds.revision import has_succeeded, is_migrated
 
 _CACHED_BUNDLES = 64
 _NOT_FETCHED = ("SourceUnavailable", "InvalidReference")

@@ -9,7 +9,9 @@ from upwell import Model, Rule
 from upwell.operators._shared import DNS_LABEL
 
 AVAILABLE = "Available"
+BLOCKED = "Blocked"
 PROGRESSING = "Progressing"
+RETRYING = "Retrying"
 SUCCEEDED = "Succeeded"
 
 DnsLabel = Annotated[str, Meta(pattern=f"^{DNS_LABEL}$", max_length=63)]

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 from upwell import Outcome
-from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING, SUCCEEDED
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, RevisionStatus, reason_for
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.common import AVAILABLE, BLOCKED, PROGRESSING, RETRYING, SUCCEEDED
+from upwell.operators.extension.kinds.revision import RevisionStatus, reason_for
 
 ARCHIVED = "Archived"
-BLOCKED = "Blocked"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 MIGRATED = "Migrated"
 PROBE_FAILURE = "ProbeFailure"
-RETRYING = "Retrying"
 ROLLING_OUT = "RollingOut"
 TROUBLE = (RETRYING, BLOCKED, DEADLINE_EXCEEDED)
 """The reasons of Progressing that say that something is wrong."""
@@ -29,7 +28,7 @@ class Unprobed:
     """The revision was made from a Helm release, and there is no verdict on its objects yet."""
 
 
-def project(revision: ClusterExtensionRevision, outcome: Outcome) -> None:
+def project_revision(revision: ClusterExtensionRevision, outcome: Outcome) -> None:
     """Set the revision's own conditions."""
     status, failure = revision.status, outcome.failure
     message = shown.message if (shown := failure or outcome.waiting) else ""

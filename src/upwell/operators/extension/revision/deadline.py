@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from upwell import Cause, Context, Failure, Stalled, Waiting, cause_of
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import has_succeeded
 from upwell.operators.extension.revision.conditions import DEADLINE_EXCEEDED
 from upwell.operators.extension.revision.loading import RETRY_SECONDS
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from upwell import ApiError, Context, KindNotServed, ObjectRef
 from upwell.operators._shared import Object
 from upwell.operators.extension import keys
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, extension_name, is_active
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import extension_name, is_active
 from upwell.operators.extension.revision.ownership import controller_of
 
 _CONFLICT_RETRIES = 8

@@ -8,7 +8,8 @@ from upwell import Cause, Context, Failure, ObjectRef, Stalled
 from upwell.operators._shared import Object, controller_uid, digest_of, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import headed
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, ObservedPhase, Protection, SecretKey
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import ObservedPhase, Protection, SecretKey
 from upwell.operators.extension.objects import SECRET, controlled_by, describe, shape_problem
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.ownership import controller_of

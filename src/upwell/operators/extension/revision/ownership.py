@@ -6,7 +6,8 @@ from enum import Enum, auto
 from upwell import ObjectRef
 from upwell.operators._shared import Object, dig
 from upwell.operators.extension import keys
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, Protection, extension_name
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import Protection, extension_name
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 
 PARENT = "upwell.dev/parent"

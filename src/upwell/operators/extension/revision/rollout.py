@@ -7,14 +7,8 @@ from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef
 from upwell.operators._shared import Object, dig, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed
-from upwell.operators.extension.kinds.extension import ClusterExtension
-from upwell.operators.extension.kinds.revision import (
-    ClusterExtensionRevision,
-    extension_name,
-    has_succeeded,
-    inventory_of,
-    is_migrated,
-)
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, inventory_of, is_migrated
 from upwell.operators.extension.objects import NAMESPACE, describe
 from upwell.operators.extension.revision.live import active_siblings, amend, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted

@@ -15,7 +15,7 @@ from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import BUNDLE_TOO_LARGE, Phases
 from upwell.operators.extension.content.layers import GZIP_MAGIC
 from upwell.operators.extension.failures import headed
-from upwell.operators.extension.kinds.extension import ClusterExtension
+from upwell.operators.extension.kinds import ClusterExtension
 from upwell.operators.extension.kinds.revision import Phase, PhaseObject, SecretKey
 from upwell.operators.extension.objects import controlled_by
 

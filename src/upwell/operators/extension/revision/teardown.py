@@ -8,7 +8,8 @@ from upwell import Cause, Context, ObjectRef, Waiting
 from upwell.operators._shared import Object, controller_uid, dig, some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors, headed
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, inventory_of
+from upwell.operators.extension.kinds import ClusterExtensionRevision
+from upwell.operators.extension.kinds.revision import inventory_of
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 from upwell.operators.extension.revision.live import amend, controlling_revision, find, refreshed
 from upwell.operators.extension.revision.ownership import PARENT, controls, holds_data, retention_label

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from upwell import Cause
 from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate, StackSpec
-from upwell.operators.stack.reasons import Retry, backoff, retry_class
+from upwell.operators.stack.retries import Retry, backoff, retry_class
 
 
 def record(

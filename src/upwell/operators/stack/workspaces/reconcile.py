@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from upwell import Context, Failure, Outcome, Stalled, Waiting
+from upwell import Context, Failure, Stalled, Waiting
 from upwell.operators._shared import digest_of
 from upwell.operators.stack.connection import connect
 from upwell.operators.stack.kinds import Update, Workspace
 from upwell.operators.stack.kinds.common import BACKEND_VARIABLE
 from upwell.operators.stack.kinds.update import is_complete
-from upwell.operators.stack.reasons import backoff
 from upwell.operators.stack.references import read_secrets
+from upwell.operators.stack.retries import backoff
 from upwell.operators.stack.updates.runs import background_runs
 from upwell.operators.stack.workspaces.driver import Setup
 from upwell.operators.stack.workspaces.pool import Pool, Prepared, agent_pool
@@ -38,14 +38,6 @@ async def finalize_workspace(workspace: Workspace, ctx: Context) -> None:
     pool.prepared.pop(workspace.metadata.uid, None)
     pool.failures.pop(workspace.metadata.uid, None)
     await pool.driver.stop(workspace)
-
-
-def project_workspace(workspace: Workspace, outcome: Outcome) -> None:
-    """Word Ready as the Pulumi Kubernetes Operator does."""
-    if outcome.state == "ready":
-        workspace.status.set_condition("Ready", True, "Succeeded")
-    elif not outcome.finished:
-        workspace.status.set_condition("Ready", False, "Initializing", "preparing the project and its stack")
 
 
 async def _converge(workspace: Workspace, pool: Pool, ctx: Context) -> None:

@@ -1,23 +1,21 @@
 """Keeping a ClusterCatalog's content loaded."""
 
-from upwell import Context, Failure, Outcome, cause_of
+from upwell import Context, Failure, cause_of
 from upwell.operators._shared import now
 from upwell.operators.extension.catalog.parse import INVALID_CATALOG
 from upwell.operators.extension.catalog.shelf import Content, Slot, shelf
 from upwell.operators.extension.content.fetch import Fetcher, fetcher
 from upwell.operators.extension.content.reference import Reference
+from upwell.operators.extension.kinds import ClusterCatalog
 from upwell.operators.extension.kinds.catalog import (
-    SERVING,
     CatalogSource,
-    ClusterCatalog,
     ResolvedDirectory,
     ResolvedImage,
     ResolvedSource,
 )
-from upwell.operators.extension.kinds.common import PROGRESSING
 
 
-async def reconcile(catalog: ClusterCatalog, ctx: Context) -> None:
+async def reconcile_catalog(catalog: ClusterCatalog, ctx: Context) -> None:
     """Load the catalog's content. If that fails, what was loaded before is still served."""
     slots, source = ctx.service(shelf), catalog.spec.source
     if catalog.spec.availability_mode == "Unavailable":
@@ -38,27 +36,9 @@ async def reconcile(catalog: ClusterCatalog, ctx: Context) -> None:
         catalog.status.last_unpacked = now()
 
 
-async def finalize(catalog: ClusterCatalog, ctx: Context) -> None:
+async def finalize_catalog(catalog: ClusterCatalog, ctx: Context) -> None:
     """Free the catalog's content."""
     _drop(catalog, ctx)
-
-
-def project(catalog: ClusterCatalog, outcome: Outcome) -> None:
-    """Set Serving and Progressing."""
-    status, slot = catalog.status, outcome.noted(Slot)
-    if slot and slot.content:
-        status.set_condition(SERVING, True, "Available")
-    else:
-        status.resolved_source = status.last_unpacked = None
-        switched_off = catalog.spec.availability_mode == "Unavailable"
-        status.set_condition(SERVING, False, "UserSpecifiedUnavailable" if switched_off else "Unavailable")
-    if failure := outcome.failure:
-        reason = "Blocked" if failure.terminal else "Retrying"
-        status.set_condition(PROGRESSING, not failure.terminal, reason, failure.message)
-    elif outcome.finished:
-        status.set_condition(PROGRESSING, True, "Succeeded")
-    else:
-        status.remove_condition(PROGRESSING)  # It tells how the last load ended, and that was of another spec.
 
 
 def _drop(catalog: ClusterCatalog, ctx: Context) -> None:

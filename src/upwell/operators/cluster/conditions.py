@@ -1,4 +1,4 @@
-"""From an attempt's outcome to a Cluster's conditions and fields. Pure."""
+"""A Cluster's conditions and fields, from the outcome of an attempt. Pure."""
 
 from upwell import Outcome
 from upwell.operators.cluster.kinds import INITIALIZED, Cluster
@@ -8,7 +8,7 @@ from upwell.operators.cluster.runner import Position
 PAUSED_REASON = "Paused"
 
 
-def project(cluster: Cluster, outcome: Outcome) -> None:
+def project_cluster(cluster: Cluster, outcome: Outcome) -> None:
     """Set all that follows from `outcome`, which may be that of a failed or an unfinished attempt."""
     status, failure, seen = cluster.status, outcome.failure, outcome.noted(Observation)
     status.failure_reason = failure.reason if failure else None

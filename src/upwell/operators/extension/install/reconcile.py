@@ -11,13 +11,14 @@ from upwell.operators.extension.install.history import History, bundle_of
 from upwell.operators.extension.install.migration import draft_from_helm, hide_from_helm
 from upwell.operators.extension.install.revisions import create_revision, request_of
 from upwell.operators.extension.install.upgrade import next_draft
-from upwell.operators.extension.kinds.extension import ClusterExtension, InstallStatus
-from upwell.operators.extension.kinds.revision import ClusterExtensionRevision, has_succeeded, is_stalled
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
+from upwell.operators.extension.kinds.extension import InstallStatus
+from upwell.operators.extension.kinds.revision import has_succeeded, is_stalled
 from upwell.operators.extension.objects import controlled_by
 from upwell.operators.extension.revision.conditions import ROLLING_OUT
 
 
-async def reconcile(extension: ClusterExtension, ctx: Context) -> None:
+async def reconcile_extension(extension: ClusterExtension, ctx: Context) -> None:
     """Make the next revision if one is due, and report how all of them are."""
     history = await _review(extension, ctx)
     try:
@@ -36,7 +37,7 @@ async def reconcile(extension: ClusterExtension, ctx: Context) -> None:
     _relay(await _review(extension, ctx), ctx)
 
 
-async def finalize(extension: ClusterExtension, ctx: Context) -> None:
+async def finalize_extension(extension: ClusterExtension, ctx: Context) -> None:
     """Uninstall: delete the revisions, which delete their objects, CRDs included."""
     if "orphan" in extension.metadata.finalizers:
         return

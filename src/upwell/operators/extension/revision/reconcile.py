@@ -3,15 +3,9 @@
 from upwell import Cause, Context, Failure, Waiting
 from upwell.operators._shared import controller_uid, some_of
 from upwell.operators.extension.failures import classifying_errors
+from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
-from upwell.operators.extension.kinds.extension import ClusterExtension
-from upwell.operators.extension.kinds.revision import (
-    ClusterExtensionRevision,
-    extension_name,
-    has_succeeded,
-    is_migrated,
-    reason_for,
-)
+from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, is_migrated, reason_for
 from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
 from upwell.operators.extension.revision.deadline import within_deadline
 from upwell.operators.extension.revision.live import active_siblings
@@ -23,7 +17,7 @@ from upwell.operators.extension.revision.teardown import Purpose, Teardown
 _MIGRATING = "taking over the objects of a Helm release"
 
 
-async def reconcile(revision: ClusterExtensionRevision, ctx: Context) -> None:
+async def reconcile_revision(revision: ClusterExtensionRevision, ctx: Context) -> None:
     """Roll an Active revision out and keep it so; tear an Archived one down."""
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)
@@ -42,7 +36,7 @@ async def reconcile(revision: ClusterExtensionRevision, ctx: Context) -> None:
         ctx.wake_after(0)  # To archive the older ones, but only once Succeeded is stored: one is always installed.
 
 
-async def finalize(revision: ClusterExtensionRevision, ctx: Context) -> None:
+async def finalize_revision(revision: ClusterExtensionRevision, ctx: Context) -> None:
     """Let go of a deleted revision's objects. Only the deletion of its extension deletes those that hold data."""
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)

@@ -56,7 +56,7 @@ def working_towards(cluster: ClusterVersion, pending: Sequence[Issue]) -> tuple[
     return plural(reason) if is_shared else reason, f"{message}, waiting on {some_of(names, limit=MAX_LISTED)}"
 
 
-def summarise(cluster: ClusterVersion, outcome: Outcome) -> None:
+def project_version(cluster: ClusterVersion, outcome: Outcome) -> None:
     """Set every condition but the standard three."""
     status = cluster.status
     # No findings: the attempt is still running, or it ended in an error of its own, which is then all there is to say.

@@ -1,0 +1,25 @@
+"""A catalog's Serving and Progressing, from the outcome of an attempt. Pure."""
+
+from upwell import Outcome
+from upwell.operators.extension.catalog.shelf import Slot
+from upwell.operators.extension.kinds import ClusterCatalog
+from upwell.operators.extension.kinds.catalog import SERVING
+from upwell.operators.extension.kinds.common import BLOCKED, PROGRESSING, RETRYING, SUCCEEDED
+
+
+def project_catalog(catalog: ClusterCatalog, outcome: Outcome) -> None:
+    """Set the catalog's own conditions."""
+    status, slot = catalog.status, outcome.noted(Slot)
+    if slot and slot.content:
+        status.set_condition(SERVING, True, "Available")
+    else:
+        status.resolved_source = status.last_unpacked = None
+        switched_off = catalog.spec.availability_mode == "Unavailable"
+        status.set_condition(SERVING, False, "UserSpecifiedUnavailable" if switched_off else "Unavailable")
+    if failure := outcome.failure:
+        reason = BLOCKED if failure.terminal else RETRYING
+        status.set_condition(PROGRESSING, not failure.terminal, reason, failure.message)
+    elif outcome.finished:
+        status.set_condition(PROGRESSING, True, SUCCEEDED)
+    else:
+        status.remove_condition(PROGRESSING)  # It tells how the last load ended, and that was of another spec.

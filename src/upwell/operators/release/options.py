@@ -1,0 +1,12 @@
+"""The operator's flags."""
+
+from pathlib import Path
+
+from upwell import Model
+
+
+class ReleaseOptions(Model):
+    """The flags of `upwell run release`."""
+
+    release_dir: Path | None = None
+    """The folder that holds the releases. Default: $UPWELL_RELEASE_DIR."""
