@@ -218,7 +218,7 @@ async def test_missing_objects_are_named_and_a_failing_machine_ends_the_wait(clu
     await capi.machine("demo-b", label, {"conditions": [condition("Ready", False, "NotReady", "no node yet")]})
     await cluster.patch(demo, {"spec": {"progressDeadlineSeconds": 1}})
     failure = (await cluster.until(demo, reason="ControlPlaneNotReady")).status.failure
-    assert [cause.reason for cause in failure.root_causes()] == ["ProgressDeadlineExceeded", "NotReady"]
+    assert [cause.reason for cause in failure.root_causes] == ["ProgressDeadlineExceeded", "NotReady"]
     assert not failure.terminal
 
     await cluster.patch(demo, {"spec": {"progressDeadlineSeconds": None}})

@@ -32,7 +32,7 @@ def revision(name):
 
 
 def root_reasons(obj):
-    return [cause.reason for cause in obj.status.failure.root_causes()]
+    return [cause.reason for cause in obj.status.failure.root_causes]
 
 
 class Rig:

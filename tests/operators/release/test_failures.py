@@ -34,7 +34,7 @@ async def test_three_errors_form_one_tree_and_one_json_and_each_leaves_alone(rig
         "ClusterOperatorsNotAvailable",
         "Cluster operators cdn, dns are not available",
     )
-    assert [leaf.message for leaf in group.root_causes()] == ["no server answers", "the origin is gone"]
+    assert [leaf.message for leaf in group.root_causes] == ["no server answers", "the origin is gone"]
     summary = f"Multiple errors are preventing progress:\n* {write.message}\n* {group.message}"
     assert said(status, "Failing") == ("True", "MultipleErrors", summary)
     assert said(status, "Progressing") == ("True", "MultipleErrors", f"Unable to apply 1.1.0: {summary}")
@@ -185,7 +185,7 @@ async def test_the_trees_of_other_operators_rise_with_their_paths_and_clear_alon
 
     failing = "WorkloadNotProgressing"
     status = await rig.until_failing(failing, failing, UNAVAILABLE)
-    assert [leaf.reason for leaf in status.failure.root_causes()] == ["ImagePullBackOff", "QuotaExceeded", "ZoneFailed"]
+    assert [leaf.reason for leaf in status.failure.root_causes] == ["ImagePullBackOff", "QuotaExceeded", "ZoneFailed"]
     path = [node.object.kind for node in tasks(status)[0].walk() if node.object]
     assert path == ["Part", "Deployment", "ReplicaSet", "Pod"]
     assert [node["object"]["kind"] for node in json_nodes(issues(status)) if "object" in node] == path[1:]

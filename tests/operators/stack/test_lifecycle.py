@@ -16,7 +16,7 @@ async def test_every_resource_that_fails_is_a_cause_and_only_a_destroy_frees_the
     stack = await rig.stack(destroyOnFinalize=True, maxUpdateFailures=1, updateTemplate=template)
     status = (await rig.stalled(stack, "ResourceFailed")).status
     urn = "urn:pulumi:dev::app::pulumi-python:dynamic:Resource"
-    assert [(cause.reason, cause.message) for cause in status.failure.root_causes()] == [
+    assert [(cause.reason, cause.message) for cause in status.failure.root_causes] == [
         ("ResourceFailed", f"create {urn}::bucket: Exception: quota exceeded"),
         ("ResourceFailed", f"create {urn}::queue: Exception: name taken"),
     ]
