@@ -242,3 +242,10 @@ async def test_a_watch_survives_a_restart_of_the_api_server(plane, client):
         await client.create(config_map("after"))
         await next_of(events, watch.Listing)  # The new server has no history, and says 410.
         assert json.loads((await next_of(events, watch.Listed)).raw)["metadata"]["name"] == "after"
+
+
+@pytest.mark.parametrize("mistake", [{"daat": {}}, {"data": {"port": 80}}])
+async def test_an_apply_with_an_unknown_or_mistyped_field_is_invalid_and_no_fault_of_the_server(client, mistake):
+    with pytest.raises(ApiError, match=next(iter(mistake))) as refused:
+        await client.apply(config_map("a") | mistake, manager="test")
+    assert refused.value.reason == "Invalid"

@@ -57,6 +57,8 @@ def error_from(body: bytes, *, code: int) -> ApiError:
     if status.kind != "Status":
         status = _Status(kind="Status", message=one_line(body))
     code = status.code or code
+    if code == 500 and status.message.startswith("failed to create typed patch object"):
+        status.reason = "Invalid"  # An apply with an unknown or mistyped field, which is no fault of the server.
     return ApiError(code, status.reason or _reason_for(code), status.message or f"HTTP {code}", status.details)
 
 

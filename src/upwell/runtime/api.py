@@ -79,8 +79,8 @@ class Api:
     async def post(self, obj: Object, subresource: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """Send `body` to a subresource, such as a ServiceAccount's `token` or a Pod's `eviction`; return the reply."""
         ref = ref_of(obj)
-        resource = await self.resolve(_kind(ref))
-        self._allowed(f"{_kind(ref)}/{subresource}", "create")
+        resource = await self.resolve(ref.qualified_kind)
+        self._allowed(f"{ref.qualified_kind}/{subresource}", "create")
         path = resource.path((ref.namespace or self._namespace) if resource.namespaced else None, ref.name, subresource)
         reply = await self._client.request("POST", path, body=msgspec.json.encode(to_wire(body)))
         return msgspec.json.decode(reply, type=dict[str, Any])
@@ -90,11 +90,11 @@ class Api:
     ) -> dict[str, Any]:
         """Send a merge patch (a dict) or a JSON patch (a list), and return the object."""
         ref = ref_of(obj)
-        self._allowed("/".join(filter(None, (_kind(ref), subresource))), "patch")
+        self._allowed("/".join(filter(None, (ref.qualified_kind, subresource))), "patch")
         if isinstance(patch, Mapping):
             self._seen({**patch, "apiVersion": ref.api_version, "kind": ref.kind})
         patched = await self._client.patch(
-            _kind(ref),
+            ref.qualified_kind,
             ref.name,
             to_wire(patch),
             namespace=ref.namespace or self._namespace,
@@ -112,7 +112,7 @@ class Api:
             to_wire(obj.metadata) if isinstance(obj, Resource) else obj["metadata"] if isinstance(obj, Mapping) else {}
         )
         return await self._client.delete(
-            self._allowed(_kind(ref), "delete"),
+            self._allowed(ref.qualified_kind, "delete"),
             ref.name,
             namespace=ref.namespace or self._namespace,
             uid=metadata.get("uid") or None,
@@ -145,7 +145,3 @@ def typed(kind: Kind, obj: dict[str, Any]) -> Any:
     except msgspec.ValidationError as error:
         ref = ObjectRef.of(obj)
         raise Failure("SpecInvalid", f"{ref} does not decode: {error}", object=ref) from None
-
-
-def _kind(ref: ObjectRef) -> str:
-    return f"{ref.api_version}/{ref.kind}"

@@ -65,7 +65,7 @@ class Cache:
 
     def started(self, ref: ObjectRef) -> Store | None:
         """Return the store in which `ref` would be, if its kind is being watched."""
-        kind = f"{ref.api_version}/{ref.kind}"
+        kind = ref.qualified_kind
         resource = self._resources.get(kind)
         return self.stores.get((kind, self._scope(resource, ref.namespace or ""), None)) if resource else None
 

@@ -181,11 +181,9 @@ def _demotion(live: Object) -> Object | None:
 
 def _reason_for_refusal(error: ApiError) -> str | None:
     """Return the reason if the server refused this object, and None if it is the server that is in trouble."""
-    if error.code == 500 and error.message.startswith("failed to create typed patch object"):
-        return "Invalid"  # A field that the kind does not have.
     if error.code == 404:
         return "KindNotServed"
-    return error.reason if error.code in (400, 403, 405, 413, 422) else None
+    return error.reason if error.reason == "Invalid" or error.code in (400, 403, 405, 413) else None
 
 
 def _objecting(wanted: Wanted, reason: str, problem: str) -> _Plan:

@@ -45,7 +45,7 @@ class PodDriver:
             await ctx.apply(service(workspace), judge=False)
             applied = await ctx.apply(wanted, judge=False)
         except ApiError as error:
-            if error.code in (400, 422) or error.message.startswith("failed to create typed patch object"):
+            if error.code == 400 or error.reason == "Invalid":
                 raise Stalled("SpecInvalid", error.message, object=error.object) from None
             raise
         pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
