@@ -1,6 +1,8 @@
 """Start-up, timers, projections, services, other people's kinds, and shutdown."""
 
 import asyncio
+import gc
+import weakref
 from dataclasses import dataclass
 
 import pytest
@@ -258,3 +260,20 @@ async def test_a_verb_that_no_request_carries_can_be_declared_and_is_granted(clu
     assert {"apiGroups": ["runtime.test.upwell.dev"], "resources": ["widgets/rpc"], "verbs": ["use"]} in rules
     await cluster.run(operator, kubeconfig=(await cluster.account(rules)).kubeconfig)
     await cluster.until(await cluster.apply(widget()), ready=True)
+
+
+async def test_a_failed_attempt_is_freed_without_the_garbage_collector(cluster):
+    contexts = []
+
+    async def handler(obj, ctx):
+        contexts.append(weakref.ref(ctx))
+        with ctx.step("Work"):
+            raise Stalled("Broken", "it is broken")
+
+    await cluster.run(operator_of(handler))
+    gc.disable()
+    try:
+        await cluster.until(await cluster.apply(widget()), lambda obj: obj.status.failure)
+        await cluster.eventually(lambda: contexts[0]() is None)
+    finally:
+        gc.enable()

@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,6 +19,8 @@ import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
+from upwell.kube.alarms import Alarms
+from upwell.kube.batching import Batching
 from upwell.kube.config import Config
 from upwell.kube.credentials import Credential, Credentials
 from upwell.kube.encoding import JSON, JSON_PATCH
@@ -58,16 +60,18 @@ class Transport:
         """Called as late as can be before a write leaves. It raises `ApiError` to keep the write from being sent."""
         self.on_answer: Callable[[str, int], None] | None = None
         """Called with the method and the status code of each request that is answered."""
+        self.batching = Batching()
         self.config = config
         self.user_agent = user_agent
         self._credentials = Credentials(config)
         url = URL(config.server)
-        self._base = str(url).rstrip("/")
+        self._base = (url.scheme, url.raw_authority, url.raw_path.rstrip("/"))
         self._encrypted = url.scheme == "https"
         # On loopback, compression only costs both sides time.
         encoding = "gzip" if config.compression and not is_loopback(url.host or "") else "identity"
         self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding), *config.impersonation]
         self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
+        self._alarms = Alarms()
         self._closed = False
 
     @property
@@ -109,13 +113,12 @@ class Transport:
             credential = self._credentials.latest
             if credential.good_until <= time.time():
                 credential = await self._credentials.renew(credential)
-            started = time.monotonic()
+            started, limit = time.monotonic(), asyncio.Timeout(None)
+            self._alarms.set(timeout, expire := partial(limit.reschedule, 0))
             try:
-                async with (
-                    asyncio.timeout(timeout),
-                    self._send(pool, method, url, headers, credential, body) as response,
-                ):
-                    answer = await response.read()
+                with self.batching:
+                    async with limit, self._send(pool, method, url, headers, credential, body) as response:
+                        answer = await response.read()
             except _NO_ANSWER as error:
                 if self.fence and method != "GET":
                     self.fence()
@@ -123,9 +126,12 @@ class Transport:
                     raise no_answer(error, self.config, may_have_written=not repeatable) from None
                 pool, timeout = _Pool.NEW, timeout - (time.monotonic() - started)
                 continue
+            finally:
+                self._alarms.cancel(expire)
             if self.on_answer:
                 self.on_answer(method, response.status)
             if response.status < 300:
+                await self.batching.hold(time.monotonic() - started)
                 return answer
             timeout -= time.monotonic() - started
             refusal = self._refusal(response, answer)
@@ -150,7 +156,7 @@ class Transport:
             for last_try in (False, True):
                 async with self._send(_Pool.NEW, "GET", url, headers, credential, None, timeout=limits) as response:
                     if response.status < 300:
-                        yield response.content.iter_any()
+                        yield self._pieces(response)
                         return
                     refusal = self._refusal(response, await response.read())
                 if last_try or refusal.code != 401 or not await self._renewed(credential):
@@ -159,10 +165,17 @@ class Transport:
         except _NO_ANSWER as error:
             raise no_answer(error, self.config) from None
 
+    async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        async for piece in response.content.iter_any():
+            yield piece
+            await self.batching.join()
+
     def _url(self, path: str, params: Params | None) -> URL:
         if not path.startswith("/"):
             raise ValueError(f"a request's path must start with '/', and {path!r} does not")
-        return URL(self._base + path + (_query(tuple(params.items())) if params else ""), encoded=True)
+        scheme, authority, prefix = self._base
+        query = _query(tuple(params.items())) if params else ""
+        return URL.build(scheme=scheme, authority=authority, path=prefix + path, query_string=query, encoded=True)
 
     def _send(
         self,
@@ -183,7 +196,7 @@ class Transport:
         return session.request(
             method,
             url,
-            data=_FencedBody(body, fence) if fence and body else body,
+            data=body and (_FencedBody(body, fence) if fence else aiohttp.BytesPayload(body)),
             headers=headers,
             ssl=credential.tls,
             server_hostname=self.config.tls_server_name if self._encrypted else None,
@@ -233,7 +246,7 @@ class _FencedBody(aiohttp.BytesPayload):
 
 @lru_cache(maxsize=64)
 def _query(params: tuple[tuple[str, str | int], ...]) -> str:
-    return "?" + urlencode(params)
+    return urlencode(params)
 
 
 async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from upwell.diagnose.live import LiveSource
+from upwell.kube.alarms import Alarms
 from upwell.model import Resource
 from upwell.runtime import logs
 from upwell.runtime.cache import Cache
@@ -50,6 +51,7 @@ class Shared:
     recorder: Recorder
     host: Host
     metrics: ControllerMetrics
+    alarms: Alarms = field(default_factory=Alarms)
 
 
 class Attempt:
@@ -99,6 +101,7 @@ class Attempt:
         except Exception as mishap:  # Such as a malformed `Cause`. The old status, which may say ready, must not stand.
             error = unexpected = mishap
             outcome = await self._status.finish(Outcome(failure=status_invalid(mishap)), unexpected=mishap)
+        self._failed_steps.clear()  # As in `_end`.
         self._schedule(outcome, error)
         metrics, subject = self.shared.metrics, self.subject
         if unexpected is not None:
@@ -140,12 +143,12 @@ class Attempt:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
         timeout = self.shared.reconciler.timeout
         handler = self._handler = asyncio.create_task(self._handle(), name=self.task_name)
-        timer = asyncio.get_running_loop().call_later(timeout, self._over.set) if timeout else None
+        if timeout:
+            self.shared.alarms.set(timeout, self._over.set)
         try:
             await self._over.wait()
         finally:
-            if timer:
-                timer.cancel()
+            self.shared.alarms.cancel(self._over.set)
         if handler.done():
             return handler.result()
         if not self._interrupted:
@@ -216,7 +219,9 @@ class Attempt:
         self.ended = True
         self._status.stop_early_writes()
         self.subject.keep_reads(self.reads.queries)
-        if self._handler and not self._handler.cancelling():
+        if self._handler and self._handler.done():
+            self._handler = None  # Its error's traceback leads back here, and cycles wait long for the collector.
+        elif self._handler and not self._handler.cancelling():
             self._handler.cancel()
 
     def _conclude(self, error: BaseException | None) -> Outcome:

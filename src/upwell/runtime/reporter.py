@@ -45,7 +45,7 @@ class Reporter:
         self._has_status = shared.reconciler.own_type is not None
         self._draft: Draft | None = None
         self._writing = asyncio.Lock()
-        self._timer: asyncio.TimerHandle | None = None
+        self._early_write_is_set = False
         self._early_write: asyncio.Task[None] | None = None
         self._early_outcome: Outcome | None = None
         self._waiting_since: datetime | None = None
@@ -102,8 +102,7 @@ class Reporter:
             raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
 
     def stop_early_writes(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._shared.alarms.cancel(self._start_early_write)
 
     async def keep_own_fields(self) -> None:
         """Write what the handler had set when it was interrupted, if that can be done."""
@@ -152,7 +151,7 @@ class Reporter:
             waiting = said
         else:
             self._subject.refreshed_at = now
-        return replace(raw, failure=failure, waiting=waiting, _notes=self._notes)
+        return Outcome(failure=failure, waiting=waiting, finished=raw.finished, _notes=self._notes)
 
     def _same_wait(self, waiting: Cause) -> Cause | None:
         said = (condition.message for condition in self._before.conditions)
@@ -181,8 +180,9 @@ class Reporter:
         return self._fit(replace(outcome, failure=failure))
 
     def _write_progressing_soon(self) -> None:
-        if self._draft and self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(EARLY_WRITE_AFTER, self._start_early_write)
+        if self._draft and not self._early_write_is_set:
+            self._early_write_is_set = True
+            self._shared.alarms.set(EARLY_WRITE_AFTER, self._start_early_write)
 
     def _start_early_write(self) -> None:
         self._early_write = asyncio.create_task(self._write_progressing())

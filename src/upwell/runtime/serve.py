@@ -94,6 +94,7 @@ class _Process:
 
     async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
         self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
+        self._transport.batching.enabled = True
         stack.callback(self._close)
         stack.enter_context(warning_of_stalls())
         if listen:
@@ -178,6 +179,7 @@ class _Process:
 
     def _close(self) -> None:
         self._transport.fence = self._transport.on_answer = None
+        self._transport.batching.enabled = False
         for watch in self._watches:
             watch.cancel()
 

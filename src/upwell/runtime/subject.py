@@ -168,6 +168,7 @@ class Subject:
         for pending in (self._timer, self._write_timer, self.lookout):
             if pending:
                 pending.cancel()
+        self._timer = self._write_timer = self.lookout = None
 
     def _changed(self, store: Store, version: int, priority: Priority, key: Key) -> None:
         if self._held_wakes is not None:
