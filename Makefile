@@ -27,7 +27,7 @@ soak: $(VENV)/installed ## The scenarios on long real timers
 	$(PYTEST) -m soak --timeout 3600
 
 bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table and the chart in the docs
-	$(BIN)/python -m benchmarks.speed --docs docs
+	$(BIN)/python -m benchmarks.speed --docs docs $(if $(CLOUDCOIL),--cloudcoil $(CLOUDCOIL))
 
 bench-scale: $(VENV)/installed ## 20,000 objects, backlogs, crowds of failures, and ten minutes of churn
 	$(BIN)/python -m benchmarks.scale

@@ -57,7 +57,7 @@ async def unrelated(arguments: argparse.Namespace) -> None:
     async with fresh_bench() as bench:
         await bench.populate(arguments.small)
         await (await settle(bench)).process.stop()
-        alone = await settle(bench)
+        alone = await settle(bench, "reading_secrets.py")
         alone_mib = alone.peak_mib
         await alone.process.stop()
         data = {"key": "eHh4" * 256}
@@ -66,7 +66,7 @@ async def unrelated(arguments: argparse.Namespace) -> None:
             for n in range(5000)
             for kind in ("ConfigMap", "Secret")
         )
-        crowded = await settle(bench)
+        crowded = await settle(bench, "reading_secrets.py")
         print(f"10,000 unrelated ConfigMaps and Secrets add: {crowded.peak_mib - alone_mib:.1f} MiB")
 
 
@@ -126,9 +126,9 @@ async def churn(arguments: argparse.Namespace) -> None:
             await asyncio.sleep(1)
         await contender.rest()
         tasks = re.findall(r"^tasks (\d+)$", contender.log, re.M)
-        print(f"Churn of {cycle * 100} objects in {arguments.minutes:g} minutes:", end=" ")
-        print(f"{samples[len(samples) // 10]:.1f} MiB after a tenth of it and {samples[-1]:.1f} at its end;", end=" ")
-        print(f"{tasks[1]} tasks at rest before, and {tasks[-1]} after")
+        print(f"Churn of {cycle * 100} objects in {arguments.minutes:g} minutes:")
+        print("  MiB after each tenth:", *(f"{samples[(len(samples) - 1) * n // 10]:.1f}" for n in range(1, 11)))
+        print(f"  tasks at rest: {tasks[1]} before, and {tasks[-1]} after")
 
 
 def main() -> None:

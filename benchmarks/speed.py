@@ -1,6 +1,6 @@
 """upwell beside a bare-aiohttp floor and kopf, in interleaved rounds, each on a fresh real control plane.
 
-    python -m benchmarks.speed [--widgets 2000] [--rounds 3] [--only floor upwell] [--docs docs]
+    python -m benchmarks.speed [--widgets 2000] [--rounds 3] [--only floor upwell] [--cloudcoil PYTHON] [--docs docs]
 
 Every Widget exists before the operator starts, and needs one owned ConfigMap and a Ready status.
 """
@@ -74,11 +74,11 @@ def chart(medians: dict[str, Figures]) -> str:
         left, (title, form), longest = 15 + 260 * panel, COLUMNS[key], max(row[key] for row in medians.values())
         parts.append(f'<text x="{left}" y="24" font-weight="bold">{title}</text>')
         for line, (name, row) in enumerate(medians.items()):
-            top, width = 38 + 26 * line, round(140 * row[key] / longest)
+            top, width = 38 + 26 * line, round(130 * row[key] / longest)
             colour = "#0b7285" if name == "upwell" else "#adb5bd"
             parts.append(f'<text x="{left}" y="{top + 14}">{name}</text>')
-            parts.append(f'<rect x="{left + 52}" y="{top}" width="{width}" height="18" fill="{colour}"/>')
-            parts.append(f'<text x="{left + 57 + width}" y="{top + 14}">{row[key]:{form}}</text>')
+            parts.append(f'<rect x="{left + 64}" y="{top}" width="{width}" height="18" fill="{colour}"/>')
+            parts.append(f'<text x="{left + 69 + width}" y="{top + 14}">{row[key]:{form}}</text>')
     size = f'width="790" height="{46 + 26 * len(medians)}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     return "\n".join([opening, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
@@ -96,14 +96,18 @@ def main() -> None:
     parser.add_argument("--widgets", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument("--cloudcoil", metavar="PYTHON", help="also measure cloudcoil, which this Python has installed")
     parser.add_argument("--docs", type=Path, help="the folder whose performance.md and chart are to be rewritten")
     arguments = parser.parse_args()
     if arguments.widgets < EDITS:
         parser.error(f"--widgets must be at least {EDITS}")
-    rounds: dict[str, list[Figures]] = {name: [] for name in arguments.only}
+    commands = {name: COMMANDS[name] for name in arguments.only}
+    if arguments.cloudcoil:
+        commands["cloudcoil"] = [arguments.cloudcoil, str(OPERATORS / "with_cloudcoil.py"), "run"]
+    rounds: dict[str, list[Figures]] = {name: [] for name in commands}
     for _ in range(arguments.rounds):
         for name, results in rounds.items():
-            results.append(asyncio.run(measure(COMMANDS[name], arguments.widgets)))
+            results.append(asyncio.run(measure(commands[name], arguments.widgets)))
             print(name, {key: round(value, 2) for key, value in results[-1].items()}, file=sys.stderr)
     medians = {
         name: {key: statistics.median(result[key] for result in results) for key in COLUMNS}
