@@ -46,8 +46,7 @@ async def test_nothing_is_held_while_few_requests_are_in_flight_or_outside_an_op
         assert all(task.done() for task in await started(plain.hold(NEVER), plain.join()))
 
 
-async def test_requests_that_hang_hold_an_answer_no_longer_than_it_took_itself(batching):
+async def test_requests_that_hang_hold_the_batch_of_a_quick_answer_only_briefly(batching):
     with in_flight(batching, BUSY_FROM):
         assert all(task.done() for task in await started(batching.join()))
-        slow = await started(batching.hold(NEVER))
-        await asyncio.gather(*slow, batching.hold(0.001))
+        await asyncio.gather(batching.hold(0.001), batching.hold(NEVER), batching.join())

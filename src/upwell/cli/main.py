@@ -1,5 +1,6 @@
 """The `upwell` command. Command NAME is `upwell.cli.NAME:command`, imported only when it is used."""
 
+import gc
 import importlib
 import re
 import sys
@@ -62,6 +63,7 @@ def _load(name: str) -> click.Command:
 
 def _run(name: str | None, program: str) -> Any:
     """Run one command, or the whole group, and return the exit status. A user's mistake becomes one line."""
+    gc.set_threshold(20_000)  # Imports leave little garbage to look for, and an operator's caches hold bytes.
     try:
         command = _load(name) if name else upwell
         return command.main(

@@ -81,9 +81,7 @@ def command(
                 yield
                 log.info("stopping; a second signal exits at once")
 
-    # What is loaded by now stays for good, and the caches hold bytes, so there is little garbage to look for.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # What is loaded by now stays for good.
     run_until_signal(running)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable
 from contextvars import Context, copy_context
 
@@ -19,7 +20,7 @@ class Alarms:
 
     def set(self, delay: float, call: Callable[[], object]) -> None:
         """Make `call` in `delay` seconds, in the present context, unless it is cancelled."""
-        when = asyncio.get_running_loop().time() + delay
+        when = time.monotonic() + delay
         self._due[call] = (when, copy_context())
         if when < self._rings_at:
             self._ring_at(when)
@@ -30,10 +31,11 @@ class Alarms:
     def _ring_at(self, when: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer, self._rings_at = asyncio.get_running_loop().call_at(when, self._ring, context=Context()), when
+        self._timer = asyncio.get_running_loop().call_later(when - time.monotonic(), self._ring, context=Context())
+        self._rings_at = when
 
     def _ring(self) -> None:
-        now, self._rings_at = max(asyncio.get_running_loop().time(), self._rings_at), math.inf
+        now, self._rings_at = max(time.monotonic(), self._rings_at), math.inf
         ringing = [(call, context) for call, (when, context) in self._due.items() if when <= now]
         for call, _ in ringing:
             del self._due[call]

@@ -10,8 +10,8 @@ LONGEST_HOLD = 0.05
 class Batching:
     """Holds answers back until few requests are left in flight. Enter it for the length of each request.
 
-    An answer that comes alone finds the processor's caches cold, and the same code run for a dozen in a row costs far
-    less. A hold is no longer than the request took, so a few requests that hang can at most double another's time.
+    The same code run for a dozen answers in a row costs far less CPU than it does after a dozen wake-ups. A batch is
+    held for at most twice what its first request took, so requests that hang do little harm to quick ones.
     """
 
     def __init__(self) -> None:
@@ -30,23 +30,15 @@ class Batching:
 
     async def hold(self, took: float) -> None:
         """Wait for the batch of an answer that came after `took` seconds."""
-        if self.enabled and self._in_flight >= BUSY_FROM:
-            loop = asyncio.get_running_loop()
-            latest = loop.time() + min(took, LONGEST_HOLD)
-            if self._timer is None or latest < self._timer.when():
-                self._release_at(latest)
-            await self._released.wait()
+        if self._timer is None and self.enabled and self._in_flight >= BUSY_FROM:
+            self._released.clear()
+            self._timer = asyncio.get_running_loop().call_later(min(2 * took, LONGEST_HOLD), self._release)
+        await self.join()
 
     async def join(self) -> None:
         """Wait for the batch that is being held, if there is one."""
         if self._timer:
             await self._released.wait()
-
-    def _release_at(self, when: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._released.clear()
-        self._timer = asyncio.get_running_loop().call_at(when, self._release)
 
     def _release(self) -> None:
         if self._timer:
