@@ -10,7 +10,7 @@ from typing import Literal
 import pytest
 
 from tests.runtime.widgets import CONFIG_MAP, NEVER, Widget, config_map, edit, operator_of, true_conditions, widget
-from upwell import Cause, Failure, Model, Resource, Stalled, Waiting
+from upwell import Cause, Failure, Model, Resource, Stalled, Status, Waiting
 
 
 async def test_an_exception_and_its_chain_are_on_the_object_and_its_traceback_is_in_the_log(cluster, caplog):
@@ -134,6 +134,29 @@ async def test_a_spec_that_does_not_decode_stalls_and_names_the_field(cluster):
     assert true_conditions(obj) == {"Stalled"}
 
     await edit(cluster, obj, mode="ok")
+    await cluster.until(obj, ready=True)
+
+
+async def test_a_status_that_does_not_decode_is_a_failure_until_the_status_is_mended(cluster):
+    async def reconcile(obj, ctx): ...
+
+    class NarrowStatus(Status):
+        note: Literal["ok"] | None = None
+
+    class Narrow(Resource, group="runtime.test.upwell.dev", version="v1", kind="Widget"):
+        status: NarrowStatus
+
+    async def store(note):
+        await cluster.client.patch(stored.ref.qualified_kind, "w", {"status": {"note": note}}, subresource="status")
+
+    await install_crds(cluster.client, [Widget])
+    stored = await cluster.apply(widget())
+    await store("other")
+    await cluster.run(operator_of(reconcile, Narrow), install_crds=False)
+    obj = await cluster.until(stored, root_cause="StatusInvalid")
+    assert "'other' - at `$.status.note`" in obj.status.failure.message
+
+    await store("ok")
     await cluster.until(obj, ready=True)
 
 

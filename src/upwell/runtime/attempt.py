@@ -186,8 +186,9 @@ class Attempt:
         try:
             obj = msgspec.json.decode(self._entry.raw, type=kind)
         except msgspec.ValidationError as error:
-            part = "status" if "`$.status" in str(error) else "spec"
-            raise Stalled(f"{part.title()}Invalid", f"the {part} does not decode: {error}") from None
+            if "`$.status" in str(error):  # Retried, since whoever mends a status does not wake its object.
+                raise Failure("StatusInvalid", f"the status does not decode: {error}") from None
+            raise Stalled("SpecInvalid", f"the spec does not decode: {error}") from None
         self._status.begin(obj)
         return obj
 
