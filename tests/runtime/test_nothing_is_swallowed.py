@@ -149,7 +149,7 @@ async def test_a_status_that_does_not_decode_is_a_failure_until_the_status_is_me
     async def store(note):
         await cluster.client.patch(stored.ref.qualified_kind, "w", {"status": {"note": note}}, subresource="status")
 
-    await install_crds(cluster.client, [Widget])
+    await (await cluster.run(operator_of(reconcile))).stop()
     stored = await cluster.apply(widget())
     await store("other")
     await cluster.run(operator_of(reconcile, Narrow), install_crds=False)
