@@ -7,24 +7,31 @@ _MODULES = {
     "local": ("cryptography", "filelock", "platformdirs", "psutil", "rattler", "watchfiles"),
     "stack": ("google", "grpc", "pulumi"),
     "testing": ("pytest", "pytest_asyncio"),
+    "extension": ("semver",),
 }
 
 
-def missing_extra(error: ModuleNotFoundError, *, otherwise: str | None = None) -> str | None:
-    """Return the line that says which extra to install: the one that brings the missing module, or `otherwise`."""
+def missing_extra(error: ModuleNotFoundError, extra: str | None = None) -> str | None:
+    """If an extra brings the missing module, return the line that says to install it, or `extra` in its place."""
     module = (error.name or "").partition(".")[0]
-    extra = next((extra for extra, modules in _MODULES.items() if module in modules), otherwise)
-    return extra and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra}]'"
+    brings = next((name for name, modules in _MODULES.items() if module in modules), None)
+    return brings and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra or brings}]'"
 
 
 @contextmanager
-def naming_missing_extras() -> Iterator[None]:
-    """Turn the failed import of an extra's library into a `SetupError` that says what to install."""
+def naming_missing_extras(extra: str | None = None) -> Iterator[None]:
+    """Turn the failed import of an extra's library into a `SetupError` that says what to install.
+
+    `extra` is all that the block needs. It replaces the advice of a block inside, which knows only its own part.
+    """
     try:
         yield
-    except ModuleNotFoundError as error:
+    except Exception as error:
         from upwell.status.errors import SetupError  # Not at the top: `import upwell` loads nothing.
 
-        if advice := missing_extra(error):
+        missing: BaseException | None = error
+        while extra and isinstance(missing, SetupError):
+            missing = missing.__context__
+        if isinstance(missing, ModuleNotFoundError) and (advice := missing_extra(missing, extra)):
             raise SetupError(advice) from None
         raise

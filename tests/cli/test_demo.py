@@ -60,10 +60,23 @@ def test_installed_outside_the_checkout_the_core_works_alone_and_the_demo_with_i
     assert "is ready" in run(upwell, "why", "-f", "-", "cm/a", input=dump, **outside)
     for command in ("wait", "run", "manifests", "lint"):
         assert "Usage" in run(upwell, command, "--help", **outside)
-    for command in (["demo"], ["dev"], ["run", "stack"]):
-        refused = subprocess.run([upwell, *command], capture_output=True, text=True, check=False, **outside)
+
+    def advice_of(command):
+        refused = subprocess.run([upwell, *command.split()], capture_output=True, text=True, check=False, **outside)
         assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
-        assert "pip install 'upwell[" in refused.stderr
+        return refused.stderr.partition("pip install 'upwell[")[2].removesuffix("]'\n")
+
+    beyond_local = {
+        "run stack": "stack",
+        "manifests release --image x": "release",
+        "demo stack": "local,stack",
+        "demo extension": "local,extension",
+        "demo release": "local,release",
+        "demo everything": "all",
+    }
+    needs = {"demo": "local", "dev": "local"} | beyond_local
+    assert {command: advice_of(command) for command in needs} == needs
 
     run(pip, "install", f"upwell[local] @ {url}")
+    assert {command: advice_of(command) for command in beyond_local} == beyond_local
     assert_the_failure_rose_and_cleared(run(upwell, "demo", **outside))

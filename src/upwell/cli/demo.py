@@ -8,10 +8,12 @@ from importlib import resources
 
 import click
 
+from upwell._extras import naming_missing_extras
 from upwell.cli.options import verbose_option
 
 _DEMOS = "upwell.cli.demos"
 _DEFAULT = "shop"
+_EXTRAS = {"shop": "local", "everything": "all"}  # Each other demo is named after its operator's extra.
 
 
 def _summaries() -> dict[str, str]:
@@ -35,9 +37,10 @@ def command(name: str, verbose: bool) -> None:
 
     It runs on a throwaway control plane and never touches your own cluster. It exits 0 only if all that happened.
     """
-    from upwell.cli.stage import open_stage  # Not at the top: `--help` needs no extra.
+    with naming_missing_extras(_EXTRAS.get(name, f"local,{name}")):
+        from upwell.cli.stage import open_stage  # Not at the top: `--help` needs no extra.
 
-    play = importlib.import_module(f"{_DEMOS}.{name}").play
+        play = importlib.import_module(f"{_DEMOS}.{name}").play
 
     async def run() -> None:
         async with open_stage(verbose=verbose) as stage:

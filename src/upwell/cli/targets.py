@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 import upwell.operators
-from upwell._extras import missing_extra
+from upwell._extras import missing_extra, naming_missing_extras
 from upwell.runtime.operator import Operator
 from upwell.status.errors import SetupError
 
@@ -71,10 +71,10 @@ def _named_operator(module: ModuleType, where: str, attribute: str) -> Operator:
 
 
 def _import_built_in(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(f"upwell.operators.{name}")
-    except ModuleNotFoundError as error:
-        raise SetupError(missing_extra(error, otherwise=name)) from error
+    with naming_missing_extras(name):
+        module = importlib.import_module(f"upwell.operators.{name}")
+        module.operator  # noqa: B018 (a package may load it lazily)
+    return module
 
 
 def _import_users(where: str) -> ModuleType:
