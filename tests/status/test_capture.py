@@ -1,4 +1,7 @@
+import asyncio
+
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,6 +61,14 @@ def test_a_chain_becomes_a_path_that_ends_in_the_first_error():
         ("OSError", "refused", False),
         ("KeyError", "'host'", False),
     ]
+
+
+async def test_a_timeout_is_its_own_root_cause_and_not_the_cancellation_that_enforced_it():
+    with pytest.raises(TimeoutError) as raised:
+        await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+    assert [node.reason for node in cause_of(raised.value).walk()] == ["TimeoutError"]
+    raised.value.__cause__ = OSError("no route")
+    assert cause_of(raised.value).root_cause.message == "no route"
 
 
 def test_a_chain_that_is_a_cycle_or_very_long_still_ends():

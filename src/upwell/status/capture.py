@@ -80,8 +80,11 @@ def _parts(error: BaseException) -> list[Cause | BaseException]:
         parts += [part if isinstance(part, Cause | BaseException) else TypeError(part) for part in error.causes]
     if isinstance(error, BaseExceptionGroup):
         parts += [member for member in error.exceptions if waiting_in(member) is None]
-    if error.__cause__ is not None and not any(part is error.__cause__ for part in parts):
-        parts.append(error.__cause__)
+    cause = error.__cause__
+    # asyncio raises a timeout from the cancellation that enforced it, which is its means and not its cause.
+    is_means = isinstance(error, TimeoutError) and not isinstance(cause, Exception)
+    if cause is not None and not is_means and not any(part is cause for part in parts):
+        parts.append(cause)
     return parts
 
 
