@@ -244,8 +244,13 @@ async def test_a_watch_survives_a_restart_of_the_api_server(plane, client):
         assert json.loads((await next_of(events, watch.Listed)).raw)["metadata"]["name"] == "after"
 
 
-@pytest.mark.parametrize("mistake", [{"daat": {}}, {"data": {"port": 80}}])
-async def test_an_apply_with_an_unknown_or_mistyped_field_is_invalid_and_no_fault_of_the_server(client, mistake):
-    with pytest.raises(ApiError, match=next(iter(mistake))) as refused:
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [({"daat": {}}, "daat"), ({"data": {"port": 80}}, "port"), ({"binaryData": {"key": "!"}}, "base64")],
+)
+async def test_an_apply_with_an_unknown_or_malformed_field_is_invalid_and_no_fault_of_the_server(
+    client, mistake, words
+):
+    with pytest.raises(ApiError, match=words) as refused:
         await client.apply(config_map("a") | mistake, manager="test")
     assert refused.value.reason == "Invalid"

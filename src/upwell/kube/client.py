@@ -15,6 +15,7 @@ from upwell.kube.encoding import (
     MERGE_PATCH,
     METADATA_LIST,
     STRATEGIC_PATCH,
+    STRICT,
     Selector,
     encode_apply,
     encode_json,
@@ -116,10 +117,10 @@ class Client:
                 return items
             params = {**query, "continue": token}
 
-    async def create(self, obj: Mapping[str, Any], *, dry_run: bool = False) -> Object:
-        """Create `obj` and return it as stored."""
+    async def create(self, obj: Mapping[str, Any], *, dry_run: bool = False, strict: bool = False) -> Object:
+        """Create `obj` and return it as stored. `strict` refuses an unknown field, which is otherwise dropped."""
         resource, namespace, _ = await self._locate(obj, named=False)
-        params = {"dryRun": "All"} if dry_run else None
+        params = ({"dryRun": "All"} if dry_run else {}) | (STRICT if strict else {})
         return await self._call(resource, "POST", resource.path(namespace), params=params, body=encode_json(obj))
 
     async def apply(
@@ -158,6 +159,7 @@ class Client:
         subresource: str | None = None,
         strategic: bool = False,
         manager: str | None = None,
+        strict: bool = False,
     ) -> Object:
         """Change an object and return it. A dict is a merge patch, `strategic` or not; a list is a JSON patch."""
         resource = await self.resolve(kind)
@@ -167,7 +169,7 @@ class Client:
             "PATCH",
             resource.path(namespace or self.namespace, name or "", subresource),
             subresource,
-            params={"fieldManager": manager} if manager else None,
+            params=({"fieldManager": manager} if manager else {}) | (STRICT if strict else {}),
             body=encode_json(patch),
             content_type=merge if isinstance(patch, Mapping) else JSON_PATCH,
         )

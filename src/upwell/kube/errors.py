@@ -1,5 +1,6 @@
 """What a failed request raises."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -11,6 +12,10 @@ from upwell.status.text import clip
 
 # The reasons that Kubernetes gives these codes, where HTTP's phrase differs.
 _REASONS = {413: "RequestEntityTooLarge", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
+# An apply with an unknown field or a malformed value gets a 500, though it is no fault of the server.
+_UNREADABLE_APPLY = re.compile(
+    "failed to create typed patch object|failed to convert new object .*: unable to convert unstructured object"
+)
 
 
 class ApiError(Failure):
@@ -57,8 +62,8 @@ def error_from(body: bytes, *, code: int) -> ApiError:
     if status.kind != "Status":
         status = _Status(kind="Status", message=one_line(body))
     code = status.code or code
-    if code == 500 and status.message.startswith("failed to create typed patch object"):
-        status.reason = "Invalid"  # An apply with an unknown or mistyped field, which is no fault of the server.
+    if code == 500 and _UNREADABLE_APPLY.match(status.message):
+        status.reason = "Invalid"
     return ApiError(code, status.reason or _reason_for(code), status.message or f"HTTP {code}", status.details)
 
 

@@ -24,8 +24,9 @@ Object = ObjectRef | Referable | Mapping[str, Any]
 class Api:
     """Uncached reads, and writes that make no child. A verb must be declared with `uses=`, `owns=` or `reads=`.
 
-    A refused request raises `ApiError`. Nothing here wakes an object later. Replies do go into the cache, so a
-    cached read that follows a write sees it, and a Secret's values are hidden as those of `ctx.get` are.
+    A refused request, such as a write of an unknown field, raises `ApiError`. Nothing here wakes an object later.
+    Replies do go into the cache, so a cached read that follows a write sees it, and a Secret's values are hidden
+    as those of `ctx.get` are.
     """
 
     def __init__(self, cache: Cache, rights: Rights, *, manager: str, namespace: str | None) -> None:
@@ -73,7 +74,7 @@ class Api:
             body["metadata"] = {"namespace": self._namespace} | body.get("metadata", {})
         if (subject := logs.current_subject.get()) and "metadata" in body:
             self._cache.join_shard(body, subject)
-        created = await self._client.create(body, dry_run=dry_run)
+        created = await self._client.create(body, dry_run=dry_run, strict=True)
         return created if dry_run else self._written(created)
 
     async def post(self, obj: Object, subresource: str, body: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,6 +101,7 @@ class Api:
             namespace=ref.namespace or self._namespace,
             subresource=subresource,
             manager=self._manager,
+            strict=True,
         )
         return self._written(patched)
 
