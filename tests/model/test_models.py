@@ -237,3 +237,8 @@ def test_a_missing_version_is_named():
 
         class Thing(Resource, group="example.com"):
             pass
+
+
+def test_a_condition_is_refused_the_text_of_a_truth_value():
+    with pytest.raises(TypeError, match="condition Synced is True, False or None, not 'False'"):
+        Status().set_condition("Synced", "False", "Behind")

@@ -36,6 +36,8 @@ class Status(Model):
 
     def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
         """Add a condition, or replace the one of its type where it stands. A `status` of None is Unknown."""
+        if not (status is None or isinstance(status, bool)):
+            raise TypeError(f"the status of the condition {type} is True, False or None, not {status!r}")
         new = Condition(type=type, status=_TRUTH[status], reason=reason, message=message)
         for index, old in enumerate(self.conditions):
             if old.type == type:

@@ -88,6 +88,11 @@ class Rights:
         """Raise a failure that names the argument to add, unless `verbs` on `kind` are declared."""
         if self.allows(kind, verbs):
             return
+        for declared in self._names.values():
+            if declared != kind and declared.lower() == kind.lower():
+                raise Stalled(
+                    "UndeclaredKind", f"{kind} is not declared; write {declared}, as {self._declared_on} does"
+                )
         if verbs in (READ_VERBS, ALL_VERBS):
             argument = f'{"reads" if verbs == READ_VERBS else "owns"}=["{kind}"]'
         else:
