@@ -49,6 +49,7 @@ async def test_a_pod_that_fails_after_the_install_rises_and_the_extension_stays_
     await rig.catalog()
     cluster.node.fail_pull("widget:1.0.0")
     extension = await rig.install()
+    await cluster.until(extension, root_cause="ImagePullBackOff")  # The pod's Event can be seen before its status.
     above, _ = await rig.until_risen(extension, "widget-1", "True/RollingOut", "ProbeFailure")
     assert root_reasons(above) == ["ImagePullBackOff"]
     cluster.node.heal("widget:1.0.0")

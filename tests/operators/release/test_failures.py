@@ -184,8 +184,9 @@ async def test_the_trees_of_other_operators_rise_with_their_paths_and_clear_alon
     await rig.report("dns", "1.0.0", Available=(False, "NoZones", "no zone is served"), failure=tree)
 
     failing = "WorkloadNotProgressing"
-    status = await rig.until_failing(failing, failing, UNAVAILABLE)
-    assert [leaf.reason for leaf in status.failure.root_causes] == ["ImagePullBackOff", "QuotaExceeded", "ZoneFailed"]
+    await rig.until_failing(failing, failing, UNAVAILABLE)
+    roots = ["ImagePullBackOff", "QuotaExceeded", "ZoneFailed"]  # Waited for: a pod's Event can precede its status.
+    status = await rig.until(lambda now: [leaf.reason for leaf in now.failure.root_causes] == roots)
     path = [node.object.kind for node in tasks(status)[0].walk() if node.object]
     assert path == ["Part", "Deployment", "ReplicaSet", "Pod"]
     assert [node["object"]["kind"] for node in json_nodes(issues(status)) if "object" in node] == path[1:]

@@ -89,7 +89,7 @@ async def test_the_lock_of_a_killed_cli_is_named_and_left_to_a_person(cluster, r
     locked = await rig.until(stack, root_cause="StackLocked")
     assert f"(pid {cli.pid})" in locked.status.failure.root_cause.message
     assert not locked.status.failure.terminal
-    assert (await rig.updates())[0].error.reason == "Aborted"
+    assert (await rig.updates())[0].status.failure.reason == "Aborted"
     assert all(map(has_ended, plugins))
     assert len(rig.locks()) == 1
 
