@@ -62,7 +62,7 @@ async def test_no_way_of_ending_a_handler_stops_the_operator(cluster):
         "exit": ("SystemExit", "a library gave up"),
         "cancelled": ("CancelledError", "CancelledError"),
         "prose": ("NotFound", "not found: no such bucket"),
-        "wrong-type": ("ValidationError", "Expected `int`, got `str` - at `$.size`"),
+        "wrong-type": ("StatusInvalid", "cannot work out the status: Expected `int`, got `str` - at `$.size`"),
         "thread": ("StopIteration", "StopIteration"),
     }
     for mode, said in expected.items():
@@ -292,3 +292,52 @@ async def test_a_finalizer_that_someone_removes_from_a_live_object_is_put_back(c
     await cluster.delete(obj)
     await cluster.until_gone(obj)
     assert finalized == ["w"]
+
+
+async def test_a_kind_in_the_wrong_case_is_pointed_at_the_declared_one(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map("x") | {"kind": "Configmap"})
+
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="UndeclaredKind")
+    assert "v1/Configmap is not declared; write v1/ConfigMap" in obj.status.failure.message
+
+
+async def test_a_plain_create_or_patch_refuses_a_misspelt_field(cluster):
+    async def reconcile(obj, ctx):
+        if obj.spec.mode == "create":
+            await ctx.api.create(config_map("new") | {"daat": {}})
+        await ctx.api.patch(config_map("old"), {"daat": {}})
+
+    await cluster.apply(config_map("old"))
+    await cluster.run(operator_of(reconcile, uses={CONFIG_MAP: ["create", "patch"]}))
+    for mode in ("create", "patch"):
+        obj = await cluster.until(await cluster.apply(widget(mode, mode=mode)), lambda now: now.status.failure)
+        assert 'unknown field "daat"' in obj.status.failure.message
+
+
+async def test_a_status_field_of_the_wrong_type_is_named_and_costs_no_other_field(cluster):
+    async def reconcile(obj, ctx):
+        obj.status.note, obj.status.size = "id-123", "80" if obj.spec.mode == "text" else 7
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget(mode="text")), root_cause="StatusInvalid")
+    assert "Expected `int`, got `str` - at `$.size`" in obj.status.failure.message
+    assert (obj.status.note, obj.status.size) == ("id-123", 0)
+    await edit(cluster, obj, mode="ok")
+    assert (await cluster.until(obj, ready=True)).status.size == 7
+
+
+async def test_a_status_field_that_is_wrong_only_while_the_handler_runs_is_no_failure(cluster):
+    finish = asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        obj.status.size = None
+        await finish.wait()
+        obj.status.size = 7
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.observed_generation == 1)
+    assert (obj.status.failure, true_conditions(obj)) == (None, {"Reconciling"})
+    finish.set()
+    await cluster.until(obj, ready=True)

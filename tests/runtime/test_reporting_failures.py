@@ -1,10 +1,12 @@
 """Guarantee 8."""
 
+from datetime import datetime
+
 import pytest
 from prometheus_client import REGISTRY
 
-from tests.runtime.widgets import NEVER, Widget, edit, event_reasons, operator_of, rule, widget
-from upwell import ApiError, Metadata, Resource, Status
+from tests.runtime.widgets import NEVER, Widget, WidgetSpec, edit, event_reasons, operator_of, rule, widget
+from upwell import ApiError, Metadata, Resource, Rule, Status
 from upwell.runtime.crds import install_crds
 
 WATCH = rule("widgets", "get", "list", "watch")
@@ -96,3 +98,39 @@ async def test_save_writes_at_once_or_raises(cluster):
     await edit(cluster, obj, mode="huge")
     obj = await cluster.until(obj, root_cause="StatusRefused")
     assert (obj.status.note, obj.status.failure.causes) == ("id-123", ())
+
+
+class TicketStatus(Status, rules=[Rule("!has(self.seats) || self.seats < 10", "too many seats")]):
+    id: str | None = None
+    expires: datetime | None = None
+    names: list[str] | None = None
+    seats: int | None = None
+
+
+class Ticket(Resource, group="refused.test.upwell.dev", version="v1"):
+    spec: WidgetSpec
+    status: TicketStatus
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "kept_id"),
+    [
+        ("expires", datetime.fromisoformat("2030-01-01T00:00:00"), "id-123"),
+        ("names", ["x" * 1000] * 2000, "id-123"),
+        ("names", ["x" * 1000] * 4000, "id-123"),
+        ("seats", 10, None),
+    ],
+    ids=["invalid", "too large for etcd", "too large for the server", "against a rule on the whole"],
+)
+async def test_a_refused_value_clears_once_the_handler_stops_setting_it(cluster, field, value, kept_id):
+    async def reconcile(obj, ctx):
+        if obj.spec.mode == "bad":
+            obj.status.id = "id-123"
+            setattr(obj.status, field, value)
+
+    await cluster.run(operator_of(reconcile, Ticket))
+    obj = await cluster.apply(Ticket(metadata=Metadata(name="t"), spec=WidgetSpec(mode="bad")))
+    await cluster.until(obj, root_cause="StatusRefused")
+    await edit(cluster, obj, mode="ok")
+    obj = await cluster.until(obj, ready=True)
+    assert (obj.status.id, getattr(obj.status, field)) == (kept_id, None)

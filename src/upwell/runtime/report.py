@@ -1,6 +1,7 @@
 """From an attempt's outcome to the status that says it. Pure."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -29,6 +30,13 @@ class Report:
     """None for `ctx.save()`, which leaves the contract's fields as they are."""
     fields: Mapping[str, Any]
     conditions: Mapping[str, Condition | None]
+    refused: frozenset[str] = frozenset()
+    """The fields whose values the server will not take."""
+
+    def acceptable(self) -> "Report":
+        """Return this without what is refused, for the next attempt: a value that it inherited could never clear."""
+        fields = {name: value for name, value in self.fields.items() if name not in self.refused}
+        return Report(self.generation, self.outcome, fields, {} if "conditions" in self.refused else self.conditions)
 
     def onto(self, stored: Mapping[str, Any], *, now: str, redactor: Redactor) -> dict[str, Any]:
         """Return the status to store in place of `stored`."""
@@ -70,7 +78,7 @@ class Draft:
         self._at_start = {condition.type: condition for condition in obj.status.conditions}
         self._touched = set(unwritten.conditions) if unwritten else set()
 
-    def report(self, outcome: Outcome | None, waiting_since: datetime | None, *, project: bool = True) -> Report:
+    def report(self, outcome: Outcome | None, waiting_since: datetime | None) -> Report:
         """Return all that the handler has set, with `outcome` and its projection.
 
         Raises what the projection raises, and `msgspec.ValidationError` for a field of the wrong type.
@@ -79,18 +87,30 @@ class Draft:
         status = msgspec.convert(to_wire(self._obj.status), self._status_type)
         if outcome is None:
             return Report(self._generation, None, _own_fields(status), self._own_conditions(status))
-        contract = contract_report(self._generation, outcome, waiting_since)
-        standard = contract.conditions
-        if self._projection and project:
+        standard = {}
+        if self._projection:
             status.observed_generation, status.failure = self._generation, outcome.failure
             own = [condition for condition in status.conditions if condition.type not in STANDARD_TYPES]
             status.conditions = standard_conditions(outcome) + own
             projected = replace(self._obj, status=status)
             self._projection(projected, outcome)
             status = msgspec.convert(to_wire(projected.status), self._status_type)
-            standard = {**standard, **{worded.type: worded for worded in with_true_values(status.conditions, outcome)}}
+            standard = {worded.type: worded for worded in with_true_values(status.conditions, outcome)}
+        return self._over(contract_report(self._generation, outcome, waiting_since), status, standard)
+
+    def salvage(self, outcome: Outcome, waiting_since: datetime | None, stored: Mapping[str, Any]) -> Report:
+        """Return `outcome` with no projection, and with each field that is of the wrong type as it is in `stored`."""
+        status = msgspec.convert(stored, self._status_type)
+        for name in status.__struct_fields__:
+            with suppress(Exception):
+                changed = replace(status, **{name: getattr(self._obj.status, name)})
+                status = msgspec.convert(to_wire(changed), self._status_type)
+        return self._over(contract_report(self._generation, outcome, waiting_since), status, {})
+
+    def _over(self, contract: Report, status: Status, worded: Mapping[str, Condition]) -> Report:
         fields = {**_own_fields(status), **contract.fields}
-        return Report(self._generation, outcome, fields, {**standard, **self._own_conditions(status)})
+        conditions = {**contract.conditions, **worded, **self._own_conditions(status)}
+        return Report(self._generation, contract.outcome, fields, conditions)
 
     def _own_conditions(self, status: Status) -> dict[str, Condition | None]:
         current = {condition.type: condition for condition in status.conditions}

@@ -54,7 +54,7 @@ class Reporter:
         self._generation = stored.metadata.generation if stored else 0
         self._start = (stored and stored.status) or {}
         if subject.unwritten:
-            self._start = subject.unwritten.onto(self._start, now=timestamp(), redactor=subject.redactor)
+            self._start = subject.unwritten.acceptable().onto(self._start, now=timestamp(), redactor=subject.redactor)
         try:
             self._before = msgspec.convert(self._start, Status)
         except msgspec.ValidationError:
@@ -167,10 +167,7 @@ class Reporter:
         except Exception as error:
             mishap = error
         outcome = self._with_mishap(outcome, mishap)
-        try:
-            return self._draft.report(outcome, self._waiting_since, project=False), mishap
-        except (msgspec.ValidationError, TypeError):
-            return contract_report(self._generation, outcome), mishap
+        return self._draft.salvage(outcome, self._waiting_since, self._start), mishap
 
     def _with_mishap(self, outcome: Outcome, mishap: Exception) -> Outcome:
         failure = status_invalid(mishap)
@@ -188,11 +185,14 @@ class Reporter:
         self._early_write = asyncio.create_task(self._write_progressing())
 
     async def _write_progressing(self) -> None:
+        assert self._draft is not None
         async with self._writing:
             self.failure = None
             outcome = Outcome(waiting=_RUNNING, finished=False, _notes=self._notes)
-            report, mishap = self._compose(outcome)
-            self._early_outcome = None if mishap else outcome
+            try:
+                report, self._early_outcome = self._draft.report(outcome, None), outcome
+            except Exception:  # The handler may yet put its status right. If not, the end of the attempt says so.
+                report = self._draft.salvage(outcome, None, self._start)
             await self._publish(report, outcome)
 
     def _log(self, outcome: Outcome, unexpected: BaseException | None) -> None:
@@ -214,4 +214,5 @@ def status_invalid(mishap: Exception) -> Cause:
     """Return the failure of not being able to say how an attempt went."""
     cause = cause_of(mishap)
     message = f"cannot work out the status: {cause.message}"
-    return Cause(reason="StatusInvalid", message=message, terminal=False, causes=(cause,))
+    causes = () if isinstance(mishap, msgspec.ValidationError) else (cause,)  # That name would hide whose fault it is.
+    return Cause(reason="StatusInvalid", message=message, terminal=False, causes=causes)

@@ -10,7 +10,8 @@ import msgspec
 
 from upwell.kube import ApiError, Client
 from upwell.kube.client import transport_of
-from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH
+from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH, STRICT, encode_json
+from upwell.model import Status
 from upwell.runtime import logs, metrics
 from upwell.runtime.entry import Entry, Header
 from upwell.runtime.events import Recorder
@@ -26,6 +27,8 @@ from upwell.status.outcome import Outcome
 CONFLICT_RETRIES = 8
 
 _PASSING_TROUBLE = frozenset({0, 409, 429, 502, 503, 504})
+_TOO_LARGE = re.compile("request is too large|message larger than max")  # etcd's words, which come with a 500.
+_STATUS_FIELD = re.compile(r"status\.([^.[]+)")
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]+)"')
 
 Patch = dict[str, Any] | list[dict[str, Any]]
@@ -62,7 +65,7 @@ class Writer:
         try:
             await self.save(subject, report)
         except ApiError as error:
-            subject.unwritten = report
+            subject.unwritten = replace(report, refused=_refused_fields(report, error))
             subject.write_failures += 1
             subject.rewrite_after(backoff_delay(subject.write_failures, *self._backoff))
             metrics.STATUS_WRITE_FAILURES.labels(self._store.resource.kind, error.reason).inc()
@@ -153,7 +156,7 @@ class Writer:
     ) -> Entry | None:
         namespace, name = subject.key
         path = self._store.resource.path(namespace or None, name, subresource)
-        params = {"fieldManager": self._manager} | ({"fieldValidation": "Strict"} if strict else {})
+        params = {"fieldManager": self._manager} | (STRICT if strict else {})
         entry, conflicts = self._store.entries.get(subject.key), 0
         while entry and entry.uid == subject.uid:
             patch = build(decode_stored(entry.raw))
@@ -182,6 +185,19 @@ class Writer:
 def timestamp() -> str:
     """Return the time as conditions hold it."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _refused_fields(report: Report, error: ApiError) -> frozenset[str]:
+    """Return the fields whose values `error` objects to. One that the CRD lacks is not among them: it may be an id."""
+    values = {**report.fields, "conditions": report.conditions}
+    if error.code == 413 or _TOO_LARGE.search(error.message):
+        return frozenset({max(values, key=lambda name: len(encode_json(values[name])))})
+    if error.code != 422 or _UNKNOWN_FIELD.search(error.message):
+        return frozenset()
+    paths = (cause.get("field", "") for cause in error.details.get("causes") or ())
+    named = frozenset(match[1] for path in paths if (match := _STATUS_FIELD.match(path)))
+    # A rule on the whole status names no field.
+    return named or frozenset(values.keys() - Status.__struct_encode_fields__)
 
 
 def _merge_patch(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
