@@ -12,10 +12,10 @@ _MODULES = {
 
 
 def missing_extra(error: ModuleNotFoundError, extra: str | None = None) -> str | None:
-    """If an extra brings the missing module, return the line that says to install it, or `extra` in its place."""
+    """Return the line that says to install `extra`, or else the extra that brings the missing module, if one does."""
     module = (error.name or "").partition(".")[0]
-    brings = next((name for name, modules in _MODULES.items() if module in modules), None)
-    return brings and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra or brings}]'"
+    extra = extra or next((name for name, modules in _MODULES.items() if module in modules), None)
+    return extra and f"this needs {module}, which is not installed; run: pip install 'upwell[{extra}]'"
 
 
 @contextmanager
