@@ -35,6 +35,7 @@ async def test_a_secret_of_objects_must_exist_be_immutable_and_stay_what_it_was(
         data = base64.b64encode(pack(json.dumps(config(rig, "stored", text=text)).encode())).decode()
         return manifest("v1", "Secret", "objects", data={"one": data}, **more)
 
+    cluster.contract.allow("flapping")  # The Secret goes missing four times, with no edit of the revision.
     await rig.start()
     ref = {"name": "objects", "namespace": rig.namespace, "key": "one"}
     revision = await rig.write_revision("by-hand", {"first": [{"ref": ref}], "second": [config(rig, "inline", a="1")]})
