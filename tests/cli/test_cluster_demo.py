@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 
+@pytest.mark.soak  # It takes minutes, and test_local.py makes the same upgrades.
 @pytest.mark.timeout(900)
 def test_the_demo_shows_a_failed_upgrade_and_a_mended_one_and_leaves_nothing(tmp_path):
     done = subprocess.run(
