@@ -341,3 +341,23 @@ async def test_a_status_field_that_is_wrong_only_while_the_handler_runs_is_no_fa
     assert (obj.status.failure, true_conditions(obj)) == (None, {"Reconciling"})
     finish.set()
     await cluster.until(obj, ready=True)
+
+
+async def test_a_projection_that_raises_only_while_the_handler_runs_is_in_the_log(cluster, caplog):
+    finish = asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        await finish.wait()
+
+    operator = operator_of(reconcile)
+
+    @operator.project(Widget)
+    def project(obj, outcome):
+        if not outcome.finished:
+            raise LookupError("nothing is noted yet")
+
+    await cluster.run(operator)
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.observed_generation == 1)
+    finish.set()
+    await cluster.until(obj, ready=True)
+    assert "cannot work out the status: nothing is noted yet" in caplog.text

@@ -102,7 +102,7 @@ class Draft:
         """Return `outcome` with no projection, and with each field that is of the wrong type as it is in `stored`."""
         status = msgspec.convert(stored, self._status_type)
         for name in status.__struct_fields__:
-            with suppress(Exception):
+            with suppress(Exception):  # `report` has raised for the first such field, and will for each next one.
                 changed = replace(status, **{name: getattr(self._obj.status, name)})
                 status = msgspec.convert(to_wire(changed), self._status_type)
         return self._over(contract_report(self._generation, outcome, waiting_since), status, {})

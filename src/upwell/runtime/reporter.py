@@ -191,7 +191,8 @@ class Reporter:
             outcome = Outcome(waiting=_RUNNING, finished=False, _notes=self._notes)
             try:
                 report, self._early_outcome = self._draft.report(outcome, None), outcome
-            except Exception:  # The handler may yet put its status right. If not, the end of the attempt says so.
+            except Exception as error:  # No failure yet: the handler may still put its status right.
+                logs.warning(self._subject, f"while the attempt runs, {status_invalid(error).message}", error)
                 report = self._draft.salvage(outcome, None, self._start)
             await self._publish(report, outcome)
 
