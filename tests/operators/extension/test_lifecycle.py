@@ -69,6 +69,7 @@ async def test_a_dropped_crd_and_its_objects_outlive_upgrades_and_deleted_revisi
 
     await rig.want(extension, version="1.1.0")
     await rig.until_installed(extension, "1.1.0")
+    await rig.until_says(revision("widget-1"), Ready="True/Archived")
     assert (await cluster.get(crd))["metadata"]["labels"][keys.RETAINED_BY] == "widget"
     assert "ObjectRetained" in [event["reason"] for event in await cluster.events(revision("widget-1"))]
 

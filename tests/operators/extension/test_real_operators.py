@@ -86,6 +86,7 @@ async def test_limitador_installs_upgrades_in_place_and_is_kept_from_dropping_tw
     await rig.enforce(extension, "Strict")
     await rig.want(extension, version="0.11.0")
     await rig.until_installed(extension, "0.11.0")
+    await rig.until_says(revision("limitador-3"), Ready="True/Archived")
     services = await cluster.client.list("v1/Service", namespace=rig.namespace)
     assert [service["metadata"]["name"] for service in services] == ["limitador-operator-metrics"]
 
