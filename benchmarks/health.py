@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from upwell.status.health import health
+from upwell.healthcheck import health
 
 DEFAULT_CORPUS = Path(__file__).resolve().parents[2] / "shared" / "data" / "health" / "argo-dev.jsonl"
 

@@ -10,9 +10,9 @@ from types import ModuleType
 import click
 
 from upwell import Operator
-from upwell.cli.flags import Flags
+from upwell.cli.arguments.flags import Flags
+from upwell.cli.arguments.targets import built_in_names
 from upwell.cli.main import upwell as root_command
-from upwell.cli.targets import built_in_names
 from upwell.testing import plugin
 
 HANDED_OUT = {

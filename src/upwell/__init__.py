@@ -9,11 +9,17 @@ from upwell._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from upwell.diagnose.diagnosis import Diagnosis as Diagnosis
-    from upwell.diagnose.source import Unseen as Unseen
-    from upwell.diagnose.wait import Progress as Progress
-    from upwell.diagnose.wait import WaitResult as WaitResult
-    from upwell.diagnose.wait import wait as wait
+    from upwell.diagnose.sources.source import Unseen as Unseen
+    from upwell.diagnose.wait.loop import Progress as Progress
+    from upwell.diagnose.wait.loop import WaitResult as WaitResult
+    from upwell.diagnose.wait.loop import wait as wait
     from upwell.diagnose.why import why as why
+    from upwell.documents import DocumentError as DocumentError
+    from upwell.documents import decode_text as decode_text
+    from upwell.documents import load_documents as load_documents
+    from upwell.errors import SetupError as SetupError
+    from upwell.healthcheck import health as health
+    from upwell.healthcheck.verdict import Health as Health
     from upwell.kube.client import Client as Client
     from upwell.kube.config import Config as Config
     from upwell.kube.errors import ApiError as ApiError
@@ -35,36 +41,31 @@ if TYPE_CHECKING:
     from upwell.model.compatibility import UnsafeChange as UnsafeChange
     from upwell.model.compatibility import unsafe_changes as unsafe_changes
     from upwell.model.crd import crd_for as crd_for
-    from upwell.runtime.api import Api as Api
-    from upwell.runtime.context import Context as Context
-    from upwell.runtime.election import LeaderElection as LeaderElection
-    from upwell.runtime.host import Host as Host
-    from upwell.runtime.operator import Operator as Operator
-    from upwell.runtime.serve import serve as serve
+    from upwell.runtime.declare.operator import Operator as Operator
+    from upwell.runtime.handler.api import Api as Api
+    from upwell.runtime.handler.context import Context as Context
+    from upwell.runtime.handler.host import Host as Host
+    from upwell.runtime.process.election import LeaderElection as LeaderElection
+    from upwell.runtime.process.serve import serve as serve
     from upwell.status.capture import cause_of as cause_of
     from upwell.status.cause import Cause as Cause
     from upwell.status.cause import ObjectRef as ObjectRef
     from upwell.status.conditions import Condition as Condition
-    from upwell.status.documents import DocumentError as DocumentError
-    from upwell.status.documents import decode_text as decode_text
-    from upwell.status.documents import load_documents as load_documents
-    from upwell.status.errors import Failure as Failure
-    from upwell.status.errors import SetupError as SetupError
-    from upwell.status.errors import Stalled as Stalled
-    from upwell.status.errors import Waiting as Waiting
-    from upwell.status.health import health as health
     from upwell.status.outcome import Outcome as Outcome
+    from upwell.status.raised import Failure as Failure
+    from upwell.status.raised import Stalled as Stalled
+    from upwell.status.raised import Waiting as Waiting
     from upwell.status.redaction import Redactor as Redactor
     from upwell.status.text import clip as clip
-    from upwell.status.verdict import Health as Health
 else:
     __all__, __getattr__ = lazy_exports(
         __name__,
         {
             "diagnose.diagnosis": ["Diagnosis"],
-            "diagnose.source": ["Unseen"],
-            "diagnose.wait": ["Progress", "WaitResult", "wait"],
+            "diagnose.sources.source": ["Unseen"],
+            "diagnose.wait.loop": ["Progress", "WaitResult", "wait"],
             "diagnose.why": ["why"],
+            "errors": ["SetupError"],
             "kube.client": ["Client"],
             "kube.config": ["Config"],
             "kube.errors": ["ApiError", "KindNotServed"],
@@ -86,21 +87,21 @@ else:
             ],
             "model.compatibility": ["UnsafeChange", "unsafe_changes"],
             "model.crd": ["crd_for"],
-            "runtime.api": ["Api"],
-            "runtime.context": ["Context"],
-            "runtime.election": ["LeaderElection"],
-            "runtime.host": ["Host"],
-            "runtime.operator": ["Operator"],
-            "runtime.serve": ["serve"],
+            "runtime.handler.api": ["Api"],
+            "runtime.handler.context": ["Context"],
+            "runtime.process.election": ["LeaderElection"],
+            "runtime.handler.host": ["Host"],
+            "runtime.declare.operator": ["Operator"],
+            "runtime.process.serve": ["serve"],
             "status.capture": ["cause_of"],
             "status.cause": ["Cause", "ObjectRef"],
             "status.conditions": ["Condition"],
-            "status.documents": ["DocumentError", "decode_text", "load_documents"],
-            "status.errors": ["Failure", "SetupError", "Stalled", "Waiting"],
-            "status.health": ["health"],
+            "documents": ["DocumentError", "decode_text", "load_documents"],
+            "status.raised": ["Failure", "Stalled", "Waiting"],
+            "healthcheck": ["health"],
             "status.outcome": ["Outcome"],
             "status.redaction": ["Redactor"],
             "status.text": ["clip"],
-            "status.verdict": ["Health"],
+            "healthcheck.verdict": ["Health"],
         },
     )

@@ -27,7 +27,7 @@ def naming_missing_extras(extra: str | None = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        from upwell.status.errors import SetupError  # Not at the top: `import upwell` loads nothing.
+        from upwell.errors import SetupError  # Not at the top: `import upwell` loads nothing.
 
         missing: BaseException | None = error
         while extra and isinstance(missing, SetupError):

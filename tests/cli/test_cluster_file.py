@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from upwell.cli.cluster_file import read_cluster
+from upwell.cli.arguments.cluster_file import read_cluster
+from upwell.errors import SetupError
 from upwell.operators.cluster.versions import wanted_release
-from upwell.status.errors import SetupError
 
 FILE = """\
 apiVersion: cluster.upwell.dev/v1alpha1

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from tests.operators.cluster.support import condition, manifest
 from upwell.cli.cluster_policy import UntilGone, UntilReconciled
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.policy import Sighting
+from upwell.diagnose.wait.policy import Sighting
 from upwell.operators.cluster import Cluster
 
 

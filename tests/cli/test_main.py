@@ -6,8 +6,8 @@ import click
 import pytest
 
 from upwell.cli import main
+from upwell.errors import SetupError
 from upwell.kube import ApiError
-from upwell.status.errors import SetupError
 
 
 @pytest.fixture
@@ -38,7 +38,10 @@ def test_python_dash_m_prints_the_version():
 
 @pytest.mark.parametrize(
     ("args", "unwanted"),
-    [(["--help"], {"aiohttp", "rich", "upwell.cli.run"}), (["run", "--help"], {"rich", "upwell.local", "watchfiles"})],
+    [
+        (["--help"], {"aiohttp", "rich", "upwell.cli.commands.run"}),
+        (["run", "--help"], {"rich", "upwell.local", "watchfiles"}),
+    ],
 )
 def test_a_command_imports_only_what_it_needs(args, unwanted):
     code = "import atexit, sys; from upwell.cli.main import main; atexit.register(lambda: print(*sys.modules)); main()"

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import upwell.operators
-from upwell.cli import run
-from upwell.status.errors import SetupError
+from upwell.cli.commands import run
+from upwell.errors import SetupError
 
 OPERATOR = 'from upwell import Operator\noperator = Operator("{}")\n'
 WITH_OPTIONS = '''

@@ -7,13 +7,13 @@ import yaml
 from rich.console import Console
 
 from tests.diagnose.live import definition, deployment, doodad, manifest, over_quota, report, template
-from upwell.cli.inspection import parse_duration
-from upwell.cli.progress import ProgressDisplay
+from upwell.cli.arguments.inspection import parse_duration
+from upwell.cli.render.progress import ProgressDisplay
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.manifests import read_manifests
-from upwell.diagnose.wait import Progress
+from upwell.diagnose.wait.loop import Progress
+from upwell.diagnose.wait.manifests import read_manifests
+from upwell.errors import SetupError
 from upwell.status.cause import ObjectRef
-from upwell.status.errors import SetupError
 
 
 async def test_a_failure_that_outlasts_the_grace_exits_1_with_its_cause(cluster):

@@ -8,9 +8,9 @@ import yaml
 from click.testing import CliRunner
 
 from tests.diagnose.objects import claim_without_class, custom, falsely_ready, make, pod, ref, rollout
+from upwell.cli.commands.why import command
 from upwell.cli.completion import kubectl_complete
-from upwell.cli.why import command
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
 
 TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None}
 PIPE = {"FORCE_COLOR": None, "TTY_COMPATIBLE": None}
@@ -237,7 +237,7 @@ def test_reading_a_dump_imports_neither_the_runtime_nor_the_http_client(tmp_path
     done = subprocess.run([sys.executable, "-c", program, "why", "-f", tmp_path], capture_output=True, text=True)
 
     assert done.returncode == 1
-    assert "upwell.diagnose.walk" in done.stderr.split()
+    assert "upwell.diagnose.walk.walker" in done.stderr.split()
     assert not {"aiohttp", "upwell.runtime", "upwell.kube.client"} & set(done.stderr.split())
 
 

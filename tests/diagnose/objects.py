@@ -1,7 +1,7 @@
 """Objects in the shapes that controllers leave them, for walks that need no cluster."""
 
-from upwell.diagnose.snapshot import Snapshot
-from upwell.diagnose.walk import diagnose
+from upwell.diagnose.sources.snapshot import Snapshot
+from upwell.diagnose.walk.walker import diagnose
 
 EARLIER, NOW = "2026-01-05T09:55:00Z", "2026-01-05T10:00:00Z"
 

@@ -7,12 +7,12 @@ import pytest
 
 from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, owned_by, until_cause
 from tests.diagnose.objects import causes
-from upwell.diagnose.live import LiveSource
-from upwell.diagnose.walk import diagnose
+from upwell.diagnose.sources.live import LiveSource
+from upwell.diagnose.walk.walker import diagnose
 from upwell.diagnose.why import why
+from upwell.errors import SetupError
 from upwell.kube import Client, load_config
 from upwell.local import ControlPlane
-from upwell.status.errors import SetupError
 from upwell.testing import Cluster
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.policy import Sighting, UntilDeleted, UntilReady
+from upwell.diagnose.wait.policy import Sighting, UntilDeleted, UntilReady
 from upwell.status.cause import ObjectRef
 
 WEB = ObjectRef(api_version="apps/v1", kind="Deployment", namespace="shop", name="web")

@@ -5,9 +5,9 @@ import pytest
 
 from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, over_quota, report
 from tests.diagnose.objects import causes
-from upwell.diagnose import wait as waiting_module
-from upwell.diagnose.policy import Decision
-from upwell.diagnose.wait import wait, wait_by
+from upwell.diagnose.wait import loop as waiting_module
+from upwell.diagnose.wait.loop import wait, wait_by
+from upwell.diagnose.wait.policy import Decision
 
 
 @asynccontextmanager

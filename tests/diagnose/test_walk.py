@@ -18,8 +18,8 @@ from tests.diagnose.objects import (
     rollout,
     workload,
 )
-from upwell.diagnose.references import references
-from upwell.diagnose.source import Kind, catalog_of
+from upwell.diagnose.edges.references import references
+from upwell.diagnose.sources.source import Kind, catalog_of
 from upwell.status.bounds import MAX_BYTES, json_size
 
 DELETED = {"deletionTimestamp": NOW, "finalizers": ["example.com/cleanup"]}

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from upwell.errors import SetupError
 from upwell.kube import kubeconfig, load_config
 from upwell.kube.proxy import proxy_for
-from upwell.status.errors import SetupError
 
 TEXT = """\
 current-context: dev

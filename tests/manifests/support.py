@@ -4,7 +4,7 @@ import yaml
 from click.testing import CliRunner
 
 from upwell import Metadata, Operator
-from upwell.cli.manifests import command
+from upwell.cli.commands.manifests import command
 from upwell.examples.shop import ComponentSpec, Shop, ShopSpec
 
 SHOP = "upwell.examples.shop"

@@ -4,9 +4,9 @@ import pytest
 
 from tests.manifests.support import declaring
 from upwell import Failure, Metadata, Model, Operator, Resource, Stalled, Waiting
+from upwell.errors import SetupError
 from upwell.local import program
 from upwell.manifests.argocd import argocd_patch
-from upwell.status.errors import SetupError
 from upwell.testing.commands import run_command
 
 

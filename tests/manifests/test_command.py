@@ -5,10 +5,10 @@ import pytest
 
 from tests.manifests.support import SHOP, container_of, manifests, of_kind
 from upwell import Model, Operator
-from upwell.cli import run
+from upwell.cli.commands import run
+from upwell.errors import SetupError
 from upwell.examples.shop import Shop
 from upwell.manifests.installation import Installation, own_namespace
-from upwell.status.errors import SetupError
 
 FLAGGED = f"{__name__}:flagged"
 

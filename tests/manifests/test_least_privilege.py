@@ -4,12 +4,12 @@ import pytest
 
 from tests.manifests.support import make_shop, permissions, permissions_used
 from upwell import Operator
+from upwell.errors import SetupError
 from upwell.examples import shop
 from upwell.kube import Client, load_config
 from upwell.manifests.rbac import RBAC_GROUP, lease_rules, rbac_rules
-from upwell.runtime.election import LeaderElection
-from upwell.runtime.serve import serve
-from upwell.status.errors import SetupError
+from upwell.runtime.process.election import LeaderElection
+from upwell.runtime.process.serve import serve
 
 GROUP = "example.upwell.dev"
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 
-from upwell.runtime import metrics
+from upwell.runtime.telemetry import metrics
 
 PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
 

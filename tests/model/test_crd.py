@@ -7,9 +7,9 @@ import msgspec
 import pytest
 from msgspec import Meta
 
+from upwell.errors import SetupError
 from upwell.model import Atomic, Column, Immutable, KeyedBy, Model, Resource, Rule, Status
 from upwell.model.crd import crd_for
-from upwell.status.errors import SetupError
 
 T = TypeVar("T")
 REQUIRED = object()

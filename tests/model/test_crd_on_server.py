@@ -10,7 +10,7 @@ from msgspec import Meta
 from upwell.kube import ApiError
 from upwell.model import Atomic, Column, Immutable, KeyedBy, Metadata, Model, Resource, Rule, Status, to_wire
 from upwell.model.crd import crd_for
-from upwell.runtime.crds import CRD, install_crds
+from upwell.runtime.process.crds import CRD, install_crds
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.conditions import Condition
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from upwell.errors import SetupError
 from upwell.model import Metadata, Model, OwnerReference, Resource, Status, kind_info, to_wire
 from upwell.model.kind import english_plural
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.errors import SetupError
 
 
 class Colour(enum.Enum):

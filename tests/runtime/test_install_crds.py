@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
+from upwell.errors import SetupError
 from upwell.kube import Client, load_config
 from upwell.model import Model, Resource, Rule, kind_info
 from upwell.model.crd import crd_for
-from upwell.runtime.crds import CRD, install_crds
-from upwell.status.errors import SetupError
+from upwell.runtime.process.crds import CRD, install_crds
 
 
 @pytest.fixture

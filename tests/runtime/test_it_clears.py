@@ -17,7 +17,7 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled, Waiting
-from upwell.runtime import reporter
+from upwell.runtime.publish import reporter
 
 
 async def test_a_slow_retry_leaves_the_failure_in_place_until_it_has_finished(cluster):

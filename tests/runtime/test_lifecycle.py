@@ -20,7 +20,7 @@ from tests.runtime.widgets import (
 )
 from upwell import Failure, Model, Operator, Resource, SetupError, Stalled, Waiting, rbac_rules, serve
 from upwell.kube import Client, load_config
-from upwell.runtime.crds import install_crds
+from upwell.runtime.process.crds import install_crds
 
 
 async def idle(obj, ctx): ...

@@ -1,9 +1,9 @@
 import asyncio
 
 from upwell import ObjectRef
-from upwell.runtime.metrics import QueueMetrics
-from upwell.runtime.queue import Priority, Queue
-from upwell.runtime.subject import Subject, backoff_delay
+from upwell.runtime.schedule.queue import Priority, Queue
+from upwell.runtime.schedule.subject import Subject, backoff_delay
+from upwell.runtime.telemetry.metrics import QueueMetrics
 
 
 async def drain(queue):

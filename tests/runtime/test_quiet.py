@@ -24,9 +24,9 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled
-from upwell.runtime.metrics import ControllerMetrics
-from upwell.runtime.queue import Queue
-from upwell.runtime.subject import Subject
+from upwell.runtime.schedule.queue import Queue
+from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.telemetry.metrics import ControllerMetrics
 
 
 def described(requests):
@@ -176,7 +176,7 @@ async def test_a_crowd_of_failing_children_costs_their_parent_few_writes(cluster
 
 async def test_a_long_turn_does_not_end_a_crowd_and_a_quiet_second_does(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr("upwell.runtime.subject.time", clock)
+    monkeypatch.setattr("upwell.runtime.schedule.subject.time", clock)
     now = 0
     subject = Subject(widget().ref, "uid", Queue(ControllerMetrics("Crowded", 1).queue))
 

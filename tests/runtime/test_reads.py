@@ -1,6 +1,6 @@
 from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, NEVER, config_map, deployment, edit, operator_of, rule, widget
 from upwell import Stalled
-from upwell.runtime.crds import install_crds
+from upwell.runtime.process.crds import install_crds
 
 
 def labelled(name, **labels):

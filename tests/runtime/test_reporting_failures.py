@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY
 
 from tests.runtime.widgets import NEVER, Widget, WidgetSpec, edit, event_reasons, operator_of, rule, widget
 from upwell import ApiError, Metadata, Resource, Rule, Status
-from upwell.runtime.crds import install_crds
+from upwell.runtime.process.crds import install_crds
 
 WATCH = rule("widgets", "get", "list", "watch")
 EVENTS = rule("events", "create", group="events.k8s.io")

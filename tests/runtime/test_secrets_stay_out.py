@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tests.runtime.widgets import DEPLOYMENT, SECRET, deployment, event_reasons, operator_of, secret, widget
 from upwell import Stalled, Waiting, to_wire
-from upwell.runtime.logs import RedactingFormatter
+from upwell.runtime.telemetry.logs import RedactingFormatter
 
 READ, APPLIED, GIVEN = "read/välue&1", "applied-value", "tiny"
 

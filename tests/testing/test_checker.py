@@ -5,8 +5,8 @@ import pytest
 from tests.faults.gadgets import GADGET, Writer, condition, contract, gadget, install_gadgets
 from tests.runtime.widgets import Part, Widget, operator_of, part, widget
 from upwell import Failure, Stalled
-from upwell.diagnose.contract import Checker
-from upwell.diagnose.contract_rules import Rule
+from upwell.diagnose.lint.checker import Checker
+from upwell.diagnose.lint.rules import Rule
 from upwell.testing import Cluster
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.policy import Decision, Grace, Sighting
+from upwell.diagnose.wait.policy import Decision, Grace, Sighting
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.phases import DELETE
 from upwell.operators.cluster.versions import wanted_release

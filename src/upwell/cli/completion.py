@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem, ShellComplete
 
-from upwell.diagnose.dump import read_dump
-from upwell.diagnose.snapshot import Snapshot
+from upwell.diagnose.sources.dump import read_dump
+from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.targets import Wanted, connected, find_in_dump, locate
-from upwell.status.errors import Failure, SetupError
-from upwell.status.fields import Object, text_at
+from upwell.errors import SetupError
+from upwell.objects.fields import Object, text_at
+from upwell.status.raised import Failure
 
 if TYPE_CHECKING:
     from upwell.kube import Client
@@ -41,7 +42,7 @@ def complete_target(ctx: click.Context, param: click.Parameter, incomplete: str)
 
 def kubectl_complete() -> None:
     """Answer kubectl, which runs `kubectl_complete-why` with the words so far to complete `kubectl why`."""
-    from upwell.cli.why import command  # That module imports this one.
+    from upwell.cli.commands.why import command  # That module imports this one.
 
     *words, incomplete = sys.argv[1:] or [""]
     items: list[CompletionItem] = ShellComplete(command, {}, "kubectl why", "").get_completions(words, incomplete)

@@ -1,4 +1,4 @@
-"""The `upwell` command. Command NAME is `upwell.cli.NAME:command`, imported only when it is used."""
+"""The `upwell` command. Command NAME is `upwell.cli.commands.NAME:command`, imported only when it is used."""
 
 import gc
 import importlib
@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from upwell._extras import missing_extra
-from upwell.status.errors import Failure, SetupError
+from upwell.errors import SetupError
+from upwell.status.raised import Failure
 
 # The summaries are here so that `upwell --help` imports no command, and needs no extra.
 COMMANDS = {
@@ -57,7 +58,7 @@ def kubectl_why() -> None:
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"upwell.cli.{name}").command
+    command: click.Command = importlib.import_module(f"upwell.cli.commands.{name}").command
     return command
 
 

@@ -12,9 +12,9 @@ import click
 
 from upwell.local import ControlPlane, program
 from upwell.model import Model
-from upwell.runtime.logs import RedactingFormatter
-from upwell.runtime.operator import Operator
-from upwell.runtime.serve import serve
+from upwell.runtime.declare.operator import Operator
+from upwell.runtime.process.serve import serve
+from upwell.runtime.telemetry.logs import RedactingFormatter
 from upwell.testing.commands import run_command
 from upwell.testing.objects import Objects
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.source import Unseen
+from upwell.diagnose.sources.source import Unseen
+from upwell.healthcheck.verdict import Verdict
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

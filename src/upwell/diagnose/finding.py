@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from upwell.healthcheck.verdict import Verdict
+from upwell.objects.fields import Object
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.fields import Object
-from upwell.status.verdict import Verdict
 
 RANK: dict[Verdict, int] = {
     "ready": 0,

@@ -4,17 +4,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
+from upwell.diagnose.edges.owners import OwnerIndex
+from upwell.diagnose.edges.references import references
 from upwell.diagnose.finding import RANK
-from upwell.diagnose.graph import says_nothing
-from upwell.diagnose.owners import OwnerIndex
-from upwell.diagnose.references import references
-from upwell.diagnose.snapshot import Snapshot
-from upwell.diagnose.source import Source
-from upwell.diagnose.walk import diagnose
+from upwell.diagnose.sources.snapshot import Snapshot
+from upwell.diagnose.sources.source import Source
+from upwell.diagnose.walk.graph import says_nothing
+from upwell.diagnose.walk.walker import diagnose
+from upwell.healthcheck import is_built_in
+from upwell.healthcheck.builtin.kinds import has_no_status
+from upwell.objects.fields import Object, group_kind, text_at, value_at
 from upwell.status.cause import ObjectRef
-from upwell.status.fields import Object, group_kind, text_at, value_at
-from upwell.status.health import is_built_in
-from upwell.status.health.built_in import has_no_status
 
 
 async def survey(objects: Collection[Object], snapshot: Snapshot, source: Source, *, strict: bool) -> list[Diagnosis]:

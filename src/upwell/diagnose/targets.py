@@ -5,13 +5,14 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from upwell.diagnose.snapshot import Snapshot
-from upwell.diagnose.source import Kind
+from upwell.diagnose.sources.snapshot import Snapshot
+from upwell.diagnose.sources.source import Kind
+from upwell.errors import SetupError
+from upwell.healthcheck import is_built_in
 from upwell.model.kind import english_plural
+from upwell.objects.fields import Object, group_kind, text_at, texts_at
 from upwell.status.cause import ObjectRef
-from upwell.status.errors import Referable, SetupError, ref_of
-from upwell.status.fields import Object, group_kind, text_at, texts_at
-from upwell.status.health import is_built_in
+from upwell.status.raised import Referable, ref_of
 
 if TYPE_CHECKING:
     from upwell.kube import ApiResource, Client

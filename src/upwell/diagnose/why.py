@@ -9,20 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from upwell.diagnose.census import Census
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
-from upwell.diagnose.dump import read_dump
-from upwell.diagnose.graph import identity
-from upwell.diagnose.live import LiveReader, LiveSource, kind_of
-from upwell.diagnose.selectors import Requirement, parse_selector
-from upwell.diagnose.snapshot import Snapshot
-from upwell.diagnose.source import POD, Address, Kind, Source, Unseen
+from upwell.diagnose.sources.dump import read_dump
+from upwell.diagnose.sources.listing import Census
+from upwell.diagnose.sources.live import LiveReader, LiveSource, kind_of
+from upwell.diagnose.sources.snapshot import Snapshot
+from upwell.diagnose.sources.source import POD, Address, Kind, Source, Unseen
 from upwell.diagnose.survey import survey, worst_first
 from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, parse_target, unambiguous
-from upwell.diagnose.walk import diagnose
+from upwell.diagnose.walk.graph import identity
+from upwell.diagnose.walk.walker import diagnose
+from upwell.errors import SetupError
+from upwell.objects.fields import Object, map_at, value_at
+from upwell.objects.selectors import Requirement, parse_selector
 from upwell.status.cause import ObjectRef
-from upwell.status.errors import SetupError
-from upwell.status.fields import Object, map_at, value_at
 
 if TYPE_CHECKING:
     from upwell.kube import ApiResource, Client

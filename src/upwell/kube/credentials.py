@@ -8,11 +8,11 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from upwell.errors import SetupError
 from upwell.kube.config import Config
 from upwell.kube.errors import ApiError
 from upwell.kube.exec_plugin import run_plugin
 from upwell.kube.tls import tls_context
-from upwell.status.errors import SetupError
 
 REREAD_SECONDS = 60.0
 EXPIRY_MARGIN = 10.0

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from upwell.status.errors import Failure
+from upwell.status.raised import Failure
 from upwell.status.text import clip
 
 # The reasons that Kubernetes gives these codes, where HTTP's phrase differs.

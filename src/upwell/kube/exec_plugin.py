@@ -11,9 +11,9 @@ from typing import IO, Annotated, Any
 
 import msgspec
 
+from upwell.errors import SetupError
 from upwell.kube.config import Config, ExecPlugin
 from upwell.kube.errors import one_line
-from upwell.status.errors import SetupError
 
 # Time enough for a person to log in through a browser.
 TIMEOUT = 300.0

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
+from upwell.errors import SetupError
 from upwell.kube.config import Config, ExecPlugin
 from upwell.kube.kubeconfig_file import Cluster, Exec, Kubeconfig, User, read_kubeconfig
 from upwell.kube.proxy import proxy_for
-from upwell.status.errors import SetupError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
 
 MAX_BYTES = 16 * 2**20
 

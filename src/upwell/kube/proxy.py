@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
 
 
 def proxy_for(server: str, proxy_url: str, environ: Mapping[str, str]) -> str | None:

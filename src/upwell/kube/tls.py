@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from upwell.errors import SetupError
 from upwell.kube.config import Config
-from upwell.status.errors import SetupError
 
 
 def tls_context(config: Config, certificate_and_key: bytes | None) -> ssl.SSLContext:

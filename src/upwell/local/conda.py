@@ -12,7 +12,7 @@ import filelock
 import platformdirs
 
 from upwell._extras import naming_missing_extras
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
 

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from upwell.errors import SetupError
 from upwell.kube import Client, KindNotServed, load_config
 from upwell.local import components
 from upwell.local.components import Components, Flags, wait_until_listening, wait_until_ready
@@ -16,7 +17,6 @@ from upwell.local.ports import reserve_port
 from upwell.local.processes import Process, last_error_line
 from upwell.local.programs import DEFAULT_VERSION, program, version_of
 from upwell.local.workspace import Workspace
-from upwell.status.errors import SetupError
 
 _START_SECONDS = 120
 _POLL_SECONDS = 0.05

@@ -15,8 +15,8 @@ from typing import Self
 import msgspec
 import psutil
 
+from upwell.errors import SetupError
 from upwell.local import launcher
-from upwell.status.errors import SetupError
 from upwell.status.text import clip
 
 _LOG_TAIL_BYTES = 256 * 1024  # Past the usage text that some programs print after their error.

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from upwell.errors import SetupError
 from upwell.local.conda import DownloadFailed, ProgramNotFound, install
-from upwell.status.errors import SetupError
 
 __all__ = ["DEFAULT_VERSION", "DownloadFailed", "ProgramNotFound", "program", "version_of"]
 

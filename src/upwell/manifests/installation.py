@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from upwell.diagnose.selectors import parse_selector
-from upwell.runtime.election import lease_name
-from upwell.runtime.operator import Operator
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
+from upwell.objects.selectors import parse_selector
+from upwell.runtime.declare.operator import Operator
+from upwell.runtime.process.election import lease_name
 
 _MAX_NAME = 63
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.manifests.resources import ANY, Target, Targets
-from upwell.runtime.kinds import CHECKED_VERBS, READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
-from upwell.runtime.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
-from upwell.status.health.built_in import has_no_status
+from upwell.runtime.declare.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
+from upwell.runtime.declare.rights import CHECKED_VERBS, READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
 
 PolicyRule = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from upwell.model import kind_info
 from upwell.model.kind import english_plural
-from upwell.runtime.kinds import Kind, group_kind, is_wildcard
+from upwell.runtime.declare.rights import Kind, group_kind, is_wildcard
 
 ANY = "*"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from upwell.errors import SetupError
 from upwell.manifests.installation import Installation
-from upwell.status.errors import SetupError
 
 _PORT = 8080
 _USER = 65532

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Union, get_args, get_origin
 
 import msgspec
 
-from upwell.status.errors import SetupError
+from upwell.errors import SetupError
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, dataclass_transform
 import msgspec
 from msgspec.structs import astuple
 
+from upwell.errors import SetupError
 from upwell.model.markers import Rule
-from upwell.status.errors import SetupError
 
 _Field: Any = type(msgspec.field())
 _SCALARS = frozenset({str, int, float, bool, type(None)})

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from upwell.errors import SetupError
 from upwell.model.base import to_wire
 from upwell.model.markers import Atomic, Immutable, KeyedBy, Rule
-from upwell.status.errors import SetupError
 
 Schema = dict[str, Any]
 

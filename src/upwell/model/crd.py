@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from upwell.errors import SetupError
 from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
 from upwell.model.kind import Column
 from upwell.model.resource import Resource, kind_info
 from upwell.model.schema import schema_of
-from upwell.status.errors import SetupError
 
 GENERATED_LABEL = "upwell.dev/generated"
 """Marks a CRD as made by upwell, which replaces no other."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Self
 
+from upwell.errors import SetupError
 from upwell.status.conditions import READY
-from upwell.status.errors import SetupError
 
 _LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _DOMAIN = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+")

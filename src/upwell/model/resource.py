@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self, get_args
 
 import msgspec
 
+from upwell.errors import SetupError
 from upwell.model.base import Model, ModelMeta, declared_fields, listed, to_wire
 from upwell.model.kind import DEFAULT_COLUMNS, Column, KindInfo, check_names, english_plural
 from upwell.model.metadata import Metadata
 from upwell.model.status import Status
 from upwell.status.cause import ObjectRef
-from upwell.status.errors import SetupError
 
 _KEYWORDS = ("group", "version", "kind", "plural", "scope", "external", "short_names", "categories", "columns")
 _EXAMPLE = 'group="example.com", version="v1"'

@@ -16,6 +16,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 from msgspec.structs import FieldInfo
 
+from upwell.errors import SetupError
 from upwell.model.annotations import Parts, fields_of, parts_of, type_name
 from upwell.model.base import default_of, to_wire
 from upwell.model.constraints import PRESERVE_UNKNOWN, RULES, Schema, constrain, presence_rule, rule_schema
@@ -24,7 +25,6 @@ from upwell.model.markers import Immutable, KeyedBy, Rule
 from upwell.model.resource import Resource
 from upwell.model.status import Status
 from upwell.status.cause import Cause
-from upwell.status.errors import SetupError
 
 _SCALARS: dict[Any, Schema] = {
     str: {"type": "string"},

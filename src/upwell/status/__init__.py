@@ -1,1 +1,1 @@
-"""The failure tree, conditions, bounds, redaction and the health of one object. Pure: no I/O and no clock."""
+"""The failure tree, conditions, bounds and redaction. Pure: no I/O and no clock."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from upwell.status.cause import Cause
-from upwell.status.errors import Failure, Stalled, Waiting
+from upwell.status.raised import Failure, Stalled, Waiting
 from upwell.status.text import is_legal_reason, legal_reason
 
 MULTIPLE_FAILURES = "MultipleFailures"

@@ -11,11 +11,11 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Self
 
+from upwell.errors import SetupError
 from upwell.kube import Client, load_config
 from upwell.local import ControlPlane, NodeSimulator, program
 from upwell.local.workspace import Workspace
 from upwell.model import Model, Resource
-from upwell.status.errors import SetupError
 from upwell.testing.account import Account, Rules, open_account
 from upwell.testing.audit import AuditLog
 from upwell.testing.commands import UPWELL, Spawned, run_command
@@ -28,7 +28,7 @@ from upwell.testing.request import Request
 from upwell.testing.running import Running
 
 if TYPE_CHECKING:
-    from upwell.runtime.operator import Operator
+    from upwell.runtime.declare.operator import Operator
 
 
 class Cluster(Objects):
@@ -78,7 +78,7 @@ class Cluster(Objects):
 
     async def install(self, *kinds: type[Resource]) -> None:
         """Install the CRDs of `kinds`, and wait until they are served. They stay for later tests."""
-        from upwell.runtime.crds import install_crds
+        from upwell.runtime.process.crds import install_crds
 
         await install_crds(self.client, kinds)
 
@@ -96,8 +96,8 @@ class Cluster(Objects):
         Their CRDs are installed first, with the administrator's rights whatever `kubeconfig` they get.
         `check=False` keeps `contract` from watching their kinds.
         """
-        from upwell.runtime.operator import reconcilers_of
-        from upwell.runtime.serve import serve
+        from upwell.runtime.declare.operator import reconcilers_of
+        from upwell.runtime.process.serve import serve
 
         if install_crds:
             await self.install(*(kind for operator in operators for kind in operator.kinds))

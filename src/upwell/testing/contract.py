@@ -11,17 +11,17 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec.structs import replace
 
-from upwell.diagnose.contract import Checker
-from upwell.diagnose.contract_lint import decode_version
-from upwell.diagnose.contract_rules import Breach, Rule
-from upwell.diagnose.owners import OwnerIndex
+from upwell.diagnose.edges.owners import OwnerIndex
+from upwell.diagnose.lint.checker import Checker
+from upwell.diagnose.lint.live import decode_version
+from upwell.diagnose.lint.rules import Breach, Rule
+from upwell.healthcheck import follows_contract, health
 from upwell.kube import ApiResource, Client, Config, KindNotServed
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Resumed, Synced, follow
 from upwell.model import Resource, kind_info
 from upwell.model.crd import GENERATED_LABEL
+from upwell.objects.fields import Object, maps_at, text_at
 from upwell.status.cause import ObjectRef
-from upwell.status.fields import Object, maps_at, text_at
-from upwell.status.health import follows_contract, health
 from upwell.testing.waiting import eventually
 
 _CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"

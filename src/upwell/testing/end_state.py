@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
+from upwell.healthcheck import health
 from upwell.kube import Client, KindNotServed
-from upwell.status.fields import Object, map_at, maps_at, text_at, texts_at
-from upwell.status.health import health
+from upwell.objects.fields import Object, map_at, maps_at, text_at, texts_at
 from upwell.testing.request import Request
 
 State = dict[str, object]

@@ -7,12 +7,12 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from upwell.healthcheck.verdict import Verdict
 from upwell.kube import Client
 from upwell.kube.watch import Changed, Deleted, Listed, Listing, Synced, follow
 from upwell.model import Resource
 from upwell.status.cause import ObjectRef
-from upwell.status.errors import ref_of
-from upwell.status.verdict import Verdict
+from upwell.status.raised import ref_of
 from upwell.testing.waiting import NOT_YET, Expectation, describe, eventually
 
 Json = dict[str, Any]

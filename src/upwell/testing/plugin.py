@@ -53,7 +53,7 @@ def control_plane_options() -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def control_plane(control_plane_options: dict[str, Any]) -> Iterator[ControlPlane]:
     """A real control plane with a simulated node, shared by the session's tests; under xdist, one for each worker."""
-    from upwell.status.errors import SetupError
+    from upwell.errors import SetupError
 
     with ExitStack() as stack:
         try:

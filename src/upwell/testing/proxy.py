@@ -21,7 +21,7 @@ from upwell.kube import load_config
 from upwell.kube.credentials import Credentials
 from upwell.local import ControlPlane
 from upwell.local.ports import LOOPBACK
-from upwell.status.fields import int_at, text_at
+from upwell.objects.fields import int_at, text_at
 from upwell.testing.kubeconfigs import derive_kubeconfig
 from upwell.testing.request import Request, arriving
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, get_args, overload
 
 import yaml
 
+from upwell.healthcheck import health
+from upwell.healthcheck.verdict import Verdict
 from upwell.kube import ApiError
-from upwell.status.health import health
-from upwell.status.verdict import Verdict
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ import textwrap
 import pytest
 import yaml
 
-from upwell.diagnose.dump import read_dump
-from upwell.status.documents import MAX_BYTES
-from upwell.status.errors import SetupError
+from upwell.diagnose.sources.dump import read_dump
+from upwell.documents import MAX_BYTES
+from upwell.errors import SetupError
 
 STATUS = {"phase": "Pending", "message": "café\n---\nWarning: kept\n$ kubectl get pods\n"}
 PODS = [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": STATUS} for name in "abc"]

@@ -1,0 +1,1 @@
+"""The flags and arguments that commands share."""

@@ -1,0 +1,1 @@
+"""Showing diagnoses and waits in a terminal."""

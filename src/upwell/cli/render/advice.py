@@ -1,0 +1,95 @@
+"""The obvious next command, where there is one."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from upwell.diagnose.diagnosis import Diagnosis, culprits_of
+from upwell.diagnose.finding import Finding
+from upwell.diagnose.sources.source import Unseen
+from upwell.diagnose.walk.remarks import blocks_update
+from upwell.model.kind import english_plural
+from upwell.status.cause import ObjectRef
+
+_MAX_COMMANDS = 3
+_CONTAINER = re.compile(r'container "([a-z0-9-]+)"')
+_REFUSALS = frozenset({"Forbidden", "Invalid", "KindNotServed", "NamespaceNotFound", "NotFound"})
+_LOGS_TELL = ("ContainersNotReady", "Error", "OOMKilled", "Unhealthy")
+
+
+def next_commands(diagnosis: Diagnosis, flags: Sequence[str] = ()) -> list[str]:
+    """Return what to run about the first root causes. `flags` make kubectl reach the same cluster."""
+    commands = (
+        _kubectl(words, flags) for culprit in culprits_of(diagnosis)[:_MAX_COMMANDS] for words in _steps(culprit)
+    )
+    return list(dict.fromkeys(filter(None, commands)))[:_MAX_COMMANDS]
+
+
+def saving_commands(absent: Iterable[Unseen]) -> list[str]:
+    """Return the commands that save what a dump lacks."""
+    kinds: dict[str | None, set[str]] = {}
+    for each in absent:
+        kinds.setdefault(each.namespace, set()).add(
+            each.kind.lower() if "." in each.kind else english_plural(each.kind)
+        )
+    every_kind = set[str]().union(*kinds.values())
+    if len(kinds) > 1:
+        words = ["get", ",".join(sorted(every_kind)), "--all-namespaces"]
+    else:
+        words = ["get", ",".join(sorted(every_kind)), *_in(next(iter(kinds), None))]
+    command = _kubectl(words, ["-o", "yaml"]) if kinds else ""
+    return [f"{command} > more.yaml"] if command else []
+
+
+def _steps(culprit: Finding) -> Iterator[list[str]]:
+    for finding in culprit.path():
+        if blocks_update(finding):
+            yield ["delete", *_named(finding.object)]
+            return
+    ref, reason = culprit.object, culprit.reason
+    if ref.kind == "Pod" and (reason == "CrashLoopBackOff" or reason in _LOGS_TELL):
+        container = _CONTAINER.search(culprit.message)
+        previous = ["--previous"] if reason == "CrashLoopBackOff" else []
+        yield ["logs", ref.name, *(["-c", container[1]] if container else ()), *previous, *_in(ref.namespace)]
+    elif words := _step(culprit):
+        yield words
+
+
+def _step(culprit: Finding) -> list[str]:
+    ref, reason = culprit.object, culprit.reason
+    if reason == "FailedCreate" and "quota" in culprit.message:
+        return ["describe", "resourcequota", *_in(ref.namespace)]
+    if reason == "Unschedulable":
+        return (
+            ["get", "pvc", *_in(ref.namespace)] if "volumeclaim" in culprit.message.lower() else ["describe", "nodes"]
+        )
+    if ref.kind == "PersistentVolumeClaim" and reason in ("ProvisioningFailed", "FailedBinding"):
+        return ["get", "storageclass"]
+    if reason == "NamespaceDeletionDiscoveryFailure":
+        return ["get", "apiservices"]
+    if culprit.verdict == "suspended" and (ref.group, ref.kind) == ("apps", "Deployment"):
+        return ["rollout", "resume", *_named(ref)]
+    if not culprit.obj and not culprit.stored:
+        return ["get", _kind(ref), *_in(ref.namespace)] if reason == "NotFound" else []
+    # A refused create has left nothing to describe.
+    return [] if not culprit.obj and reason in _REFUSALS else ["describe", *_named(ref)]
+
+
+def _kind(ref: ObjectRef) -> str:
+    return f"{ref.kind.lower()}.{ref.group}" if "." in ref.group else ref.kind.lower()
+
+
+def _named(ref: ObjectRef) -> list[str]:
+    return [f"{_kind(ref)}/{ref.name}", *_in(ref.namespace)]
+
+
+def _in(namespace: str | None) -> list[str]:
+    return ["-n", namespace] if namespace else []
+
+
+def _kubectl(words: Sequence[str], flags: Sequence[str]) -> str:
+    """Return the command, or nothing if a name from a dump would be taken for a flag or cannot be typed."""
+    own_flags = ("-n", "-c", "--previous", "--all-namespaces")
+    if all(word.isprintable() and (word in own_flags or not word.startswith("-")) for word in words):
+        return shlex.join(["kubectl", *words, *flags])
+    return ""

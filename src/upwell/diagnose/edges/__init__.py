@@ -1,0 +1,1 @@
+"""How one object leads to another."""

@@ -1,0 +1,1 @@
+"""`upwell lint`: checking any operator's objects against the status contract."""

@@ -1,0 +1,1 @@
+"""Where a walk reads objects: a live cluster, or a dump of one."""

@@ -1,0 +1,169 @@
+"""A source over objects that are already in memory, as those of a dump are."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from upwell.diagnose.edges.owners import OwnerIndex, child_kind, may_own_anything
+from upwell.diagnose.sources.schemas import declares_status
+from upwell.diagnose.sources.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
+from upwell.diagnose.walk.events import EventIndex, last_seen
+from upwell.healthcheck.builtin.kinds import has_no_status
+from upwell.objects.fields import Object, entries_at, group_kind, map_at, text_at
+from upwell.objects.selectors import parse_selector
+
+_Key = tuple[str, str, str, str]
+_EVENT_KINDS = (("", "Event"), ("events.k8s.io", "Event"))
+
+
+class Snapshot:
+    """Indexes `objects` once, so that each walk costs only what it visits. Absence from it proves nothing."""
+
+    def __init__(self, objects: Iterable[Object]) -> None:
+        self._by_key: dict[_Key, Object] = {}
+        self._events: list[Object] = []
+        kinds: dict[tuple[str, str], Kind] = {}
+        self._held: set[tuple[str, str]] = set()
+        for obj in objects:
+            group, kind = named = group_kind(obj)
+            metadata = map_at(obj, "metadata")
+            namespace = text_at(metadata, "namespace")
+            self._held.add((kind, namespace))
+            if named in _EVENT_KINDS:
+                self._events.append(obj)
+                continue
+            self._by_key[group, kind, namespace, text_at(metadata, "name")] = obj
+            if named not in kinds or (namespace and not kinds[named].namespaced):
+                kinds[named] = Kind(text_at(obj, "apiVersion"), kind, bool(namespace))
+        self.kinds = list(kinds.values())
+        self.catalog = catalog_of(self.kinds)
+
+    @property
+    def objects(self) -> Collection[Object]:
+        """Everything but the Events."""
+        return self._by_key.values()
+
+    def reader(self, *, confined: bool = False) -> Reader:
+        """Return a view for one walk."""
+        return _SnapshotReader(self)
+
+    def get(self, address: Address) -> Object | None:
+        """Return the object at `address`."""
+        return self._by_key.get((address.kind.group, address.kind.name, address.namespace or "", address.name))
+
+    def holds(self, kind: Kind, namespace: str) -> bool:
+        """Whether there is any object of `kind` in `namespace`."""
+        return (kind.name, namespace) in self._held
+
+    def owned_by(self, owner: Object) -> list[Object]:
+        """Return the children of `owner` that a walk follows."""
+        if kind := child_kind(owner):
+            return [child for child in self.owners.owned_by(owner) if child.get("kind") == kind.name]
+        return self.owners.owned_by(owner) if may_own_anything(owner) else []
+
+    def pods(self, namespace: str, selector: str) -> list[Object]:
+        """Return the pods in `namespace` that match `selector`."""
+        requirements = parse_selector(selector)
+        narrowed = [
+            [self._pods_by_label.get((namespace, each.key, value), []) for value in each.values]
+            for each in requirements
+            if each.wanted and each.values
+        ]
+        fewest = min(narrowed, key=lambda lists: sum(map(len, lists)), default=None)
+        pods = self._pods_by_label.get((namespace, "", ""), []) if fewest is None else [p for ps in fewest for p in ps]
+        return [pod for pod in pods if all(each.holds(map_at(pod, "metadata", "labels")) for each in requirements)]
+
+    @cached_property
+    def owners(self) -> OwnerIndex:
+        """The objects, by their owners."""
+        return OwnerIndex(self.objects)
+
+    @cached_property
+    def events(self) -> EventIndex:
+        """The Events, by their objects."""
+        return EventIndex(self._events)
+
+    @cached_property
+    def now(self) -> datetime | None:
+        """When the dump was made, as far as its Events tell."""
+        return max(map(last_seen, self._events), default=None)
+
+    @cached_property
+    def by_namespace(self) -> Mapping[str, list[Object]]:
+        """The objects, by their namespaces."""
+        found: dict[str, list[Object]] = {}
+        for (_, _, namespace, _), obj in self._by_key.items():
+            found.setdefault(namespace, []).append(obj)
+        return found
+
+    @cached_property
+    def kinds_without_status(self) -> Collection[tuple[str, str]]:
+        """The kinds whose definitions are here and declare no status."""
+        return {
+            (text_at(obj, "spec", "group"), text_at(obj, "spec", "names", "kind"))
+            for (_, kind, _, _), obj in self._by_key.items()
+            if kind == "CustomResourceDefinition" and declares_status(obj) is False
+        }
+
+    @cached_property
+    def _pods_by_label(self) -> Mapping[tuple[str, str, str], list[Object]]:
+        found: dict[tuple[str, str, str], list[Object]] = {}
+        for (group, kind, namespace, _), obj in self._by_key.items():
+            if (group, kind) == ("", "Pod"):
+                for key, value in [("", ""), *entries_at(obj, "metadata", "labels")]:
+                    found.setdefault((namespace, key, str(value)), []).append(obj)
+        return found
+
+
+class _SnapshotReader:
+    unseen: Collection[Unseen] = ()
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.absent: dict[Unseen, None] = {}
+
+    @property
+    def now(self) -> datetime | None:
+        return self._snapshot.now
+
+    async def catalog(self) -> Catalog:
+        return self._snapshot.catalog
+
+    async def owned(self, owners: Sequence[Object]) -> list[list[Object]]:
+        found = [self._snapshot.owned_by(owner) for owner in owners]
+        for owner, children in zip(owners, found, strict=True):
+            if not children and (kind := child_kind(owner)):
+                self._expect(kind, text_at(owner, "metadata", "namespace"))
+        return found
+
+    async def fetch(self, addresses: Collection[Address]) -> Mapping[Address, Object | None]:
+        found = {}
+        for address in addresses:
+            if obj := self._snapshot.get(address):
+                found[address] = obj
+            # Few dumps hold nodes, and few faults lie there.
+            elif address.kind != NODE and not has_no_status((address.kind.group, address.kind.name)):
+                self._expect(address.kind, address.namespace or "")
+        return found
+
+    async def events(self, objects: Sequence[Object]) -> list[list[Object]]:
+        for obj in objects:
+            if obj.get("kind") != "Namespace":
+                self._expect(EVENT, text_at(obj, "metadata", "namespace") or "default")
+        return [self._snapshot.events.about(obj) for obj in objects]
+
+    async def pods(self, namespace: str, selector: str) -> list[Object] | None:
+        return self._snapshot.pods(namespace, selector) if self._expect(POD, namespace) else None
+
+    async def contents(self, namespace: str) -> list[Object]:
+        return self._snapshot.by_namespace.get(namespace, [])
+
+    async def expects_status(self, obj: Object) -> bool:
+        return group_kind(obj) not in self._snapshot.kinds_without_status
+
+    def _expect(self, kind: Kind, namespace: str) -> bool:
+        """Return whether the dump has any object of `kind` there, and record it as absent if not."""
+        if not (held := self._snapshot.holds(kind, namespace)):
+            name = f"{kind.name}.{kind.group}" if "." in kind.group else kind.name
+            self.absent[Unseen(kind=name, namespace=namespace or None, reason="NotInDump")] = None
+        return held

@@ -1,0 +1,1 @@
+"""`upwell wait`: repeating a walk until the objects are ready or fail."""

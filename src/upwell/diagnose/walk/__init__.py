@@ -1,0 +1,1 @@
+"""The walk from an object to its root causes."""

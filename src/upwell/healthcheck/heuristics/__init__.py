@@ -1,0 +1,1 @@
+"""Health rules for unknown kinds, from the conventions that controllers share."""

@@ -1,0 +1,1 @@
+"""Reading Kubernetes objects: fields and label selectors. Pure."""

@@ -1,0 +1,1 @@
+"""The watched objects, and who is woken when one changes."""

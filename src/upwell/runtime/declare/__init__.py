@@ -1,0 +1,1 @@
+"""What an author declares: operators, handlers and their rights."""

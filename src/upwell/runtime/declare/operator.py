@@ -1,0 +1,287 @@
+"""`Operator`: where handlers are registered. It holds declarations only; `serve` runs them."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from upwell.errors import SetupError
+from upwell.model import Model, Resource, kind_info
+from upwell.runtime.declare.rights import (
+    ALL_VERBS,
+    CHECKED_VERBS,
+    READ_VERBS,
+    GroupKind,
+    Kind,
+    Rights,
+    group_kind,
+    kind_name,
+)
+from upwell.status.outcome import Outcome
+
+if TYPE_CHECKING:
+    from upwell.runtime.handler.context import Context
+    from upwell.runtime.handler.host import Host
+
+R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+Handler = Callable[[T, "Context"], Awaitable[None]]
+Projection = Callable[[R, Outcome], None]
+Service = Callable[["Host"], AsyncIterator[T]]
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+@dataclass(kw_only=True)
+class Reconciler:
+    """All that an operator has declared for one kind."""
+
+    operator: str
+    kind: Kind
+    handler: Handler[Any]
+    rights: Rights
+    owns: tuple[str, ...]
+    timeout: float | None
+    deadline: float | None
+    concurrency: int
+    resync: float | None
+    backoff: tuple[float, float]
+    finalize: Handler[Any] | None = None
+    finalizer: str | None = None
+    projection: Projection[Any] | None = None
+
+    @property
+    def own_type(self) -> type[Resource] | None:
+        """The class, if the kind is the operator's own: only then is there a CRD, and a status to write."""
+        return None if isinstance(self.kind, str) or kind_info(self.kind).external else self.kind
+
+
+class Operator:
+    """A set of handlers under one name, which is also their field manager and the source of their Events.
+
+    `options` is a `Model` whose fields become flags of `upwell run`. Handlers read them with `ctx.options`.
+    """
+
+    def __init__(self, name: str, *, options: type[Model] | None = None) -> None:
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise SetupError(f"{name!r} cannot name an operator; use up to 63 lower-case letters, digits and hyphens")
+        self.name = name
+        self.options_type = options
+        self._reconcilers: dict[GroupKind, Reconciler] = {}
+        self._services: list[Service[Any]] = []
+        self._declared: list[Kind] = []
+
+    def __repr__(self) -> str:
+        return f"Operator({self.name!r})"
+
+    @property
+    def kinds(self) -> list[type[Resource]]:
+        """The kinds that this operator defines: those that it reconciles or declares, unless they are external."""
+        classes = (kind for kind in dict.fromkeys(self._declared) if not isinstance(kind, str))
+        return [kind for kind in classes if not kind_info(kind).external]
+
+    @overload
+    def reconcile(
+        self,
+        kind: type[R],
+        *,
+        owns: Iterable[Kind] = ...,
+        reads: Iterable[Kind] = ...,
+        uses: Mapping[Kind, Iterable[str]] | None = ...,
+        timeout: float | None = ...,
+        deadline: float | None = ...,
+        concurrency: int = ...,
+        resync: float | None = ...,
+        backoff: tuple[float, float] = ...,
+    ) -> Callable[[Handler[R]], Handler[R]]: ...
+
+    @overload
+    def reconcile(
+        self,
+        kind: str,
+        *,
+        owns: Iterable[Kind] = ...,
+        reads: Iterable[Kind] = ...,
+        uses: Mapping[Kind, Iterable[str]] | None = ...,
+        timeout: float | None = ...,
+        deadline: float | None = ...,
+        concurrency: int = ...,
+        resync: float | None = ...,
+        backoff: tuple[float, float] = ...,
+    ) -> Callable[[Handler[dict[str, Any]]], Handler[dict[str, Any]]]: ...
+
+    def reconcile(
+        self,
+        kind: Kind,
+        *,
+        owns: Iterable[Kind] = (),
+        reads: Iterable[Kind] = (),
+        uses: Mapping[Kind, Iterable[str]] | None = None,
+        timeout: float | None = 300,
+        deadline: float | None = 600,
+        concurrency: int = 16,
+        resync: float | None = 36000,
+        backoff: tuple[float, float] = (1, 300),
+    ) -> Callable[[Handler[Any]], Handler[Any]]:
+        """Register the `async` function that makes the world match each object of `kind`.
+
+        `owns` lists the kinds that it applies, `reads` those that it gets or lists, and `uses` the verbs that it
+        needs on `ctx.api`; "*" stands for every kind, and "GROUP/*" for a group's.
+        Times are seconds, and None turns one off: `timeout` limits an
+        attempt, `deadline` the wait for a child, `resync` the rest between attempts, and `backoff` holds the first
+        and the longest wait before a retry.
+        """
+        key = group_kind(kind)
+        where = f"@operator.reconcile({_label(kind)})"
+        if key in self._reconcilers:
+            raise SetupError(f"{where} appears twice; one handler reconciles a kind, so call one from the other")
+        _check_positive(where, timeout=timeout, deadline=deadline, resync=resync, concurrency=concurrency)
+        _check_positive(where, backoff=min(backoff))
+        owned, read = _listed(owns), _listed(reads)
+        rights = _rights(where, kind, owned, read, uses or {})
+
+        def register(handler: Handler[Any]) -> Handler[Any]:
+            _check_handler(handler)
+            self._declared += [kind, *owned, *read, *(uses or ())]
+            self._reconcilers[key] = Reconciler(
+                operator=self.name,
+                kind=kind,
+                handler=handler,
+                rights=rights,
+                owns=tuple(map(kind_name, owned)),
+                timeout=timeout,
+                deadline=deadline,
+                concurrency=concurrency,
+                resync=resync,
+                backoff=backoff,
+            )
+            return handler
+
+        return register
+
+    @overload
+    def finalize(self, kind: type[R], *, name: str | None = ...) -> Callable[[Handler[R]], Handler[R]]: ...
+
+    @overload
+    def finalize(
+        self, kind: str, *, name: str | None = ...
+    ) -> Callable[[Handler[dict[str, Any]]], Handler[dict[str, Any]]]: ...
+
+    def finalize(self, kind: Kind, *, name: str | None = None) -> Callable[[Handler[Any]], Handler[Any]]:
+        """Register the `async` function that cleans up after an object, under its reconcile handler's declarations.
+
+        The finalizer (`name`; by default `upwell.dev/<operator>`) is added before the first attempt, and removed
+        only once this handler has returned.
+        """
+        reconciler = self._reconciler(kind, "finalize")
+        if reconciler.finalize:
+            raise SetupError(f"@operator.finalize({_label(kind)}) appears twice; call one handler from the other")
+
+        def register(handler: Handler[Any]) -> Handler[Any]:
+            _check_handler(handler)
+            reconciler.finalize, reconciler.finalizer = handler, name or f"upwell.dev/{self.name}"
+            return handler
+
+        return register
+
+    def project(self, kind: type[R]) -> Callable[[Projection[R]], Projection[R]]:
+        """Register the plain function that derives a kind's own conditions and fields from each `Outcome`.
+
+        It changes the `.status` of the copy that it is given, which goes out in the same request as the outcome.
+        It may reword Ready, Reconciling and Stalled; a change of their truth values is undone.
+        """
+        reconciler = self._reconciler(kind, "project")
+        if reconciler.own_type is None:
+            raise SetupError(f"{_label(kind)} is someone else's kind, whose status is not written; drop the projection")
+        if reconciler.projection:
+            raise SetupError(f"@operator.project({_label(kind)}) appears twice; call one function from the other")
+
+        def register(projection: Projection[R]) -> Projection[R]:
+            if inspect.iscoroutinefunction(projection):
+                raise SetupError(f"the projection {_name(projection)} is async; it does no I/O, so write `def`")
+            reconciler.projection = projection
+            return projection
+
+        return register
+
+    def service(self, function: Service[T]) -> Service[T]:
+        """Register an async generator that lives as long as the operator.
+
+        It runs up to its one `yield` before the first attempt, and on from there after the last. Handlers get what
+        it yielded with `ctx.service(function)`.
+        """
+        if not inspect.isasyncgenfunction(function):
+            raise SetupError(f"the service {_name(function)} is no async generator; write `async def` and `yield` once")
+        self._services.append(function)
+        return function
+
+    def _reconciler(self, kind: Kind, decorator: str) -> Reconciler:
+        reconciler = self._reconcilers.get(group_kind(kind))
+        if reconciler is None:
+            label = _label(kind)
+            raise SetupError(f"@operator.{decorator}({label}) needs an @operator.reconcile({label}); put one above it")
+        return reconciler
+
+
+def reconcilers_of(operator: Operator) -> list[Reconciler]:
+    """Return what `operator` has registered, for the layers that run or deploy it."""
+    return list(operator._reconcilers.values())
+
+
+def declared_kinds_of(operator: Operator) -> list[Kind]:
+    """Return every kind that `operator` names, as it was given: a class also tells its plural and scope."""
+    return list(operator._declared)
+
+
+def services_of(operator: Operator) -> list[Service[Any]]:
+    """Return the services of `operator`, in the order in which they start."""
+    return list(operator._services)
+
+
+def _rights(where: str, kind: Kind, owns: list[Kind], reads: list[Kind], uses: Mapping[Kind, Iterable[str]]) -> Rights:
+    rights = Rights(where)
+    rights.grant(kind, READ_VERBS)
+    for owned in owns:
+        rights.grant(owned, ALL_VERBS)
+    for read in reads:
+        rights.grant(read, READ_VERBS)
+    for used, verbs in uses.items():
+        listed = _listed(verbs)
+        if unknown := sorted(set(listed) - ALL_VERBS - CHECKED_VERBS):
+            choices = ", ".join((*sorted(ALL_VERBS), *sorted(CHECKED_VERBS)))
+            raise SetupError(f"{where}: uses= has the verb {unknown[0]!r}; choose from {choices}")
+        rights.grant(used, listed)
+    return rights
+
+
+def _listed(values: Iterable[T]) -> list[T]:
+    # `owns="*"` and `owns=Site` mean what they seem to.
+    return [values] if isinstance(values, str | type) else list(values)  # type: ignore[list-item]
+
+
+def _check_handler(handler: Handler[Any]) -> None:
+    if not inspect.iscoroutinefunction(handler):
+        raise SetupError(
+            f"the handler {_name(handler)} is not async; write `async def`, and ctx.run_blocking for what blocks"
+        )
+    try:
+        inspect.signature(handler).bind("the object", "the context")
+    except TypeError:
+        raise SetupError(f"the handler {_name(handler)} must take two arguments: the object and the Context") from None
+
+
+def _check_positive(where: str, **numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not (isinstance(number, int | float) and number > 0):
+            raise SetupError(f"{where}: {name}={number!r} cannot work; give a number above 0")
+
+
+def _label(kind: Kind) -> str:
+    return f'"{kind}"' if isinstance(kind, str) else kind.__name__
+
+
+def _name(function: object) -> str:
+    return str(getattr(function, "__name__", function))

@@ -1,0 +1,1 @@
+"""What a running handler can call."""

@@ -1,0 +1,149 @@
+"""`Api`: plain requests, for what `ctx.apply` and the cache do not cover."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, overload
+
+import msgspec
+
+from upwell.kube import ApiResource
+from upwell.model import Resource, to_wire
+from upwell.runtime.cache.stores import Cache
+from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
+from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.telemetry import logs
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Failure, Referable, ref_of
+
+R = TypeVar("R", bound=Resource)
+Object = ObjectRef | Referable | Mapping[str, Any]
+
+
+class Api:
+    """Uncached reads, and writes that make no child. A verb must be declared with `uses=`, `owns=` or `reads=`.
+
+    A refused request, such as a write of an unknown field, raises `ApiError`. Nothing here wakes an object later.
+    Replies do go into the cache, so a cached read that follows a write sees it, and a Secret's values are hidden
+    as those of `ctx.get` are.
+    """
+
+    def __init__(self, cache: Cache, rights: Rights, *, manager: str, namespace: str | None) -> None:
+        self._cache = cache
+        self._client = cache.client
+        self._rights = rights
+        self._manager = manager
+        self._namespace = namespace
+
+    async def resolve(self, kind: Kind) -> ApiResource:
+        """Return what discovery says of `kind`, such as whether it is namespaced, or raise `KindNotServed`."""
+        return await self._client.resolve(kind_name(kind))
+
+    async def find(self, text: str) -> ApiResource:
+        """Like `resolve`, for a kind whose version is not known: "Certificate.cert-manager.io"."""
+        return await self._client.find(text)
+
+    @overload
+    async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...
+    @overload
+    async def get(self, kind: str, name: str, *, namespace: str | None = None) -> dict[str, Any] | None: ...
+    async def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Any:
+        """Return the object as the server has it now, or None."""
+        found = await self._client.get(self._allowed(kind, "get"), name, namespace=namespace or self._namespace)
+        return found and typed(kind, self._seen(found))
+
+    @overload
+    async def list(
+        self, kind: type[R], *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+    ) -> builtins.list[R]: ...
+    @overload
+    async def list(
+        self, kind: str, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+    ) -> builtins.list[dict[str, Any]]: ...
+    async def list(self, kind: Kind, *, labels: Mapping[str, str] | None = None, namespace: str | None = None) -> Any:
+        """Return the objects with all of `labels`. A `namespace` of "" means every one."""
+        where = self._namespace if namespace is None else namespace or None
+        found = await self._client.list(self._allowed(kind, "list"), namespace=where, labels=labels)
+        return [typed(kind, self._seen(obj)) for obj in found]
+
+    async def create(self, manifest: Manifest, *, dry_run: bool = False) -> dict[str, Any]:
+        """Create the object as it is given, with no owner added, and return it."""
+        body = self._seen(as_dict(manifest))
+        if (await self.resolve(self._allowed(kind_of(body), "create"))).namespaced and self._namespace:
+            body["metadata"] = {"namespace": self._namespace} | body.get("metadata", {})
+        if (subject := logs.current_subject.get()) and "metadata" in body:
+            self._cache.join_shard(body, subject)
+        created = await self._client.create(body, dry_run=dry_run, strict=True)
+        return created if dry_run else self._written(created)
+
+    async def post(self, obj: Object, subresource: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        """Send `body` to a subresource, such as a ServiceAccount's `token` or a Pod's `eviction`; return the reply."""
+        ref = ref_of(obj)
+        resource = await self.resolve(ref.qualified_kind)
+        self._allowed(f"{ref.qualified_kind}/{subresource}", "create")
+        path = resource.path((ref.namespace or self._namespace) if resource.namespaced else None, ref.name, subresource)
+        reply = await self._client.request("POST", path, body=msgspec.json.encode(to_wire(body)))
+        return msgspec.json.decode(reply, type=dict[str, Any])
+
+    async def patch(
+        self, obj: Object, patch: Mapping[str, Any] | builtins.list[Any], *, subresource: str | None = None
+    ) -> dict[str, Any]:
+        """Send a merge patch (a dict) or a JSON patch (a list), and return the object."""
+        ref = ref_of(obj)
+        self._allowed("/".join(filter(None, (ref.qualified_kind, subresource))), "patch")
+        if isinstance(patch, Mapping):
+            self._seen({**patch, "apiVersion": ref.api_version, "kind": ref.kind})
+        patched = await self._client.patch(
+            ref.qualified_kind,
+            ref.name,
+            to_wire(patch),
+            namespace=ref.namespace or self._namespace,
+            subresource=subresource,
+            manager=self._manager,
+            strict=True,
+        )
+        return self._written(patched)
+
+    async def delete(
+        self, obj: Object, *, propagation: Literal["Background", "Foreground", "Orphan"] = "Background"
+    ) -> bool:
+        """Ask for the object's deletion; return False if it was gone. A live object is matched by its uid too."""
+        ref = ref_of(obj)
+        metadata = (
+            to_wire(obj.metadata) if isinstance(obj, Resource) else obj["metadata"] if isinstance(obj, Mapping) else {}
+        )
+        return await self._client.delete(
+            self._allowed(ref.qualified_kind, "delete"),
+            ref.name,
+            namespace=ref.namespace or self._namespace,
+            uid=metadata.get("uid") or None,
+            propagation=propagation,
+        )
+
+    def _allowed(self, kind: Kind, verb: str) -> str:
+        self._rights.check(kind_name(kind), frozenset({verb}))
+        return kind_name(kind)
+
+    def _seen(self, obj: dict[str, Any]) -> dict[str, Any]:
+        if subject := logs.current_subject.get():
+            subject.learn_secrets(obj)
+        return obj
+
+    def _written(self, obj: dict[str, Any]) -> dict[str, Any]:
+        if store := self._cache.started(ObjectRef.of(obj)):
+            entry = store.absorb(msgspec.json.encode(obj))
+            if subject := logs.current_subject.get():
+                subject.knows_of(store, entry.version)
+        return self._seen(obj)
+
+
+def typed(kind: Kind, obj: dict[str, Any]) -> Any:
+    """Return `obj` as a `Resource` if `kind` is a class. One that does not decode is a failure that names it."""
+    if isinstance(kind, str):
+        return obj
+    try:
+        return msgspec.convert(obj, kind)
+    except msgspec.ValidationError as error:
+        ref = ObjectRef.of(obj)
+        raise Failure("SpecInvalid", f"{ref} does not decode: {error}", object=ref) from None

@@ -1,0 +1,155 @@
+"""Applying and pruning the children of one attempt."""
+
+from collections.abc import Callable
+from typing import Any
+
+from upwell.kube import ApiError
+from upwell.kube.encoding import APPLY_PATCH, encode_apply
+from upwell.runtime.cache.entry import Entry, Key
+from upwell.runtime.cache.store import Store
+from upwell.runtime.cache.stores import Cache
+from upwell.runtime.declare.operator import Reconciler
+from upwell.runtime.declare.rights import ALL_VERBS, GroupKind, is_wildcard, kind_of
+from upwell.runtime.handler.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
+from upwell.runtime.handler.manifest import Manifest, as_child, checked
+from upwell.runtime.handler.reads import Reads
+from upwell.runtime.publish.status_writer import CONFLICT_RETRIES
+from upwell.runtime.schedule.subject import Subject
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Failure, Stalled
+
+Adopt = bool | Callable[[dict[str, Any]], bool]
+
+# Deleting one of these deletes people's data with it.
+_NEVER_PRUNED = frozenset(
+    {
+        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
+        GroupKind("", "Namespace"),
+        GroupKind("", "PersistentVolumeClaim"),
+    }
+)
+_ONLY_IF_ABSENT = {"resourceVersion": "1"}  # No stored object has this version, and a create ignores it.
+
+
+class Children:
+    """Serves `ctx.apply` and `ctx.prune`."""
+
+    def __init__(self, subject: Subject, cache: Cache, reconciler: Reconciler, reads: Reads) -> None:
+        self._subject = subject
+        self._cache = cache
+        self._reconciler = reconciler
+        self._reads = reads
+        self._wanted: set[tuple[GroupKind, Key]] = set()
+
+    async def apply(self, manifest: Manifest, *, owned: bool, adopt: Adopt, dry_run: bool) -> dict[str, Any]:
+        """Make the child match `manifest`, with no request if it does, and return it."""
+        subject, copy = self._subject, checked(manifest)
+        subject.learn_secrets(copy)
+        self._cache.join_shard(copy, subject)
+        try:
+            store, namespace = await self._reads.locate(
+                kind_of(copy), copy["metadata"].get("namespace") or None, ALL_VERBS
+            )
+            if store.resource.namespaced and not namespace:
+                raise Stalled("NamespaceRequired", f"{ObjectRef.of(copy)} is in a namespace; set metadata.namespace")
+            copy = as_child(copy, namespace, subject.ref, subject.uid, owned=owned)
+            key = (namespace, copy["metadata"]["name"])
+            self._wanted.add((_group_kind(store), key))  # Before the write: a refused update is no reason to prune.
+            return await self._converge(store, key, copy, adopt=adopt, dry_run=dry_run)
+        except ApiError as error:
+            error.object = ObjectRef.of(copy)
+            raise
+
+    async def prune(self) -> None:
+        """Delete the children that were not applied."""
+        subject = self._subject
+        for kind in self._reconciler.owns:
+            if not is_wildcard(kind) and await self._cache.is_served(kind):
+                await self._reads.locate(kind, None, ALL_VERBS)
+        for (kind, _, selector), store in list(self._cache.stores.items()):
+            if selector or _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
+                continue
+            for key in store.children_of(subject.uid):
+                entry = store.entries.get(key)
+                if entry and (_group_kind(store), key) not in self._wanted and not entry.header.deletion_timestamp:
+                    subject.pruned += (entry.uid,)
+                    await self._cache.client.delete(store.resource, key[1], namespace=key[0] or None, uid=entry.uid)
+
+    async def _converge(
+        self, store: Store, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool
+    ) -> dict[str, Any]:
+        entry, conflicts = store.entries.get(key), 0
+        while True:
+            guard = _ONLY_IF_ABSENT
+            if entry:
+                live = self._reads.decode(store, entry)
+                if entry.parent is None or entry.parent.uid != self._subject.uid:
+                    await self._reads.follow(store, key)
+                    await self._check_adoption(entry, live, adopt)
+                if self._is_applied(store, key, child, live):
+                    return live
+                guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
+            try:
+                return await self._write(store, key, child, guard, dry_run=dry_run)
+            except ApiError as error:
+                conflicts += 1
+                replaced = error.code == 422 and "metadata.uid" in error.message
+                if not (error.code == 409 or replaced) or conflicts > CONFLICT_RETRIES:
+                    raise
+            await self._reads.follow(store, key)
+            if store.entries.get(key) is entry:
+                await store.refresh(key)
+            entry = store.entries.get(key)
+
+    def _is_applied(self, store: Store, key: Key, child: dict[str, Any], live: dict[str, Any]) -> bool:
+        manager = self._reconciler.operator
+        if is_applied(child, live, manager=manager):
+            return True
+        # The server dropped a field of this manifest, as it does behind a feature gate. Another apply cannot help.
+        return store.incomplete_applies.get(key) == _imprint(child, live, manager)
+
+    async def _write(
+        self, store: Store, key: Key, child: dict[str, Any], guard: dict[str, str], *, dry_run: bool
+    ) -> dict[str, Any]:
+        if self._subject.gone:
+            raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
+        manager = self._reconciler.operator
+        reply = await self._cache.client.request(
+            "PATCH",
+            store.resource.path(key[0] or None, key[1]),
+            params={"fieldManager": manager, "force": "true"} | ({"dryRun": "All"} if dry_run else {}),
+            body=encode_apply(child | {"metadata": child["metadata"] | guard}),
+            content_type=APPLY_PATCH,
+        )
+        if dry_run:
+            return store.decode(Entry(reply, "", 0, None))
+        entry = store.absorb(reply)
+        self._subject.knows_of(store, entry.version)
+        live = self._reads.decode(store, entry)
+        if guard is not _ONLY_IF_ABSENT and key in store.entries and not is_applied(child, live, manager=manager):
+            store.incomplete_applies[key] = _imprint(child, live, manager)
+        return live
+
+    async def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
+        parent = entry.parent
+        by_reference = any(owner.controller for owner in entry.header.owner_references or ())
+        # Nothing removes an annotation when its parent goes, so that one counts only while the parent may exist.
+        abandoned = parent and not by_reference and await self._cache.is_gone(parent)
+        controller = None if abandoned else parent
+        if adopt(live) if callable(adopt) else adopt and controller is None:
+            return
+        ref = ObjectRef.of(live)
+        if controller:
+            message = f"{ref} already exists, and is controlled by {controller.kind.kind}/{controller.key[1]}"
+        else:
+            message = f"{ref} already exists, and was not created for {self._subject.ref}; delete or rename it"
+        raise Failure("AlreadyExists", message, object=ref)
+
+
+def _group_kind(store: Store) -> GroupKind:
+    return GroupKind(store.resource.group, store.resource.kind)
+
+
+def _imprint(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:
+    digests = [(obj["metadata"].get("annotations") or {}).get(DIGEST_ANNOTATION) for obj in (child, live)]
+    return hash((*digests, digest_of(owned_fields(live, manager=manager))))

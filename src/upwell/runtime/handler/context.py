@@ -1,0 +1,226 @@
+"""`Context`: all that a handler can ask of the runtime."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+
+from upwell.healthcheck.verdict import Health
+from upwell.model import Model, Resource
+from upwell.runtime.declare.operator import Service
+from upwell.runtime.declare.rights import Kind, kind_name
+from upwell.runtime.handler.api import Api, typed
+from upwell.runtime.handler.children import Adopt
+from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.handler.threads import Result, in_thread
+from upwell.runtime.reconcile.conclusion import Judged, failure_of
+from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.telemetry import logs
+from upwell.status.capture import combine
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Failure, Waiting, checked_delay
+
+if TYPE_CHECKING:
+    from upwell.runtime.reconcile.attempt import Attempt
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Resource)
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+
+class Context:
+    """One attempt at one object. It is of no use once the handler has ended."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.__attempt = attempt
+
+    @property
+    def _attempt(self) -> Attempt:
+        if self.__attempt.ended:
+            raise RuntimeError("this attempt has ended; work that outlives a handler belongs in an @operator.service")
+        return self.__attempt
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Name a stretch of work. A failure in it carries the name, and clears as soon as the block next passes."""
+        attempt, token = self._attempt, logs.current_step.set(name)
+        attempt.open_steps.append(name)
+        try:
+            yield
+        except BaseException as error:
+            attempt.step_failed(name, error)
+            raise
+        else:
+            attempt.step_passed(name)
+        finally:
+            attempt.open_steps.remove(name)
+            logs.current_step.reset(token)
+
+    @overload
+    async def apply(
+        self, manifest: R, *, adopt: Adopt = ..., owned: bool = ..., judge: bool = ..., dry_run: bool = ...
+    ) -> R: ...
+    @overload
+    async def apply(
+        self,
+        manifest: Mapping[str, Any],
+        *,
+        adopt: Adopt = ...,
+        owned: bool = ...,
+        judge: bool = ...,
+        dry_run: bool = ...,
+    ) -> dict[str, Any]: ...
+    async def apply(
+        self, manifest: Manifest, *, adopt: Adopt = False, owned: bool = True, judge: bool = True, dry_run: bool = False
+    ) -> Any:
+        """Make a child match `manifest` by server-side apply, and return the live object.
+
+        Nothing is sent if nothing would change. The child is watched and repaired, and this object is ready only
+        when the child is. An existing object that this one does not control is refused with `AlreadyExists`.
+
+        `adopt=True` takes one that has no controller, and a function decides for whichever it is shown.
+        `owned=False` sets no owner reference, so that the child outlives this object. `judge=False` leaves its
+        health to the handler: see `inspect`. `dry_run=True` only finds out whether the apply would be refused.
+        """
+        attempt = self._attempt
+        live = await attempt.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run)
+        if judge and not dry_run:
+            await attempt.judge.judge(live, counts=True, step=logs.current_step.get())
+        return typed(type(manifest), live) if isinstance(manifest, Resource) else live
+
+    async def prune(self) -> None:
+        """Delete the children that this attempt has not applied so far, if all those that it has are ready.
+
+        CRDs, Namespaces and volume claims are never deleted.
+        """
+        if all(child.is_ready for child in self._attempt.judge.counted):
+            await self._attempt.children.prune()
+
+    @overload
+    async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...
+    @overload
+    async def get(self, kind: str, name: str, *, namespace: str | None = None) -> dict[str, Any] | None: ...
+    async def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Any:
+        """Return an object from the cache, or None. When it appears, changes or goes, another attempt follows."""
+        found = await self._attempt.reads.get(kind_name(kind), name, namespace or None)
+        return found and typed(kind, found)
+
+    @overload
+    async def list(
+        self, kind: type[R], *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+    ) -> builtins.list[R]: ...
+    @overload
+    async def list(
+        self, kind: str, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+    ) -> builtins.list[dict[str, Any]]: ...
+    async def list(self, kind: Kind, *, labels: Mapping[str, str] | None = None, namespace: str | None = None) -> Any:
+        """Return the cached objects with all of `labels`, by name. When the answer changes, another attempt follows.
+
+        The namespace defaults to this object's own; "" means every one.
+        """
+        return [typed(kind, obj) for obj in await self._attempt.reads.list(kind_name(kind), labels or {}, namespace)]
+
+    async def require(self, obj: Manifest) -> None:
+        """Return if `obj` is ready. Otherwise raise `Waiting`, or a `Failure` with its tree as the cause."""
+        judged = await self._judge(obj, counts=True)
+        if failure := failure_of(None, [judged]):
+            raise Failure.from_cause(failure)
+        if not judged.is_ready:
+            wait = judged.wait()
+            raise Waiting(wait.reason, wait.message)
+
+    async def inspect(self, obj: Manifest) -> Health:
+        """Return the health of `obj`, down to its root causes, without counting it toward this object's own.
+
+        Its `.failure` names `obj` and is fit to be a cause. While `obj` is not ready the runtime keeps looking below
+        it, and another attempt follows when the answer changes.
+        """
+        return (await self._judge(obj, counts=False)).health
+
+    async def _judge(self, obj: Manifest, *, counts: bool) -> Judged:
+        attempt, given, step = self._attempt, _live(obj), logs.current_step.get()
+        if live := await attempt.reads.watched(given):
+            return await attempt.judge.judge(live, counts=counts, step=step)
+        return attempt.judge.missing(ObjectRef.of(given), counts=counts, step=step)
+
+    async def gather(self, *awaitables: Awaitable[T]) -> builtins.list[T]:
+        """Run all of `awaitables` to their end and return their results, or raise one tree of every failure."""
+        attempt = self._attempt
+        tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+        for task in tasks:
+            if isinstance(task, asyncio.Task):
+                task.set_name(attempt.task_name)
+        attempt.gathering[id(tasks)] = tasks
+        results = await asyncio.gather(*tasks, return_exceptions=True)
+        del attempt.gathering[id(tasks)]  # Not after a cancellation: a timeout reports what had failed by then.
+        errors = [error for task, error in zip(tasks, results, strict=True) if _raised(task)]
+        if errors:
+            raise combine([error for error in errors if isinstance(error, BaseException)])
+        return [task.result() for task in tasks]
+
+    async def run_blocking(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `function` in a thread. If the attempt ends first, no other starts on this object until it returns."""
+        attempt = self._attempt
+        future = in_thread(lambda: function(*args, **kwargs))
+        attempt.threads.append(future)
+        try:
+            result = await asyncio.shield(future)
+        except asyncio.CancelledError:
+            future.add_done_callback(partial(_log_late_error, attempt.subject))
+            raise
+        return result.unwrap()
+
+    async def save(self) -> None:
+        """Write `.status` now, or raise: for an id that a crash must not lose."""
+        await self._attempt.save()
+
+    def redact(self, value: str | bytes) -> None:
+        """Keep `value` out of this object's messages, Events and log lines from now on."""
+        self.__attempt.subject.redactor.add(value)
+
+    def note(self, value: object) -> None:
+        """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`."""
+        self._attempt.notes[type(value)] = value
+
+    def wake_after(self, seconds: float) -> None:
+        """Ask for another attempt at most `seconds` after this one ends, whatever its outcome."""
+        self._attempt.wake_after.append(checked_delay(seconds))
+
+    async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """Record an Event about this object. Failures get theirs without this."""
+        await self._attempt.shared.recorder.record(self._attempt.subject, reason, message, warning=warning)
+
+    @property
+    def api(self) -> Api:
+        """Uncached reads and plain writes, by default in this object's namespace."""
+        shared = self._attempt.shared
+        rights, manager = shared.reconciler.rights, shared.reconciler.operator
+        return Api(shared.cache, rights, manager=manager, namespace=self._attempt.subject.ref.namespace)
+
+    def options(self, kind: type[M]) -> M:
+        """Return the operator's flags: the instance of `Operator(options=kind)`."""
+        return self._attempt.shared.host.options(kind)
+
+    def service(self, function: Service[T]) -> T:
+        """Return what an `@operator.service` yielded."""
+        return self._attempt.shared.host.service(function)
+
+
+def _live(obj: Manifest) -> dict[str, Any]:
+    if not isinstance(obj, Mapping | Resource):
+        raise TypeError(f"expected a live object, not {obj!r}; ctx.get returns None for one that does not exist")
+    return as_dict(obj)
+
+
+def _log_late_error(subject: Subject, call: asyncio.Future[Result[Any]]) -> None:
+    if not call.cancelled() and (error := call.result().error):
+        logs.warning(subject, "a blocking call failed after the handler had stopped waiting for it", error)
+
+
+def _raised(task: asyncio.Future[Any]) -> bool:
+    return task.cancelled() or task.exception() is not None

@@ -1,0 +1,83 @@
+"""The cached reads of one attempt. Each is remembered, so that a change of it wakes the reader."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from upwell.runtime.cache.entry import Entry, Key, version_of
+from upwell.runtime.cache.queries import Query, Selector
+from upwell.runtime.cache.store import Store
+from upwell.runtime.cache.stores import Cache
+from upwell.runtime.declare.rights import READ_VERBS, Rights, kind_of
+from upwell.runtime.schedule.subject import Subject
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Stalled
+
+
+class Reads:
+    """Serves `ctx.get` and `ctx.list`."""
+
+    def __init__(self, subject: Subject, cache: Cache, rights: Rights) -> None:
+        self.queries: set[tuple[Store, Query]] = set()
+        self._subject = subject
+        self._cache = cache
+        self._rights = rights
+        self._listed: list[tuple[Store, set[Key]]] = []
+
+    async def locate(self, kind: str, namespace: str | None, verbs: frozenset[str]) -> tuple[Store, str]:
+        """Return the ready store of `kind`, and the namespace that is meant: by default the reader's own."""
+        self._rights.check(kind, verbs)
+        namespace = self._subject.key[0] if namespace is None else namespace
+        store = await self._cache.store(kind, namespace)
+        await store.ready(self._subject)
+        return store, namespace if store.resource.namespaced else ""
+
+    async def get(self, kind: str, name: str, namespace: str | None) -> dict[str, Any] | None:
+        store, namespace = await self.locate(kind, namespace, READ_VERBS)
+        if store.resource.namespaced and not namespace:
+            raise Stalled("NamespaceRequired", f"a {store.resource.kind} is in a namespace; pass namespace= to ctx.get")
+        key = (namespace, name)
+        await self.follow(store, key)
+        entry = store.entries.get(key)
+        return self.decode(store, entry) if entry else None
+
+    async def list(self, kind: str, labels: Mapping[str, str], namespace: str | None) -> list[dict[str, Any]]:
+        store, namespace = await self.locate(kind, namespace, READ_VERBS)
+        keys = await self.follow(store, Selector.of(namespace, labels))
+        self._listed.append((store, keys))
+        return [self.decode(store, store.entries[key]) for key in sorted(keys)]
+
+    async def watched(self, obj: dict[str, Any]) -> dict[str, Any] | None:
+        """See to it that a change of `obj`, wherever that came from, wakes the reader. None if it does not exist."""
+        ref = ObjectRef.of(obj)
+        if self._is_watched(ref):
+            return obj
+        found = await self.get(kind_of(obj), ref.name, ref.namespace)
+        return found and max(found, obj, key=lambda each: version_of(each["metadata"].get("resourceVersion", "")))
+
+    async def follow(self, store: Store, query: Query) -> set[Key]:
+        """Have the store keep what `query` matches, asking the server only the first time. Return the keys."""
+        interest = store.watch(query, self._subject)
+        self.queries.add((store, query))
+        if not interest.loaded:
+            for key in await store.load(query):
+                if entry := store.entries.get(key):
+                    self._subject.knows_of(store, entry.version)
+            interest.loaded = True
+        return interest.members
+
+    def decode(self, store: Store, entry: Entry) -> dict[str, Any]:
+        """Return a private copy of a cached object. A Secret's values are hidden in all messages from then on."""
+        obj = store.decode(entry)
+        self._subject.learn_secrets(obj)
+        return obj
+
+    def _is_watched(self, ref: ObjectRef) -> bool:
+        cached = self._cache.peek(ref)
+        if cached is None:
+            return False
+        (store, entry), key = cached, (ref.namespace or "", ref.name)
+        return (
+            (entry.parent is not None and entry.parent.uid == self._subject.uid)
+            or (store, key) in self.queries
+            or any(listed is store and key in keys for listed, keys in self._listed)
+        )

@@ -1,0 +1,177 @@
+"""Installing the CRDs of an operator's kinds, without harm to what is stored."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from upwell.errors import SetupError
+from upwell.kube import ApiError, Client, KindNotServed
+from upwell.kube.encoding import JSON_PATCH, encode_json
+from upwell.model import Resource
+from upwell.model.compatibility import UnsafeChange, unsafe_changes
+from upwell.model.crd import GENERATED_LABEL, crd_for
+from upwell.status.text import clip
+
+CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
+
+_SERVE_SECONDS = 60
+_POLL_SECONDS = 0.05
+_MAX_TRIES = 5
+_MAX_LISTED = 5
+
+_Crd = dict[str, Any]
+
+log = logging.getLogger("upwell")
+
+
+async def install_crds(client: Client, kinds: Iterable[type[Resource]], *, drop_fields: bool = False) -> None:
+    """Create or update the CRD of each kind, and wait until all are served. One that is up to date is not written.
+
+    Raises SetupError, before writing any, for a CRD that upwell did not create, for a change that would lose stored
+    data, and for one that the server refuses. `drop_fields` lets fields go or change type: for a throwaway cluster.
+    """
+    crds = definitions(kinds)
+    for tries_left in reversed(range(_MAX_TRIES)):
+        try:
+            await _write_changed(client, crds, drop_fields)
+            break
+        except ApiError as error:
+            # Another replica got there first, so what was checked is no longer what is there.
+            if error.code != 409 or not tries_left:
+                raise SetupError(f"cannot install CRDs: {error}") from error
+    for crd in crds:
+        await _until_served(client, crd)
+
+
+def definitions(kinds: Iterable[type[Resource]]) -> list[_Crd]:
+    """Return the CRDs of `kinds`, each once. Raises SetupError if two classes define one differently."""
+    by_name: dict[str, tuple[type[Resource], _Crd]] = {}
+    for kind in kinds:
+        crd = crd_for(kind)
+        first, same = by_name.setdefault(_name(crd), (kind, crd))
+        if crd != same:
+            both = " and ".join(f"{one.__module__}.{one.__qualname__}" for one in (first, kind))
+            raise SetupError(f"{both} both define {_name(crd)}; mark one external=True, or share one class")
+    return [crd for _, crd in by_name.values()]
+
+
+def _name(crd: _Crd) -> str:
+    return str(crd["metadata"]["name"])
+
+
+async def _write_changed(client: Client, crds: list[_Crd], drop_fields: bool) -> None:
+    changed = []
+    for crd in crds:
+        live = await client.get(CRD, _name(crd))
+        if live is not None:
+            _check_replaceable(live, crd, drop_fields)
+        if live is None or any(live["spec"].get(field) != value for field, value in crd["spec"].items()):
+            changed.append((live, crd))
+    if len(changed) > 1:  # Only the server can compile the rules, and one that it refuses must not leave half a set.
+        for live, crd in changed:
+            await _write(client, live, crd, dry_run=True)
+    for live, crd in changed:
+        await _write(client, live, crd, dry_run=False)
+        log.info("%s the CRD %s", "created" if live is None else "updated", _name(crd))
+
+
+def _check_replaceable(live: _Crd, crd: _Crd, drop_fields: bool) -> None:
+    name, metadata = _name(crd), live["metadata"]
+    if metadata.get("labels", {}).get(GENERATED_LABEL) != "true":
+        raise SetupError(
+            f"the CRD {name} exists, and upwell did not create it; run without --install-crds, or hand it over with "
+            f"`kubectl label crd {name} {GENERATED_LABEL}=true`"
+        )
+    if metadata.get("deletionTimestamp"):
+        raise SetupError(
+            f"the CRD {name} is being deleted; wait until it is gone, or run without --install-crds so that the "
+            "operator finalizes its objects"
+        )
+    losses = [change for change in unsafe_changes(live, crd) if change.loses_data]
+    if refused := [change for change in losses if not (drop_fields and change.path)]:
+        raise SetupError(
+            f"updating the CRD {name} would lose stored data ({_summary(refused)}); undo that in the model, or delete "
+            f"the CRD and all its objects with `kubectl delete crd {name}`"
+        )
+    if losses:
+        log.warning("updating the CRD %s loses stored data (%s); `upwell run` would refuse", name, _summary(losses))
+
+
+def _summary(changes: list[UnsafeChange]) -> str:
+    listed = [change.message.removeprefix(change.crd).lstrip(": ") for change in changes[:_MAX_LISTED]]
+    more = len(changes) - len(listed)
+    return "; ".join([*listed, f"and {more} more"] if more else listed)
+
+
+async def _write(client: Client, live: _Crd | None, crd: _Crd, *, dry_run: bool) -> None:
+    try:
+        if live is None:
+            await client.create(crd, dry_run=dry_run)
+        else:
+            await _update(client, live, crd, dry_run=dry_run)
+    except ApiError as error:
+        if error.code != 422:
+            raise
+        raise refusal(error) from error
+
+
+async def _update(client: Client, live: _Crd, crd: _Crd, *, dry_run: bool) -> None:
+    # Not an apply, which would keep what another manager wrote. The version is the one that was checked.
+    values = {f"/spec/{field}": value for field, value in crd["spec"].items()}
+    values["/metadata/resourceVersion"] = live["metadata"]["resourceVersion"]
+    await client.request(
+        "PATCH",
+        (await client.resolve(CRD)).path(name=_name(crd)),
+        params={"dryRun": "All"} if dry_run else None,
+        body=encode_json([{"op": "replace", "path": path, "value": value} for path, value in values.items()]),
+        content_type=JSON_PATCH,
+    )
+
+
+def refusal(error: ApiError) -> SetupError:
+    """Return the server's first complaint about an invalid CRD, without the Go structure that it prints for a rule."""
+    cause: dict[str, str] = next(iter(error.details.get("causes") or ()), {})
+    message = str(cause.get("message") or error.message)
+    if (start := message.find("compilation failed")) >= 0:
+        message = message[start:].splitlines()[0]
+    field = str(cause.get("field", "")).rpartition("openAPIV3Schema")[2]
+    field = re.sub(r"\.properties\[([^\]]*)\]", r".\1", field)
+    complaint = clip(" ".join(f"{field}: {message}".removeprefix(": ").split()), max_bytes=600)
+    return SetupError(f"the API server refuses the CRD {error.details.get('name')}: {complaint}; correct the model")
+
+
+async def _until_served(client: Client, crd: _Crd) -> None:
+    try:
+        async with asyncio.timeout(_SERVE_SECONDS):
+            while not await _is_served(client, crd):  # noqa: ASYNC110 (discovery cannot be watched)
+                await asyncio.sleep(_POLL_SECONDS)
+    except ApiError as error:
+        raise SetupError(f"cannot install CRDs: {error}") from error
+    except TimeoutError:
+        raise SetupError(
+            f"the CRD {_name(crd)} is not served after {_SERVE_SECONDS} s; see `kubectl describe crd {_name(crd)}`"
+        ) from None
+
+
+async def _is_served(client: Client, crd: _Crd) -> bool:
+    live = await client.get(CRD, _name(crd)) or {}
+    status, spec = live.get("status", {}), crd["spec"]
+    conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
+    names = conditions.get("NamesAccepted", {})
+    # The condition has no generation. A refusal that quotes none of today's names is of those before this update.
+    ours = (spec["names"][field] for field in ("kind", "listKind", "plural", "singular"))
+    quoted = (f'"{name}"' for name in (*ours, *spec["names"].get("shortNames", ())))
+    if names.get("status") == "False" and any(name in names.get("message", "") for name in quoted):
+        raise SetupError(
+            f"the CRD {_name(crd)} clashes with another in its group: {names.get('message')}; change kind=, plural= "
+            "or short_names=, or delete the other CRD"
+        )
+    if conditions.get("Established", {}).get("status") != "True":
+        return False
+    try:
+        await client.resolve(f"{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['kind']}")
+    except KindNotServed:
+        return False
+    return True

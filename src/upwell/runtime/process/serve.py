@@ -1,0 +1,217 @@
+"""Running operators: start-up, taking the lead, and a clean shutdown."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from upwell.diagnose.sources.live import LiveSource
+from upwell.errors import SetupError
+from upwell.kube import ApiError, Client, KindNotServed
+from upwell.kube.client import transport_of
+from upwell.model import Model
+from upwell.runtime.cache.stores import Cache
+from upwell.runtime.declare.operator import Operator, Reconciler, reconcilers_of
+from upwell.runtime.declare.rights import READ_VERBS, group_kind, is_wildcard, kind_name
+from upwell.runtime.handler.child_health import SOONEST_LOOK
+from upwell.runtime.handler.host import Host, running_services
+from upwell.runtime.process import crds
+from upwell.runtime.process.election import Elector, LeaderElection, lease_name
+from upwell.runtime.process.loop_monitor import warning_of_stalls
+from upwell.runtime.publish.events import Recorder
+from upwell.runtime.publish.status_writer import Writer
+from upwell.runtime.reconcile.attempt import Shared
+from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.telemetry import metrics
+
+log = logging.getLogger("upwell")
+
+
+@asynccontextmanager
+async def serve(
+    *operators: Operator,
+    client: Client,
+    namespace: str | None = None,
+    selector: str | None = None,
+    install_crds: bool = False,
+    options: Iterable[Model] = (),
+    leader_election: LeaderElection | None = None,
+    listen: str | None = None,
+    grace: float = 5,
+) -> AsyncIterator[None]:
+    """Run `operators` for the length of the block, on the objects in `namespace` whose labels match `selector`.
+
+    The block starts once they are watching their kinds, whether or not this replica leads; `SetupError` says why
+    they cannot. `options` are instances of their option models. `listen` is the HOST:PORT of `/healthz`, `/readyz`
+    and `/metrics`. At the end, running attempts get `grace` seconds before they are cancelled. If the runtime or a
+    background task fails, or the lead is lost, the block is cancelled and that error is raised.
+    """
+    check_operators(operators)
+    if install_crds:
+        await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
+    try:
+        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as stack:
+            process = _Process(operators, client, tasks, namespace, selector, list(options), grace)
+            await process.start(stack, leader_election, listen)
+            yield
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) > 1:
+            raise
+        error = group.exceptions[0]
+    else:
+        return
+    raise error
+
+
+class _Process:
+    """The operators that share one client and one cache."""
+
+    def __init__(
+        self,
+        operators: Sequence[Operator],
+        client: Client,
+        tasks: asyncio.TaskGroup,
+        namespace: str | None,
+        selector: str | None,
+        options: Sequence[Model],
+        grace: float,
+    ) -> None:
+        self._client = client
+        self._transport = transport_of(client)
+        self._tasks = tasks
+        self._namespace = namespace
+        self._selector = selector
+        self._grace = grace
+        self._watches: list[asyncio.Task[None]] = []
+        self._cache = Cache(client, namespace, selector, self._spawn_watch)
+        self._hosts = {operator: Host(operator, self._cache, options, tasks.create_task) for operator in operators}
+        self._controllers: list[Controller] = []
+        self._elector: Elector | None = None
+        self._started = False
+
+    async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
+        self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
+        self._transport.batching.enabled = True
+        stack.callback(self._close)
+        stack.enter_context(warning_of_stalls())
+        if listen:
+            from upwell.runtime.process.endpoints import listening  # An HTTP server's memory is not everyone's to pay.
+
+            await stack.enter_async_context(listening(listen, self._cache.stores.values, lambda: self._started))
+        await self._load_caches()
+        self._started = True
+        if election is None:
+            await stack.enter_async_context(self._working())
+            return
+        name = lease_name([operator.name for operator in self._hosts], self._namespace, self._selector)
+        self._elector = Elector(self._client, name, election)
+        stop = asyncio.Event()
+        lead = self._tasks.create_task(self._lead(self._elector, stop))
+
+        async def step_down() -> None:
+            if self._elector and self._elector.is_leading:
+                stop.set()
+            elif not lead.cancelling():
+                lead.cancel()
+            await asyncio.wait([lead])
+
+        stack.push_async_callback(step_down)
+
+    async def _lead(self, elector: Elector, stop: asyncio.Event) -> None:
+        async with elector.leading(self._tasks), self._working():
+            await stop.wait()
+
+    @asynccontextmanager
+    async def _working(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for host in self._hosts.values():
+                await stack.enter_async_context(running_services(host))
+            stack.push_async_callback(self._stop_controllers)
+            for controller in self._controllers:
+                controller.start()
+                resource, count = controller.shared.store.resource, len(controller.subjects)
+                where = f" in {self._namespace or 'all namespaces'}" if resource.namespaced else ""
+                log.info("reconciling %s%s: %d found", resource.kind, where, count)
+            yield
+
+    async def _stop_controllers(self) -> None:
+        grace = 0 if self._elector and not self._elector.is_leading else self._grace
+        await asyncio.gather(*(controller.stop(grace) for controller in self._controllers))
+
+    async def _load_caches(self) -> None:
+        pairs = [(each, host) for operator, host in self._hosts.items() for each in reconcilers_of(operator)]
+        for reconciler, _ in pairs:
+            await _resolve(reconciler, self._cache)
+        # This does not yield, so no watch runs before every kind is registered, and drops another kind's children.
+        source = LiveSource(self._client, max_age=SOONEST_LOOK / 2)
+        self._controllers = [self._controller(reconciler, host, source) for reconciler, host in pairs]
+        await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
+        for controller in self._controllers:
+            try:
+                await controller.shared.store.ready()
+            except ApiError as error:
+                what = f"the selector {self._selector!r} is refused: " if self._selector and error.code == 400 else ""
+                raise SetupError(what + error.message) from None
+
+    def _controller(self, reconciler: Reconciler, host: Host, source: LiveSource) -> Controller:
+        store = self._cache.reconciled_store(kind_name(reconciler.kind))
+        recorder = Recorder(self._client, reconciler.operator)
+        shared = Shared(
+            reconciler=reconciler,
+            store=store,
+            cache=self._cache,
+            source=source,
+            writer=Writer(self._client, store, recorder, manager=reconciler.operator, backoff=reconciler.backoff),
+            recorder=recorder,
+            host=host,
+            metrics=metrics.ControllerMetrics(store.resource.kind, reconciler.concurrency),
+        )
+        controller = Controller(shared)
+        self._cache.subjects[group_kind(reconciler.kind)] = controller.subjects
+        return controller
+
+    def _spawn_watch(self, watch: Coroutine[Any, Any, None]) -> None:
+        # An empty context: a watch is everyone's, though one object's attempt may be the first to need it.
+        self._watches.append(self._tasks.create_task(watch, context=contextvars.Context()))
+
+    def _close(self) -> None:
+        self._transport.fence = self._transport.on_answer = None
+        self._transport.batching.enabled = False
+        for watch in self._watches:
+            watch.cancel()
+
+
+def check_operators(operators: Sequence[Operator]) -> None:
+    """Raise `SetupError` if `operators` cannot run in one process."""
+    claimed: dict[object, Operator] = {}
+    for operator in operators:
+        if not reconcilers_of(operator):
+            raise SetupError(f"{operator!r} has no handler; add one with @operator.reconcile")
+        for reconciler in reconcilers_of(operator):
+            other = claimed.setdefault(group_kind(reconciler.kind), operator)
+            if other is not operator:
+                kind = kind_name(reconciler.kind)
+                raise SetupError(f"{other!r} and {operator!r} both reconcile {kind}; run them in separate processes")
+
+
+async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
+    kind = kind_name(reconciler.kind)
+    try:
+        await cache.resolve(kind)
+    except KindNotServed:
+        fix = "run with --install-crds" if reconciler.own_type else "install the CRD that defines it"
+        raise SetupError(f"the cluster does not serve {kind}; {fix}") from None
+    except ApiError as error:
+        raise SetupError(str(error)) from None
+
+
+async def _watch_declared_kinds(reconciler: Reconciler, cache: Cache) -> None:
+    """Start the watches now, so that a missing permission is in the log before an object needs it."""
+    for kind, verbs in reconciler.rights:
+        watched = not is_wildcard(kind) and kind != kind_name(reconciler.kind) and verbs >= READ_VERBS
+        if watched and not await cache.is_served(kind):
+            log.info("the cluster does not serve %s; an object that needs it will say so", kind)

@@ -1,0 +1,1 @@
+"""Writing an outcome to the API server: status, finalizers and Events."""

@@ -1,0 +1,1 @@
+"""The controller loop, and one attempt at one object."""

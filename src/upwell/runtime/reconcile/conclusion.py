@@ -1,0 +1,97 @@
+"""What an attempt comes to, given how its handler ended and how its children are (guarantees 2 and 4). Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from upwell.healthcheck.verdict import Health
+from upwell.status.capture import MULTIPLE_FAILURES, common_step
+from upwell.status.cause import Cause, ObjectRef
+
+CHILD_FAILED = "ChildFailed"
+DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A child, or a required object, with the root causes below it taken into its health."""
+
+    ref: ObjectRef
+    health: Health
+    step: str | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.health.verdict in ("ready", "unknown")
+
+    @property
+    def is_awaited(self) -> bool:
+        return not self.is_ready and self.health.failure is None
+
+    def wait(self) -> Cause:
+        """Return what this child is awaited for."""
+        message = f"{self.ref}: {self.health.message or self.health.verdict}"
+        reason = self.health.reason or "ChildNotReady"
+        return Cause(object=self.ref, reason=reason, message=message, terminal=False, step=self.step)
+
+
+def failure_of(raised: Cause | None, children: Sequence[Judged]) -> Cause | None:
+    """Return one tree of what the handler raised and of every failing child."""
+    told = {node.object for node in raised.walk()} if raised else set()
+    failing = [child for child in children if child.health.failure and child.ref not in told]
+    if not failing:
+        return raised
+    causes = tuple(child.health.failure for child in failing if child.health.failure)
+    terminal = all(cause.terminal for cause in causes)
+    if raised is None:
+        steps = {child.step for child in failing}
+        return Cause(
+            reason=CHILD_FAILED,
+            message=f"{failing[0].ref}{_and_more(failing)}: {causes[0].root_cause.message}",
+            terminal=terminal,
+            step=steps.pop() if len(steps) == 1 else None,
+            causes=causes,
+        )
+    built_from_parts = raised.reason in (CHILD_FAILED, MULTIPLE_FAILURES)
+    return replace(
+        raised, causes=raised.causes + causes, terminal=raised.terminal and (terminal or not built_from_parts)
+    )
+
+
+def wait_for(children: Sequence[Judged]) -> Cause | None:
+    """Return the wait for the first child that is neither ready nor failing."""
+    awaited = [child for child in children if child.is_awaited]
+    if not awaited:
+        return None
+    first = awaited[0].wait()
+    return replace(first, message=first.message + _and_more(awaited))
+
+
+def overdue(children: Sequence[Judged], deadline: float) -> Cause:
+    """Return the failure of having waited for longer than `deadline` seconds."""
+    waits = tuple(child.wait() for child in children if child.is_awaited)
+    late = tuple(
+        replace(
+            wait, reason=DEADLINE_EXCEEDED, message=f"not ready within the deadline of {deadline:g}s: {wait.message}"
+        )
+        for wait in waits
+    )
+    return Cause(
+        reason=DEADLINE_EXCEEDED, message=late[0].message, terminal=False, step=common_step(waits), causes=late
+    )
+
+
+def without_echo(failure: Cause, of: ObjectRef) -> Cause | None:
+    """Return a child's tree without the failures of its parent, `of`, that it repeats.
+
+    Two objects that require each other would otherwise keep each other failing, in a tree that grows for ever.
+    """
+    causes = tuple(kept for cause in failure.causes if cause.object != of and (kept := without_echo(cause, of)))
+    if failure.causes and not causes and failure.reason in (CHILD_FAILED, MULTIPLE_FAILURES):
+        return None
+    return replace(failure, causes=causes)
+
+
+def _and_more(items: Sequence[object]) -> str:
+    return f" (and {len(items) - 1} more)" if len(items) > 1 else ""

@@ -1,0 +1,1 @@
+"""When each object's next attempt is due."""

@@ -1,0 +1,81 @@
+"""Log lines that name their object, hide its secrets (guarantee 7) and stay within bounds."""
+
+from __future__ import annotations
+
+import logging
+import re
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from upwell.status.redaction import Redactor
+from upwell.status.text import clip
+
+if TYPE_CHECKING:
+    from upwell.runtime.schedule.subject import Subject
+
+MAX_RECORD_BYTES = 16 * 1024
+
+current_subject: ContextVar[Subject | None] = ContextVar("upwell_subject", default=None)
+current_step: ContextVar[str | None] = ContextVar("upwell_step", default=None)
+
+_logger = logging.getLogger("upwell")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_GROUP_MARGIN = re.compile(r"^ {2,}\| ", re.MULTILINE)
+
+
+def _log(level: int, subject: Subject, message: str, error: BaseException | None = None) -> None:
+    # Made safe here and not only in the formatter, which a program that embeds the runtime may not install.
+    if _logger.isEnabledFor(level):
+        if error is not None:
+            message += "\n" + "".join(traceback.format_exception(error)).rstrip()
+        _logger.log(level, "%s: %s", subject, _safe(message, subject.redactor))
+
+
+debug = partial(_log, logging.DEBUG)
+info = partial(_log, logging.INFO)
+warning = partial(_log, logging.WARNING)
+error = partial(_log, logging.ERROR)
+
+
+class RedactingFormatter(logging.Formatter):
+    """Gives the lines of handlers, and of the libraries that they call, the same care as the runtime's own."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        subject = current_subject.get()
+        return _safe(super().format(record), subject.redactor if subject else Redactor())
+
+
+class JsonFormatter(RedactingFormatter):
+    """One JSON object a line, with the object and the step in which the record was made."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        subject = current_subject.get()
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": super().format(record).removeprefix(f"{subject}: "),
+            "object": subject and subject.ref,
+            "step": current_step.get(),
+        }
+        return msgspec.json.encode({name: value for name, value in line.items() if value is not None}).decode()
+
+
+def configure_logging(level: int, *, json: bool = False) -> None:
+    """Send every logger's records to stderr, redacted and bounded."""
+    text = RedactingFormatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter() if json else text)
+    logging.basicConfig(level=level, handlers=[handler], force=True)
+
+
+def _safe(text: str, redactor: Redactor) -> str:
+    if "+-+---" in text:  # The traceback of an ExceptionGroup has a margin, which would disguise a secret's lines.
+        text = _GROUP_MARGIN.sub("", text)
+    escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redactor.text(text))
+    return clip(escaped, max_bytes=MAX_RECORD_BYTES)
