@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from upwell.certificates import Authority
 from upwell.kube import ApiError, ApiResource, Client, KindNotServed, discovery, transport, watch
 from upwell.kube.config import ExecPlugin
 from upwell.kube.kubeconfig import EXEC_VERSIONS
-from upwell.local.certificates import Authority
 
 MAP = "v1/ConfigMap"
 

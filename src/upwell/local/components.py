@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
+from upwell.certificates import Authority, KeyPair
 from upwell.kube import ApiError, Client, load_config
-from upwell.local.certificates import Authority, KeyPair
 from upwell.local.ports import LOOPBACK
 from upwell.local.processes import Process
 
@@ -22,6 +22,7 @@ CONTROLLER_MANAGER = "system:kube-controller-manager"
 SCHEDULER = "system:kube-scheduler"
 NODE_SIMULATOR = "upwell:node-simulator"
 
+_HOSTS = ("localhost", LOOPBACK)
 _POLL_SECONDS = 0.05
 
 Flags = Mapping[str, object]
@@ -66,9 +67,9 @@ class Components:
         authority = Authority(self._keep("ca", Authority.create("upwell").pair))
         # etcd trusts an authority of its own, or every user's certificate would get past RBAC to the data.
         etcd_authority = Authority(self._keep("etcd-ca", Authority.create("upwell-etcd").pair))
-        self._keep("etcd", etcd_authority.issue("etcd", server=True))
+        self._keep("etcd", etcd_authority.issue("etcd", hosts=_HOSTS))
         self._keep("etcd-client", etcd_authority.issue("kube-apiserver"))
-        self._keep("apiserver", authority.issue("kube-apiserver", server=True))
+        self._keep("apiserver", authority.issue("kube-apiserver", hosts=_HOSTS))
         self._keep("service-accounts", authority.issue("service-accounts"))
         for user in (ADMIN, CONTROLLER_MANAGER, SCHEDULER, NODE_SIMULATOR):
             pair = self._keep(user.rpartition(":")[2], authority.issue(user, group="system:masters"))
