@@ -11,7 +11,7 @@ import upwell
 import upwell.local
 import upwell.testing
 from tests.docs import prelude
-from tests.docs.samples import blocks
+from tests.docs.samples import earlier
 from upwell import Operator
 
 _HOMES = {
@@ -31,13 +31,13 @@ def module_name(sample):
 def for_mypy(sample):
     """Return the sample as a module in which each line has the number that it has in the page."""
     homes = dict(_HOMES)
-    for earlier in blocks("python", page=sample.page):
-        if earlier.line < sample.line and not _awaits(earlier):
-            homes |= dict.fromkeys(_defined(earlier), module_name(earlier))
+    for each in earlier(sample):
+        if not _is_fragment(each):
+            homes |= dict.fromkeys(_defined(each), module_name(each))
     imports = ["import upwell.local, upwell.testing, tests.docs.prelude"]
     imports += _imports(_free_names(sample), homes)
     header, body = ["; ".join(imports)], sample.text
-    if _awaits(sample):
+    if _is_fragment(sample):
         header, body = [*header, f"async def fragment({_SURROUNDINGS}):"], textwrap.indent(body, "    ")
     header.insert(0, _SETTINGS + "\n" * (sample.line - len(header) - 2))
     return re.sub(r"def \w+\([^)]*\)", _annotate_fixtures, "\n".join([*header, body]))
@@ -46,17 +46,24 @@ def for_mypy(sample):
 def only_declares(sample):
     """Whether running the sample makes no request."""
     calls = {ast.unparse(node.func) for node in ast.walk(ast.parse(sample.text)) if isinstance(node, ast.Call)}
-    return not _awaits(sample) and "asyncio.run" not in calls
+    return not _is_fragment(sample) and "asyncio.run" not in calls
 
 
 def execute(sample):
     """Run a sample that only declares, after those before it on its page, and return its globals."""
     names = {}
-    for each in blocks("python", page=sample.page):
-        if each.line <= sample.line and only_declares(each):
+    for each in [*earlier(sample), sample]:
+        if only_declares(each):
             exec("\n".join(_imports(_free_names(each) - names.keys(), _HOMES)), names)
             names |= {"__name__": module_name(each), "operator": _operator_for(each)}
             exec(compile("\n" * (each.line - 1) + each.text, each.page, "exec"), names)
+    return names
+
+
+def session_names(source):
+    """Return the globals for the `>>>` examples in `source`: the names that they take for granted."""
+    names = {}
+    exec("\n".join(_imports({*re.findall(r"(?<![\w.])\w+", source)}, _HOMES)), names)
     return names
 
 
@@ -82,9 +89,11 @@ def _annotate_fixtures(heading):
     return re.sub(rf"\b({names})(?=[,)])", lambda name: f"{name[0]}: upwell.{_FIXTURES[name[0]]}", heading[0])
 
 
-def _awaits(sample):
+def _is_fragment(sample):
+    """Whether the sample is a few lines out of a handler or a test."""
     code = compile(sample.text, str(sample), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    return bool(code.co_flags & inspect.CO_COROUTINE)
+    uses_surroundings = sample.page.endswith(".py") and {"cluster", "ctx", "site"} & set(code.co_names)
+    return bool(code.co_flags & inspect.CO_COROUTINE or uses_surroundings)
 
 
 def _defined(sample):

@@ -1,4 +1,4 @@
-"""The code in the README and under docs/. A new page or sample is found by itself."""
+"""The code in the README, under docs/ and in docstrings. A new page or sample is found by itself."""
 
 import re
 import textwrap
@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / "docs").rglob("*.md"))]
+MODULES = sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / "src").rglob("*.py"))
 
 _FENCE = re.compile(r"^(?P<fence> *```+)(?P<language>\w*)[^\n]*\n(?P<text>.*?)^(?P=fence) *$", re.M | re.S)
 
@@ -32,6 +33,16 @@ def blocks(*languages, page=None):
             line = text.count("\n", 0, block.start("text")) + 1
             found.append(Sample(name, line, block["language"], textwrap.dedent(block["text"])))
     return [sample for sample in found if not languages or sample.language in languages]
+
+
+def docstring_examples():
+    """Return the fenced Python in the source's docstrings."""
+    return [sample for module in MODULES for sample in blocks("python", page=module)]
+
+
+def earlier(sample):
+    """Return the Python that a sample may build on: what is above it on its page. A docstring stands alone."""
+    return [] if sample.page in MODULES else [s for s in blocks("python", page=sample.page) if s.line < sample.line]
 
 
 def spans(page):

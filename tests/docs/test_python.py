@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from tests.docs.python_samples import execute, for_mypy, module_name, only_declares
-from tests.docs.samples import ROOT, Sample, blocks
+from tests.docs.samples import ROOT, Sample, blocks, docstring_examples
 from upwell import Resource
 from upwell.model import kind_info
 from upwell.model.crd import crd_for
 
-SAMPLES = blocks("python")
+SAMPLES = [*blocks("python"), *docstring_examples()]
 MISTAKES = {
     Sample("README.md", 1000, "python", "async def test(cluster):\n    await cluster.untill(1)\n"): '"untill"',
     Sample("README.md", 2000, "python", "await ctx.event('A', 'b', warn=True)\n"): '"warn"',

@@ -26,7 +26,7 @@ def test_an_operator_imports_only_the_public_api_and_itself(package):
     ours = {module for module in modules if module.partition(".")[0] == "upwell"}
     assert "upwell" in ours
     others = {module for module in ours if not module.startswith(f"upwell.operators.{package.name}")}
-    assert others <= {*PUBLIC, _shared.__name__}
+    assert others <= {*PUBLIC, _shared.__name__, "upwell._exports"}  # The last only names what the package exports.
 
 
 def test_what_the_operators_share_imports_only_the_public_api():

@@ -16,6 +16,7 @@ from pathlib import PurePath
 import msgspec
 
 from scripts.inventory import HANDED_OUT
+from upwell._exports import defining_module
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PROTOCOLS = {"__aenter__", "__aexit__", "__aiter__", "__await__", "__call__", "__enter__", "__exit__", "__iter__"}
@@ -78,7 +79,7 @@ def _members(cls):
 
 def _attributes(cls):
     """Return what a class's body annotates or assigns, and what its methods set on `self`, with the annotations."""
-    definition = _definition(cls.__module__, cls.__qualname__)
+    definition = _definition(defining_module(cls), cls.__qualname__)
     found = {}
     for node in ast.walk(definition):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
@@ -93,7 +94,9 @@ def _attributes(cls):
 
 
 def _constructor(cls, own):
-    written = "__init__" in (getattr(node, "name", "") for node in _definition(cls.__module__, cls.__qualname__).body)
+    written = "__init__" in (
+        getattr(node, "name", "") for node in _definition(defining_module(cls), cls.__qualname__).body
+    )
     if not written and (issubclass(cls, msgspec.Struct) or dataclasses.is_dataclass(cls)):
         return f"def __init__{_generated_signature(cls)}: ..."
     if any("__init__" in vars(owner) for owner in own):

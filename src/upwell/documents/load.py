@@ -13,11 +13,20 @@ _ODD_INDENT = re.compile(r"^ *+[\xa0\u2000-\u200b\u202f\u3000].*:(?: |$)", re.MU
 
 
 def load_documents(data: bytes, *, source: str) -> list[Any]:
-    """Return the documents of a YAML or JSON stream in JSON's types, without the empty ones. Times stay text.
+    r"""Return the documents of a YAML or JSON stream in JSON's types, without the empty ones. Times stay text.
 
-    Raises `DocumentError`, which names `source` and the line, for whatever would otherwise be a guess: bytes that are
-    not Unicode, a syntax error, a key that appears twice, an unknown tag. So it does for nesting or aliases past the
-    limits. Past `MAX_BYTES` it raises a plain `SetupError`.
+    Args:
+        data: A file's content, in UTF-8, UTF-16 or UTF-32.
+        source: What errors call the file.
+
+    Raises:
+        DocumentError: For whatever would otherwise be a guess: bytes that are not Unicode, a syntax error, a key that
+            appears twice, an unknown tag. Also for nesting or aliases past the limits. It names `source` and the line.
+        SetupError: If `data` is larger than 512 MiB.
+
+    Example:
+        >>> load_documents(b"kind: Pod\n---\n---\nkind: Job\n", source="app.yaml")
+        [{'kind': 'Pod'}, {'kind': 'Job'}]
     """
     check_size(len(data), source)
     text = decode(data, source=source)

@@ -8,6 +8,8 @@ import re
 import sys
 from collections.abc import Iterator
 
+from upwell._exports import defining_module
+
 
 def class_doc(cls: type) -> str:
     """Return the class's own docstring, with the lines of each paragraph joined."""
@@ -18,7 +20,7 @@ def field_docs(cls: type) -> dict[str, str]:
     """Return the docstring of each field that has one, inherited fields included."""
     docs: dict[str, str] = {}
     for base in reversed(cls.__mro__):
-        docs.update(_docs_by_class(base.__module__).get(base.__qualname__, {}))
+        docs.update(_docs_by_class(defining_module(base)).get(base.__qualname__, {}))
     return docs
 
 

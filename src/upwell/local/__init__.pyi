@@ -1,0 +1,14 @@
+from .components import Components as Components
+from .components import wait_until_listening as wait_until_listening
+from .node import Node as Node
+from .node import NodeSimulator as NodeSimulator
+from .plane import ControlPlane as ControlPlane
+from .ports import is_port_free as is_port_free
+from .ports import reserve_port as reserve_port
+from .processes import Process as Process
+from .processes import ProcessExited as ProcessExited
+from .processes import ProcessRecord as ProcessRecord
+from .processes import last_error_line as last_error_line
+from .programs import DownloadFailed as DownloadFailed
+from .programs import ProgramNotFound as ProgramNotFound
+from .programs import program as program

@@ -1,0 +1,10 @@
+from .account import Account as Account
+from .cluster import Cluster as Cluster
+from .commands import Spawned as Spawned
+from .contract import Contract as Contract
+from .proxy import Proxy as Proxy
+from .relay import Relay as Relay
+from .request import Request as Request
+from .running import Running as Running
+from .sweep import Sweep as Sweep
+from .sweep import SweepResult as SweepResult
