@@ -132,6 +132,7 @@ def _one_wait(waits: Sequence[Waiting]) -> Waiting:
         f"{first.message} (and {len(others)} more)",
         after=_soonest([wait.after for wait in waits]),
         keep_failure=any(wait.keep_failure for wait in waits),
+        suspects=[suspect for wait in waits for suspect in wait.suspects],
     )
 
 

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from upwell.status.cause import Cause, ObjectRef
 
+_QUOTED_CAUSES = 3
+
 
 class Referable(Protocol):
     """Anything that can name itself, such as a `Resource`."""
@@ -67,6 +69,40 @@ class Failure(Exception):
         failure.omitted = cause.omitted
         return failure
 
+    @staticmethod
+    def from_causes(
+        reason: str, causes: Iterable[Cause], *, summary: str = "", step: str | None = None, after: float | None = None
+    ) -> "Failure":
+        """Return a failure with a reason of your own above `causes`: a `Stalled` if all of them are terminal.
+
+        Its message quotes the first three, each with its object, so that it can stand alone in a condition.
+
+        Args:
+            reason: The reason at the top of the tree.
+            causes: At least one, such as the `.failure` that `ctx.inspect` gives.
+            summary: What the message says before it quotes them.
+            step: As for `Failure`.
+            after: As for `Failure`.
+
+        Raises:
+            ValueError: There is no cause.
+
+        Example:
+            ```python
+            health = await ctx.inspect(deployment_for(site))
+            if health.failure:
+                raise Failure.from_causes("SiteDown", [health.failure], summary="no page is served")
+            ```
+        """
+        causes = tuple(causes)
+        if not causes:
+            raise ValueError(f"the failure {reason} needs at least one cause")
+        message = "; ".join(map(_with_object, causes[:_QUOTED_CAUSES]))
+        if len(causes) > _QUOTED_CAUSES:
+            message += f" (and {len(causes) - _QUOTED_CAUSES} more)"
+        kind = Stalled if all(cause.terminal for cause in causes) else Failure
+        return kind(reason, f"{summary}: {message}" if summary else message, causes=causes, step=step, after=after)
+
     def __str__(self) -> str:
         return str(self.message)
 
@@ -82,14 +118,29 @@ class Waiting(Exception):
 
     `after` is the seconds to the next attempt; without it only a change starts one. `keep_failure` leaves the
     stored failure in place, for a retry that runs in the background and has not yet shown that the fault is gone.
+    `suspects` are shown only if the wait outlasts a `ctx.deadline`, as further causes of that failure.
     """
 
-    def __init__(self, reason: str, message: str, *, after: float | None = None, keep_failure: bool = False) -> None:
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        *,
+        after: float | None = None,
+        keep_failure: bool = False,
+        suspects: Iterable[Cause] = (),
+    ) -> None:
         super().__init__(reason, message)
         self.reason = reason
         self.message = message
         self.after = None if after is None else checked_delay(after)
         self.keep_failure = keep_failure
+        self.suspects = tuple(suspects)
 
     def __str__(self) -> str:
         return str(self.message)
+
+
+def _with_object(cause: Cause) -> str:
+    is_named = cause.object is None or str(cause.object) in cause.message
+    return cause.message if is_named else f"{cause.object}: {cause.message}"

@@ -27,7 +27,7 @@ class Unfinished(Waiting):
 
     def __init__(self, gap: Gap) -> None:
         super().__init__(gap.reason, gap.message, after=gap.look_again)
-        self.suspects = gap.suspects
+        self.suspects = tuple(gap.suspects)
 
 
 class Hopeless(Failure):

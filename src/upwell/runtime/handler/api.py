@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 
-from upwell.kube import ApiResource
+from upwell.kube import ApiError, ApiResource
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.stores import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
@@ -19,6 +19,8 @@ from upwell.status.raised import Failure, Referable, ref_of
 
 R = TypeVar("R", bound=Resource)
 Object = ObjectRef | Referable | Mapping[str, Any]
+
+_MODIFY_TRIES = 9
 
 
 class Api:
@@ -104,6 +106,50 @@ class Api:
             strict=True,
         )
         return self._written(patched)
+
+    async def modify(
+        self,
+        obj: Manifest,
+        change: Callable[[dict[str, Any]], Mapping[str, Any] | None],
+        *,
+        subresource: str | None = None,
+    ) -> dict[str, Any] | None:
+        """Send a patch that depends on the object's present state, and retry on conflict.
+
+        The patch holds only for the version that `change` was shown. If another write came first, the object is read
+        again, and `change` is shown that. It needs the verbs `patch` and `get`.
+
+        Args:
+            obj: A live object, cached or not.
+            change: A pure function from the object, as a dict, to a merge patch, or to None if it needs no change.
+            subresource: As for `patch`.
+
+        Returns:
+            The patched object. None if nothing was written: it needs no change, or has been deleted or replaced.
+
+        Raises:
+            ApiError: The patch is refused, or meets nine conflicts in a row.
+
+        Example:
+            ```python
+            await ctx.api.modify(site, lambda live: {"spec": {"replicas": live["spec"]["replicas"] + 1}})
+            ```
+        """
+        live: dict[str, Any] | None = as_dict(obj)
+        assert live is not None
+        ref, uid, tries = ObjectRef.of(live), live["metadata"].get("uid"), 0
+        if not uid or not live["metadata"].get("resourceVersion"):
+            raise TypeError(f"expected a live object, and {ref} has no uid or resourceVersion")
+        while live and live["metadata"]["uid"] == uid and (patch := change(live)):
+            metadata = {**patch.get("metadata", {}), "resourceVersion": live["metadata"]["resourceVersion"]}
+            try:
+                return await self.patch(ref, {**patch, "metadata": metadata}, subresource=subresource)
+            except ApiError as error:
+                tries += 1
+                if error.code not in (404, 409) or tries == _MODIFY_TRIES:
+                    raise
+            live = await self.get(ref.qualified_kind, ref.name, namespace=ref.namespace)
+        return None
 
     async def delete(
         self, obj: Object, *, propagation: Literal["Background", "Foreground", "Orphan"] = "Background"

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import builtins
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
 from upwell.healthcheck.verdict import Health
 from upwell.model import Model, Resource
 from upwell.runtime.declare.operator import Service
-from upwell.runtime.declare.rights import Kind, kind_name
+from upwell.runtime.declare.rights import GroupKind, Kind, kind_name
 from upwell.runtime.handler.api import Api, typed
 from upwell.runtime.handler.children import Adopt
+from upwell.runtime.handler.deadline import is_subject_to_deadline, past_deadline
 from upwell.runtime.handler.manifest import Manifest, as_dict
 from upwell.runtime.handler.threads import Result, in_thread
-from upwell.runtime.reconcile.conclusion import Judged, failure_of
+from upwell.runtime.reconcile.conclusion import Judged, failure_of, wait_for
 from upwell.runtime.schedule.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.capture import combine
-from upwell.status.cause import ObjectRef
-from upwell.status.raised import Failure, Waiting, checked_delay
+from upwell.status.cause import Cause, ObjectRef
+from upwell.status.raised import Failure, Waiting, checked_delay, ref_of
 
 if TYPE_CHECKING:
     from upwell.runtime.reconcile.attempt import Attempt
@@ -60,6 +63,52 @@ class Context:
         finally:
             attempt.open_steps.remove(name)
             logs.current_step.reset(token)
+
+    @contextmanager
+    def deadline(
+        self,
+        seconds: float | None,
+        *,
+        since: datetime,
+        terminal: bool = False,
+        summary: str = "",
+        after: float | None = None,
+    ) -> Iterator[None]:
+        """Limit how long a block may go on ending in `Waiting`, over any number of attempts.
+
+        Nothing is cancelled. An attempt comes at the deadline, and a block that passes late has still passed.
+
+        Args:
+            seconds: The time allowed. None is no limit.
+            since: When it began, with a time zone. Take it from the object, so that a restart does not reset it.
+            terminal: Give up at the deadline: raise `Stalled`, also in place of a failure that would be retried.
+            summary: What the message says before it quotes the wait.
+            after: The seconds to the next attempt, once it is too late. By default those of the wait.
+
+        Raises:
+            Failure: `ProgressDeadlineExceeded`, with the wait's `suspects` among its causes.
+
+        Example:
+            ```python
+            with ctx.deadline(3600, since=site.metadata.creation_timestamp or datetime.now().astimezone()):
+                raise Waiting("AwaitingApproval", "the domain is not approved yet", after=60)
+            ```
+        """
+        if seconds is None:
+            yield
+            return
+        left = checked_delay(seconds) - (datetime.now(UTC) - since).total_seconds()
+        ends = time.monotonic() + left
+        try:
+            yield
+        except Exception as error:
+            if not is_subject_to_deadline(error, terminal=terminal):
+                raise
+            if (left := ends - time.monotonic()) > 0:
+                self.wake_after(left)
+                raise
+            summary = summary or f"still waiting after the deadline of {seconds:g}s"
+            raise past_deadline(error, summary, terminal=terminal, after=after) from None
 
     @overload
     async def apply(
@@ -125,14 +174,39 @@ class Context:
         """
         return [typed(kind, obj) for obj in await self._attempt.reads.list(kind_name(kind), labels or {}, namespace)]
 
-    async def require(self, obj: Manifest) -> None:
-        """Return if `obj` is ready. Otherwise raise `Waiting`, or a `Failure` with its tree as the cause."""
-        judged = await self._judge(obj, counts=True)
-        if failure := failure_of(None, [judged]):
-            raise Failure.from_cause(failure)
-        if not judged.is_ready:
-            wait = judged.wait()
-            raise Waiting(wait.reason, wait.message)
+    async def require(
+        self,
+        obj: Manifest | Sequence[Manifest],
+        *,
+        reason: str | Callable[[Cause], str] | None = None,
+        waiting: str | None = None,
+    ) -> None:
+        """Return if `obj` is ready, and count its health toward this object's own.
+
+        Args:
+            obj: A live object, or a list of them, all of which must be ready. One that does not exist is awaited.
+            reason: The reason to put above a failing object's tree in place of `ChildFailed`, or a function that
+                picks it from the first such tree. Outside any `ctx.step`, the failure then has that tree's step.
+            waiting: The reason of the wait, in place of the object's own.
+
+        Raises:
+            Failure: An object fails. It is a `Stalled` if every such failure is terminal.
+            Waiting: None fails, and one is not ready yet.
+
+        Example:
+            ```python
+            await ctx.require(await ctx.apply(database(site)), reason="DatabaseFailed", waiting="DatabaseStarting")
+            ```
+        """
+        judged = [await self._judge(each, counts=True) for each in (obj if isinstance(obj, list | tuple) else [obj])]
+        if failure := failure_of(None, judged):
+            if reason is None:
+                raise Failure.from_cause(failure)
+            first = failure.causes[0]
+            own = reason if isinstance(reason, str) else reason(first)
+            raise Failure.from_causes(own, failure.causes, step=failure.step or first.step)
+        if wait := wait_for(judged):
+            raise Waiting(waiting or wait.reason, wait.message)
 
     async def inspect(self, obj: Manifest) -> Health:
         """Return the health of `obj`, down to its root causes, without counting it toward this object's own.
@@ -142,7 +216,7 @@ class Context:
         """
         return (await self._judge(obj, counts=False)).health
 
-    async def _judge(self, obj: Manifest, *, counts: bool) -> Judged:
+    async def _judge(self, obj: object, *, counts: bool) -> Judged:
         attempt, given, step = self._attempt, _live(obj), logs.current_step.get()
         if live := await attempt.reads.watched(given):
             return await attempt.judge.judge(live, counts=counts, step=step)
@@ -187,6 +261,38 @@ class Context:
         """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`."""
         self._attempt.notes[type(value)] = value
 
+    def memory(self, kind: type[T], *, of: Resource | Mapping[str, Any] | None = None) -> T:
+        """Return this object's own instance of `kind`, which is kept from one attempt to the next.
+
+        It ends with the object, or with the process: keep there only what can be worked out again.
+
+        Args:
+            kind: A class of yours. It is called with no arguments the first time.
+            of: Another live object, to get its instance instead. One that this process does not reconcile, or that
+                has gone, gets a new instance each time. A change of it wakes nobody.
+
+        Example:
+            ```python
+            class Pages(dict[str, bytes]): ...
+
+
+            ctx.memory(Pages).setdefault("index.html", b"")
+            ```
+        """
+        attempt = self._attempt
+        subject: Subject | None = attempt.subject
+        if of is not None:
+            ref, uid = ref_of(of), of.metadata.uid if isinstance(of, Resource) else of["metadata"].get("uid")
+            subjects = attempt.shared.cache.subjects.get(GroupKind(ref.group, ref.kind), {})
+            subject = subjects.get((ref.namespace or "", ref.name))
+            subject = subject if subject and subject.uid == uid else None
+        if subject is None or subject.gone:
+            return kind()
+        memory = subject.memory = subject.memory or {}
+        if kind not in memory:
+            memory[kind] = kind()
+        return cast(T, memory[kind])
+
     def wake_after(self, seconds: float) -> None:
         """Ask for another attempt at most `seconds` after this one ends, whatever its outcome."""
         self._attempt.wake_after.append(checked_delay(seconds))
@@ -211,7 +317,7 @@ class Context:
         return self._attempt.shared.host.service(function)
 
 
-def _live(obj: Manifest) -> dict[str, Any]:
+def _live(obj: object) -> dict[str, Any]:
     if not isinstance(obj, Mapping | Resource):
         raise TypeError(f"expected a live object, not {obj!r}; ctx.get returns None for one that does not exist")
     return as_dict(obj)

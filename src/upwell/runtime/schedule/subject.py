@@ -45,6 +45,7 @@ class Subject:
         "gone",
         "key",
         "lookout",
+        "memory",
         "pruned",
         "reads",
         "redactor",
@@ -76,6 +77,8 @@ class Subject:
         self.refreshed_at = time.monotonic()
         """When a failure's own words were last written."""
         self.redactor = Redactor()
+        self.memory: dict[type, Any] | None = None
+        """What `ctx.memory` has handed out, by class."""
         self.reads: frozenset[tuple[Store, Query]] = frozenset()
         self.pruned: tuple[str, ...] = ()
         self.lookout: asyncio.Task[None] | None = None
@@ -164,7 +167,7 @@ class Subject:
 
     def close(self) -> None:
         """Forget the object, which is gone or no longer ours to reconcile."""
-        self.gone = True
+        self.gone, self.memory = True, None
         for pending in (self._timer, self._write_timer, self.lookout):
             if pending:
                 pending.cancel()

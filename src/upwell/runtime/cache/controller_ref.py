@@ -1,0 +1,53 @@
+"""Who controls an object, by the same rule that the cache uses to find a child's parent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from upwell.model import Resource, to_wire
+from upwell.runtime.cache.entry import Header
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ControllerRef:
+    """Names the object that controls another."""
+
+    group: str
+    kind: str
+    name: str
+    uid: str
+    owns: bool
+    """True for an owner reference, on which the garbage collector acts. False for the annotation that `ctx.apply`
+    writes in its place, which stays when the controller has gone."""
+
+
+def controller_of(obj: Resource | Mapping[str, Any]) -> ControllerRef | None:
+    """Return what `obj` names as its controller, or None. It makes no request, so that object may be gone.
+
+    Unlike `metadata.controller`, this knows a child that has no owner reference: one applied with `owned=False`, or
+    in another namespace than its parent.
+
+    Args:
+        obj: A live object.
+
+    Raises:
+        ValueError: Its `metadata` is not that of a Kubernetes object.
+
+    Example:
+        ```python
+        secret = await ctx.get("v1/Secret", "login")
+        if secret and (controller := controller_of(secret)) and controller.uid != site.metadata.uid:
+            raise Stalled("SecretTaken", f"Secret/login belongs to {controller.kind}/{controller.name}")
+        ```
+    """
+    metadata = to_wire(obj.metadata) if isinstance(obj, Resource) else obj.get("metadata") or {}
+    try:
+        header = msgspec.convert(metadata, Header)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"the object's metadata is malformed: {error}") from None
+    if (parent := header.parent) is None:
+        return None
+    owns = any(owner.controller for owner in header.owner_references or ())
+    return ControllerRef(group=parent.kind.group, kind=parent.kind.kind, name=parent.key[1], uid=parent.uid, owns=owns)
