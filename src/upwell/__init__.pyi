@@ -31,6 +31,8 @@ from .model import to_wire as to_wire
 from .model.compatibility import UnsafeChange as UnsafeChange
 from .model.compatibility import unsafe_changes as unsafe_changes
 from .model.crd import crd_for as crd_for
+from .objects.durations import parse_duration as parse_duration
+from .objects.selectors import matches_selector as matches_selector
 from .runtime.cache.controller_ref import ControllerRef as ControllerRef
 from .runtime.cache.controller_ref import controller_of as controller_of
 from .runtime.declare.operator import Operator as Operator

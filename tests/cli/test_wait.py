@@ -7,7 +7,7 @@ import yaml
 from rich.console import Console
 
 from tests.diagnose.live import definition, deployment, doodad, manifest, over_quota, report, template
-from upwell.cli.arguments.inspection import parse_duration
+from upwell.cli.arguments.inspection import seconds_of
 from upwell.cli.render.progress import ProgressDisplay
 from upwell.diagnose.diagnosis import lone_diagnosis
 from upwell.diagnose.wait.loop import Progress
@@ -98,10 +98,10 @@ def test_a_manifest_is_refused_rather_than_half_awaited(text, says, tmp_path):
 
 
 def test_durations_are_written_as_for_kubectl():
-    assert [parse_duration(text) for text in ("0", "90", "1.5m", "1h30m", "250ms")] == [0, 90, 90, 5400, 0.25]
+    assert [seconds_of(text) for text in ("0", "90", "1.5m", "1h30m", "250ms")] == [0, 90, 90, 5400, 0.25]
     for text in ("", "-5s", "5 minutes", "nan", "1e9"):
         with pytest.raises(click.BadParameter):
-            parse_duration(text)
+            seconds_of(text)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

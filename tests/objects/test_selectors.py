@@ -1,5 +1,6 @@
 import pytest
 
+from upwell import matches_selector
 from upwell.errors import SetupError
 from upwell.objects.selectors import parse_selector, selector_of
 
@@ -35,3 +36,25 @@ def test_a_workload_s_selector_is_written_out_unless_a_value_would_change_its_me
 
     assert selector_of({"spec": {"selector": selector}}, ignoring="hash") == "a=1,b in (1,2),!c"
     assert selector_of({"spec": {"selector": {"a": "1,b=2"}}}) == ""
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ({}, True),
+        ({"app": "web"}, True),
+        ({"app": "web", "tier": "db"}, False),
+        ({"matchLabels": {"app": "db"}}, False),
+        ({"matchExpressions": [{"key": "app", "operator": "In", "values": ["db", "web"]}]}, True),
+        ({"matchExpressions": [{"key": "app", "operator": "In", "values": []}]}, False),
+        ({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["db"]}]}, True),
+        ({"matchLabels": {}, "matchExpressions": [{"key": "app", "operator": "DoesNotExist"}]}, False),
+    ],
+)
+def test_a_selector_as_a_dict_matches_as_the_api_servers_does(selector, expected):
+    assert matches_selector(selector, {"app": "web"}) is expected
+
+
+def test_an_unknown_operator_is_named():
+    with pytest.raises(SetupError, match="'Near' is not an operator"):
+        matches_selector({"matchExpressions": [{"key": "app", "operator": "Near"}]}, {})

@@ -4,7 +4,7 @@ import re
 import textwrap
 from typing import Any
 
-from upwell.documents.encoding import decode
+from upwell.documents.encoding import decode_text
 from upwell.documents.json_values import json_values, looks_like_json
 from upwell.documents.limits import DocumentError, check_size
 from upwell.documents.yaml_values import YamlReader
@@ -29,7 +29,7 @@ def load_documents(data: bytes, *, source: str) -> list[Any]:
         [{'kind': 'Pod'}, {'kind': 'Job'}]
     """
     check_size(len(data), source)
-    text = decode(data, source=source)
+    text = decode_text(data, source=source)
     if looks_like_json(text) and "\n---" not in text:
         return list(json_values(text, source=source))
     if text.lstrip("\n").startswith((" ", "\t")):

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 from upwell.kube.config import Config
 from upwell.kube.errors import ApiError
@@ -82,7 +83,7 @@ class Credentials:
 
     def _read(self) -> Credential:
         config = self._config
-        token = _content(config.token).decode(errors="replace") if isinstance(config.token, Path) else config.token
+        token = _read_text(config.token) if isinstance(config.token, Path) else config.token
         pem = _joined(_content(config.client_certificate), _content(config.client_key))
         rotates = any(isinstance(part, Path) for part in (config.token, config.client_certificate, config.client_key))
         return Credential(_checked(token), self._context(pem), time.time() + REREAD_SECONDS if rotates else math.inf)
@@ -99,10 +100,12 @@ def _joined(certificate: bytes, key: bytes) -> bytes | None:
 
 
 def _content(source: bytes | Path | None) -> bytes:
-    if not isinstance(source, Path):
-        return source or b""
+    return _read_text(source).encode() if isinstance(source, Path) else source or b""
+
+
+def _read_text(source: Path) -> str:
     try:
-        content = source.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        content = to_text(source.read_bytes())
     except OSError as error:
         raise SetupError(
             f"cannot read the credential {source}: {error.strerror}; check the path and its mode"

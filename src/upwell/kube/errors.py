@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from upwell.documents.encoding import to_text
 from upwell.status.raised import Failure
 from upwell.status.text import clip
 
@@ -75,7 +76,7 @@ def unreadable(server: str, problem: Exception) -> ApiError:
 
 def one_line(output: bytes) -> str:
     """Return another program's `output` as one short line of printable text."""
-    text = clip(output.decode(errors="replace"), max_bytes=600)
+    text = clip(to_text(output), max_bytes=600)
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())
 
 

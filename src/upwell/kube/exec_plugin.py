@@ -11,6 +11,7 @@ from typing import IO, Annotated, Any
 
 import msgspec
 
+from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 from upwell.kube.config import Config, ExecPlugin
 from upwell.kube.errors import one_line
@@ -49,7 +50,7 @@ async def run_plugin(plugin: ExecPlugin, config: Config) -> Issued:
         said = f": {one_line(complaint)}" if complaint.strip() else ""
         raise SetupError(f"{name} {ending}{said}; log in again, or run it by hand to see why")
     try:
-        credential = msgspec.json.decode(output.removeprefix(b"\xef\xbb\xbf"), type=_ExecCredential)
+        credential = msgspec.json.decode(to_text(output, "strict"), type=_ExecCredential)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise SetupError(f"{name} printed no ExecCredential ({error}); run it by hand to see why") from None
     if credential.api_version != plugin.api_version:
@@ -99,7 +100,7 @@ async def _show_prompts(stderr: IO[bytes]) -> None:
         stderr.seek(shown)
         news = stderr.read()
         shown += len(news)
-        print(news.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+        print(to_text(news), end="", file=sys.stderr, flush=True)
 
 
 def _is_terminal(stream: IO[str] | None) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
+from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 from upwell.kube.config import Config, ExecPlugin
 from upwell.kube.kubeconfig_file import Cluster, Exec, Kubeconfig, User, read_kubeconfig
@@ -88,7 +89,7 @@ def _in_cluster() -> Config:
             f"no kubeconfig, and this pod has no token at {token}; set automountServiceAccountToken: true or KUBECONFIG"
         )
     server = _server(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", tls=True)
-    own_namespace = _read(namespace).decode().strip() if namespace.exists() else None
+    own_namespace = to_text(_read(namespace)).strip() if namespace.exists() else None
     return Config(
         server=server,
         namespace=os.environ.get("POD_NAMESPACE") or own_namespace or "default",

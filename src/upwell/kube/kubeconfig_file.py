@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 
 MAX_BYTES = 16 * 2**20
@@ -137,7 +138,7 @@ def _refuse_repeated_names(kubeconfig: Kubeconfig, path: Path) -> None:
 
 
 def _parse(data: bytes) -> object:
-    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    text = to_text(data, "strict")
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and PyYAML takes none.
     return next(filter(None, yaml.load_all(text, _Loader)), None)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 from upwell.kube.config import Config
 
@@ -25,7 +26,8 @@ def tls_context(config: Config, certificate_and_key: bytes | None) -> ssl.SSLCon
         context.load_default_certs()
     else:
         try:
-            context.load_verify_locations(cadata=config.certificate_authority.decode("ascii", errors="ignore"))
+            # ssl takes only ASCII, and the comments between certificates need not be.
+            context.load_verify_locations(cadata="".join(filter(str.isascii, to_text(config.certificate_authority))))
         except (ssl.SSLError, ValueError):
             raise SetupError("certificate-authority holds no PEM certificate; get a new kubeconfig") from None
     if certificate_and_key:

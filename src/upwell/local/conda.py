@@ -17,7 +17,6 @@ from upwell.status.redaction import Redactor
 from upwell.status.text import clip
 
 _COMPLETE = ".complete"
-_LOCK_POLL_SECONDS = 0.1
 
 
 class ProgramNotFound(SetupError):
@@ -58,25 +57,15 @@ def _is_complete(prefix: Path) -> bool:
 @asynccontextmanager
 async def _exclusively(prefix: Path) -> AsyncIterator[None]:
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(f"{prefix}.lock", blocking=False)
-    announced = False
-    while not _acquire(lock):
-        if not announced:
-            _say(f"Waiting for another download of {prefix.name}")
-            announced = True
-        await asyncio.sleep(_LOCK_POLL_SECONDS)
+    # Each try is a non-blocking flock, so it needs no thread, and a cancellation cannot leave the lock held.
+    lock = filelock.AsyncFileLock(f"{prefix}.lock", run_in_executor=False)
     try:
-        yield
-    finally:
-        lock.release()
-
-
-def _acquire(lock: filelock.BaseFileLock) -> bool:
-    try:
-        lock.acquire()
+        held = await lock.acquire(blocking=False)
     except filelock.Timeout:
-        return False
-    return True
+        _say(f"Waiting for another download of {prefix.name}")
+        held = await lock.acquire()
+    async with held:
+        yield
 
 
 async def _install_afresh(packages: Sequence[str], version: str | None, prefix: Path) -> None:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.manifests.resources import ANY, Target, Targets
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.declare.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
-from upwell.runtime.declare.rights import CHECKED_VERBS, READ_VERBS, GroupKind, group_kind, is_wildcard, kind_name
+from upwell.runtime.declare.rights import CHECKED_VERBS, READ_VERBS, group_kind, is_wildcard, kind_name
 
 PolicyRule = dict[str, Any]
 

@@ -8,6 +8,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from upwell.objects.kinds import GroupKind, group_of
+
 Object = dict[str, Any]
 
 _INTEGER = re.compile(r" *-?[0-9]{1,19} *")
@@ -85,7 +87,9 @@ def time_at(obj: object, *path: str) -> datetime | None:
     return value if value.tzinfo else value.replace(tzinfo=UTC)
 
 
-def group_kind(obj: object) -> tuple[str, str]:
+def group_kind(obj: object) -> GroupKind:
     """Return the API group of `obj`, empty for the core one, and its kind."""
     api_version, kind = (obj.get("apiVersion"), obj.get("kind")) if isinstance(obj, dict) else ("", "")
-    return api_version.rpartition("/")[0] if isinstance(api_version, str) else "", kind if isinstance(kind, str) else ""
+    return GroupKind(
+        group_of(api_version) if isinstance(api_version, str) else "", kind if isinstance(kind, str) else ""
+    )

@@ -1,8 +1,8 @@
-"""Label selectors: written for the API server, and matched here for a dump."""
+"""Label selectors: parsed, matched, and written for the API server."""
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from upwell.errors import SetupError
 from upwell.objects.fields import Object, entries_at, maps_at, text_at, texts_at
@@ -18,7 +18,13 @@ _TERM = re.compile(
 )
 _LEGAL_KEY = re.compile(_KEY, re.ASCII)
 _LEGAL_VALUE = re.compile(_VALUE, re.ASCII)
-_FORMS = {"In": "{key} in ({values})", "NotIn": "{key} notin ({values})", "Exists": "{key}", "DoesNotExist": "!{key}"}
+_FORMS = {
+    "Equals": "{key}={values}",
+    "In": "{key} in ({values})",
+    "NotIn": "{key} notin ({values})",
+    "Exists": "{key}",
+    "DoesNotExist": "!{key}",
+}
 
 
 class Requirement(NamedTuple):
@@ -48,14 +54,55 @@ def parse_selector(text: str) -> list[Requirement]:
     return requirements
 
 
+def requirements_of(selector: str | Mapping[str, Any]) -> list[Requirement]:
+    """Return the requirements of a selector in any form that `matches_selector` takes, or raise `SetupError`."""
+    if isinstance(selector, str):
+        return parse_selector(selector)
+    requirements = []
+    for operator, key, values in _terms(dict(selector)):
+        if operator not in _FORMS:
+            raise SetupError(f"{operator!r} is not an operator of a selector: use In, NotIn, Exists or DoesNotExist")
+        listed = None if operator in ("Exists", "DoesNotExist") else frozenset(values)
+        requirements.append(Requirement(key, listed, operator in ("Equals", "In", "Exists")))
+    return requirements
+
+
+def matches_selector(selector: str | Mapping[str, Any], labels: Mapping[str, object]) -> bool:
+    """Whether `labels` match a label selector. An empty selector matches everything.
+
+    Args:
+        selector: kubectl's text, a dict of labels, or a dict with `matchLabels` and `matchExpressions`.
+        labels: An object's `metadata.labels`.
+
+    Raises:
+        SetupError: If the text is no selector, or an expression has an unknown operator.
+
+    Example:
+        >>> matches_selector("app=web,tier notin (db)", {"app": "web"})
+        True
+        >>> matches_selector({"matchExpressions": [{"key": "tier", "operator": "Exists"}]}, {"app": "web"})
+        False
+    """
+    return all(each.holds(labels) for each in requirements_of(selector))
+
+
 def selector_of(obj: Object, *, ignoring: str = "") -> str:
     """Return `spec.selector` as text, without the label `ignoring`. Empty if there is none, or it is not legal."""
-    selector = dict(entries_at(obj, "spec", "selector"))
+    terms = _terms(dict(entries_at(obj, "spec", "selector")))
+    terms = [(operator, key, values) for operator, key, values in terms if (operator, key) != ("Equals", ignoring)]
+    if not all(
+        op in _FORMS and _LEGAL_KEY.fullmatch(key) and all(map(_LEGAL_VALUE.fullmatch, vs)) for op, key, vs in terms
+    ):
+        return ""
+    return ",".join(_FORMS[operator].format(key=key, values=",".join(values)) for operator, key, values in terms)
+
+
+def _terms(selector: Object) -> list[tuple[str, str, list[str]]]:
+    """Return each term's operator, key and values."""
     structured = "matchLabels" in selector or "matchExpressions" in selector
     labels = entries_at(selector, "matchLabels") if structured else selector.items()
-    terms = [("{key}={values}", key, [str(value)]) for key, value in sorted(labels) if key != ignoring]
-    for each in maps_at(selector, "matchExpressions"):
-        terms.append((_FORMS.get(text_at(each, "operator"), ""), text_at(each, "key"), texts_at(each, "values")))
-    if not all(form and _LEGAL_KEY.fullmatch(key) and all(map(_LEGAL_VALUE.fullmatch, vs)) for form, key, vs in terms):
-        return ""
-    return ",".join(form.format(key=key, values=",".join(values)) for form, key, values in terms)
+    expressions = maps_at(selector, "matchExpressions")
+    return [
+        *(("Equals", key, [str(value)]) for key, value in sorted(labels)),
+        *((text_at(each, "operator"), text_at(each, "key"), texts_at(each, "values")) for each in expressions),
+    ]

@@ -6,6 +6,8 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
+from upwell.objects.kinds import GroupKind, group_of
+
 CONTRACT = "upwell.dev/v1"
 
 
@@ -32,7 +34,12 @@ class ObjectRef(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, r
     @property
     def group(self) -> str:
         """The API group; empty for the core one."""
-        return self.api_version.rpartition("/")[0]
+        return group_of(self.api_version)
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        """The group and the kind, which are the same at every version."""
+        return GroupKind(self.group, self.kind)
 
     @property
     def qualified_kind(self) -> str:

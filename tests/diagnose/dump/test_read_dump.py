@@ -34,7 +34,6 @@ HABITS = {
     "clean": str.encode,
     "powershell": lambda text: f"PS C:\\> kubectl get pods\n{text}".replace("\n", "\r\n").encode("utf-16"),
     "no mark": lambda text: text.encode("utf-16-le"),
-    "ansi": lambda text: text.encode("cp1252"),
     "prompts": lambda text: f"me@box:~$ kubectl get pods -o yaml\n{text}\nme@box:~$ ".encode("utf-8-sig"),
     "fenced": lambda text: f"Here it is:\n```yaml\n{text}\n```\nAny ideas?\n".encode(),
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
@@ -64,6 +63,12 @@ def read(tmp_path):
 def test_every_saved_form_gives_the_clean_files_objects(read, form, habit):
     dump = read(HABITS[habit](FORMS[form]))
     assert (dump.objects, dump.problems) == (PODS, [])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_legacy_code_page_loses_only_the_letters_beyond_ascii(read, form):
+    dump = read(FORMS[form].encode("cp1252"))
+    assert (str(dump.objects).replace("\ufffd", "é"), dump.problems) == (str(read(FORMS[form]).objects), [])
 
 
 @pytest.mark.parametrize("text", [YAML, JSON], ids=["yaml", "json"])

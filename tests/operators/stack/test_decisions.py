@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.operators.stack.rig import from_secret, literal
-from upwell import Cause, Stalled
+from upwell import Cause, Stalled, parse_duration
 from upwell.operators.stack import Stack, StackOptions
 from upwell.operators.stack.agent.agent_pb2 import OperationRequest
 from upwell.operators.stack.agent.operation import arguments_for
-from upwell.operators.stack.kinds.common import ProjectInfo, seconds
+from upwell.operators.stack.kinds.common import ProjectInfo
 from upwell.operators.stack.kinds.stack import CurrentUpdate
 from upwell.operators.stack.programs import problems_in
 from upwell.operators.stack.references import Secrets
@@ -80,7 +80,7 @@ def test_the_updates_in_use_and_the_last_good_up_are_never_collected():
 
 @pytest.mark.parametrize(("text", "length"), [("0", 0), ("30m", 1800), ("1h30m5s", 5405), ("1.5s250ms", 1.75)])
 def test_durations_are_read_as_go_reads_them(text, length):
-    assert seconds(text) == length
+    assert parse_duration(text) == length
 
 
 @given(st.sets(st.text(alphabet="a_.2 é", max_size=4) | st.sampled_from(["x" * 300, "x" * 301]), max_size=8))

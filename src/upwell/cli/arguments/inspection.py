@@ -1,11 +1,13 @@
 """What `why` and `wait` share on the command line."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
+
+from upwell.errors import SetupError
+from upwell.objects.durations import parse_duration
 
 strict_option = click.option("--strict", is_flag=True, help="Count a failure that is hidden below a ready object.")
 output_option = click.option(
@@ -13,20 +15,14 @@ output_option = click.option(
 )
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_NUMBER = r"(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})"
-_PART = re.compile(rf"({_NUMBER})(ms|s|m|h|d)", re.ASCII)
 
 
-def parse_duration(value: str) -> float:
-    """Return the seconds in a time as kubectl writes it, such as `90s` or `1h30m`. A bare number is seconds."""
-    text = value.strip().lower()
-    if text == "never":
-        return math.inf
-    text += "s" if re.fullmatch(_NUMBER, text) else ""
-    if not text or _PART.sub("", text):
-        raise click.BadParameter(f"{value!r} is not a duration: write it like 90s, 5m, 1h30m or never")
-    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+def seconds_of(value: str) -> float:
+    """Return the seconds in a flag's value: a duration, or `never`."""
+    try:
+        return math.inf if value.strip().lower() == "never" else parse_duration(value)
+    except SetupError:
+        raise click.BadParameter(f"{value!r} is not a duration: write it like 90s, 5m, 1h30m or never") from None
 
 
 def duration_option(name: str, *, default: str, help: str) -> Callable[[_Command], _Command]:
@@ -37,7 +33,7 @@ def duration_option(name: str, *, default: str, help: str) -> Callable[[_Command
         default=default,
         show_default=True,
         help=help,
-        callback=lambda ctx, param, value: parse_duration(value),
+        callback=lambda ctx, param, value: seconds_of(value),
     )
 
 

@@ -37,8 +37,7 @@ def shape_problem(obj: object) -> str | None:
 
 def group_kind(obj: Object | ObjectRef) -> GroupKind:
     """Return the kind of `obj`, at any version."""
-    ref = obj if isinstance(obj, ObjectRef) else ObjectRef.of(obj)
-    return ref.group, ref.kind
+    return (obj if isinstance(obj, ObjectRef) else ObjectRef.of(obj)).group_kind
 
 
 def describe(ref: ObjectRef) -> str:

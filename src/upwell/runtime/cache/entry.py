@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from upwell.runtime.declare.rights import GroupKind
+from upwell.objects.kinds import GroupKind
 
 Key = tuple[str, str]
 """Namespace (empty when cluster-scoped) and name."""

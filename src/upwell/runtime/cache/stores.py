@@ -7,9 +7,9 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any
 
 from upwell.kube import ApiResource, Client, KindNotServed
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import Entry, Key, Parent
 from upwell.runtime.cache.store import Store
-from upwell.runtime.declare.rights import GroupKind
 from upwell.status.cause import ObjectRef
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from upwell.errors import SetupError
 from upwell.model import Model, Resource, kind_info
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.declare.rights import (
     ALL_VERBS,
     CHECKED_VERBS,
     READ_VERBS,
-    GroupKind,
     Kind,
     Rights,
     group_kind,

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from upwell.errors import SetupError
 from upwell.model import Resource, kind_info
+from upwell.objects.kinds import GroupKind
 from upwell.status.raised import Stalled
 
 Kind = type[Resource] | str
@@ -22,13 +23,6 @@ _WHOLE_GROUP = re.compile(r"[a-z0-9.-]+/\*")
 _KIND = re.compile(
     r"(?:(?P<group>[a-z0-9.-]+)/)?(?P<version>v[a-z0-9]+)/(?P<kind>[A-Z][A-Za-z0-9-]*)(?:/(?P<subresource>[a-z]+))?"
 )
-
-
-class GroupKind(NamedTuple):
-    """A kind at any version. `kind` may end in a subresource, as in "ServiceAccount/token"."""
-
-    group: str
-    kind: str
 
 
 def kind_name(kind: Kind) -> str:

@@ -5,11 +5,12 @@ from typing import Any
 
 from upwell.kube import ApiError
 from upwell.kube.encoding import APPLY_PATCH, encode_apply
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import Entry, Key
 from upwell.runtime.cache.store import Store
 from upwell.runtime.cache.stores import Cache
 from upwell.runtime.declare.operator import Reconciler
-from upwell.runtime.declare.rights import ALL_VERBS, GroupKind, is_wildcard, kind_of
+from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard, kind_of
 from upwell.runtime.handler.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
 from upwell.runtime.handler.manifest import Manifest, as_child, checked
 from upwell.runtime.handler.reads import Reads

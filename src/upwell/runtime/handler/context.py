@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
 from upwell.healthcheck.verdict import Health
 from upwell.model import Model, Resource
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.declare.operator import Service
-from upwell.runtime.declare.rights import GroupKind, Kind, kind_name
+from upwell.runtime.declare.rights import Kind, kind_name
 from upwell.runtime.handler.api import Api, typed
 from upwell.runtime.handler.children import Adopt
 from upwell.runtime.handler.deadline import is_subject_to_deadline, past_deadline

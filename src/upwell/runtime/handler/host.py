@@ -9,9 +9,10 @@ from typing import Any, TypeVar, cast
 
 from upwell.errors import SetupError
 from upwell.model import Model
+from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.stores import Cache
 from upwell.runtime.declare.operator import Operator, Service, reconcilers_of, services_of
-from upwell.runtime.declare.rights import GroupKind, Rights
+from upwell.runtime.declare.rights import Rights
 from upwell.runtime.handler.api import Api, Object
 from upwell.runtime.schedule.queue import Priority
 from upwell.status.raised import ref_of

@@ -2,7 +2,7 @@
 
 import re
 
-from upwell.documents.encoding import encoding_of, plain_lines
+from upwell.documents.encoding import plain_lines, to_text
 
 # Neither YAML nor JSON allows these raw, so no object loses anything with them.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()].|[=>])")
@@ -13,12 +13,11 @@ _QUOTE_MARK = re.compile(r"^>", re.MULTILINE)
 _LOG_STAMP = re.compile(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d++)?Z(?: |$)", re.MULTILINE)
 _TABS = re.compile(r"^\t++", re.MULTILINE)
 _SPACE_INDENT = re.compile(r"^\t*+( ++)", re.MULTILINE)
-_MULTIBYTE = re.compile(r"[^\x00-\x7f\ufffd]")
 
 
 def clean_text(data: bytes) -> str:
     """Return the text of `data`, without colour codes, control characters, and a reply's or a log's prefixes."""
-    text = _decode(data)
+    text = to_text(data)
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     text = plain_lines(_CONTROL.sub("", text))
@@ -36,13 +35,3 @@ def _without_tabs(text: str) -> str:
     widest = max(map(len, _SPACE_INDENT.findall(text)), default=0)
     width = next((width for width in (2, 4, 8) if width > widest), None)
     return _TABS.sub(lambda tabs: " " * width * len(tabs[0]), text) if width else text
-
-
-def _decode(data: bytes) -> str:
-    encoding = encoding_of(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode(encoding, errors="replace")
-    # With not one valid sequence beyond ASCII, this is no damaged UTF-8 but a Windows editor's "ANSI".
-    return data.decode("cp1252", errors="replace") if encoding == "utf-8" and not _MULTIBYTE.search(text) else text

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from upwell import Model, Rule
+from upwell import Model, Rule, matches_selector, to_wire
 from upwell.operators._shared import DNS_LABEL
 
 AVAILABLE = "Available"
@@ -37,10 +37,6 @@ class LabelRequirement(Model):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] = []
 
-    def holds(self, labels: Mapping[str, str]) -> bool:
-        found = labels.get(self.key) in self.values if self.operator in ("In", "NotIn") else self.key in labels
-        return found == (self.operator in ("In", "Exists"))
-
 
 class LabelSelector(Model):
     """A standard label selector. An empty one matches everything."""
@@ -49,6 +45,4 @@ class LabelSelector(Model):
     match_expressions: list[LabelRequirement] = []
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            expression.holds(labels) for expression in self.match_expressions
-        )
+        return matches_selector(to_wire(self), labels)

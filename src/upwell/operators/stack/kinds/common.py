@@ -1,6 +1,5 @@
 """What several of the kinds share."""
 
-import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,7 +15,6 @@ BACKEND_VARIABLE = "PULUMI_BACKEND_URL"
 # With "-workspace" and the hash that Kubernetes adds to a StatefulSet's name, it must fit in a label.
 SHORT_NAME = Rule("size(self.metadata.name) <= 42", "metadata.name may have at most 42 characters")
 
-_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|h|m|s)"
 
 Text = Annotated[str, Meta(min_length=1, max_length=2048)]
@@ -85,8 +83,3 @@ class ProjectInfo(Model):
 
     name: Text
     runtime: Text
-
-
-def seconds(duration: str) -> float:
-    """Return the length of a `Duration` such as `1h30m`."""
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_DURATION_PART, duration))

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from upwell import Context
+from upwell import Context, parse_duration
 from upwell.operators._shared import controller_uid, now
 from upwell.operators.stack.kinds import Stack, Update
-from upwell.operators.stack.kinds.common import seconds
 from upwell.operators.stack.kinds.update import error_of, is_complete
 from upwell.operators.stack.stacks.manifests import STACK_LABEL
 
@@ -40,5 +39,5 @@ def expiries(updates: Iterable[Update], in_use: Collection[str]) -> list[tuple[U
         if position >= KEPT:
             found.append((update, None))
         elif ended and ttl is not None:
-            found.append((update, ended + timedelta(seconds=seconds(ttl))))
+            found.append((update, ended + timedelta(seconds=parse_duration(ttl))))
     return found

@@ -1,9 +1,9 @@
 """Holding a Stack back until the Stacks that it needs have succeeded."""
 
-from upwell import Context, Failure, Stalled, Waiting
+from upwell import Context, Failure, Stalled, Waiting, parse_duration
 from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack
-from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION, seconds
+from upwell.operators.stack.kinds.common import REQUEST_ANNOTATION
 from upwell.operators.stack.kinds.stack import Prerequisite, request_of
 from upwell.operators.stack.stacks.conditions import PREREQUISITE_NOT_SATISFIED
 
@@ -33,7 +33,7 @@ async def _unsatisfied(prerequisite: Prerequisite, other: Stack, ctx: Context) -
     if (last.generation, last.reconcile_request) != (other.metadata.generation, request_of(other)):
         return "has not succeeded since it was last changed"
     within = prerequisite.requirement and prerequisite.requirement.succeeded_within_duration
-    if within and (now() - last.last_resync_time).total_seconds() > seconds(within):
+    if within and (now() - last.last_resync_time).total_seconds() > parse_duration(within):
         # Named after the run that is too old, so that any number of Stacks asking bring one new run.
         await ctx.api.patch(other, {"metadata": {"annotations": {REQUEST_ANNOTATION: f"after-{last.name}"}}})
         return f"has not succeeded within {within}"

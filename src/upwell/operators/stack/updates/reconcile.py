@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from upwell import Context, Failure, Waiting
+from upwell import Context, Failure, Waiting, parse_duration
 from upwell.operators._shared import now
 from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.connection import cause_from
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo, seconds
+from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo
 from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.updates.conditions import Ended
 from upwell.operators.stack.updates.outputs import store_outputs
@@ -24,7 +24,7 @@ async def reconcile_update(update: Update, ctx: Context) -> None:
     ended = await _run_to_end(update, ctx)
     ttl = update.spec.ttl_after_completed
     if ttl is not None and _stack_name(update) is None:  # A Stack collects its own, as it knows which it needs.
-        left = seconds(ttl) - (now() - ended.time).total_seconds()
+        left = parse_duration(ttl) - (now() - ended.time).total_seconds()
         if left <= 0 and is_complete(update):
             await ctx.api.delete(update)
         else:
@@ -135,7 +135,7 @@ def _request(update: Update) -> pb.OperationRequest:
         expect_no_changes=spec.expect_no_changes,
         continue_on_error=spec.continue_on_error,
         remove=spec.remove,
-        idle_timeout_seconds=seconds(spec.idle_timeout),
+        idle_timeout_seconds=parse_duration(spec.idle_timeout),
     )
 
 
