@@ -1,14 +1,12 @@
 """The bundles of three real operators: limitador, apicast and nexus."""
 
-from datetime import timedelta
-
 import pytest
 
 from tests.operators.extension.content import RBAC, manifest
 from tests.operators.extension.rig import DEPLOYMENT, revision, root_reasons, says
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds.revision import inventory_of
-from upwell.operators.extension.revision import deadline
+from upwell.operators.extension.revision import reconcile
 
 LIMITADOR = "limitador-operator"
 IMAGE = "images.invalid/kuadrant/limitador-operator:v{}"
@@ -164,7 +162,7 @@ async def test_apicast_needs_a_namespace_to_watch(real):
 
 @pytest.mark.parametrize("minute", [4, pytest.param(60, marks=pytest.mark.soak)])
 async def test_nexus_cannot_finish_and_keeps_its_cause_past_the_deadline(real, monkeypatch, minute):
-    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=minute))
+    monkeypatch.setattr(reconcile, "MINUTE_SECONDS", minute)
     await real.start()
     await real.catalog(path="catalogs/main")
     extension = await real.install("nexus", "nexus-operator")

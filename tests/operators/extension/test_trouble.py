@@ -2,7 +2,6 @@
 
 import base64
 import json
-from datetime import timedelta
 
 import pytest
 
@@ -10,7 +9,7 @@ from tests.operators.extension.content import bundle, manifest, noise
 from tests.operators.extension.rig import DEPLOYMENT, revision, root_reasons, says
 from upwell import rbac_rules
 from upwell.operators.extension import operator
-from upwell.operators.extension.revision import deadline
+from upwell.operators.extension.revision import reconcile
 
 SERVICE = manifest("v1", "Service", "metrics", spec={"ports": [{"port": 8080}]})
 
@@ -70,7 +69,7 @@ async def test_a_pod_that_fails_after_the_install_rises_and_the_extension_stays_
 
 @pytest.mark.parametrize("minute", [3, pytest.param(60, marks=pytest.mark.soak)])
 async def test_past_the_deadline_a_wait_is_stalled_and_can_still_succeed(rig, monkeypatch, minute):
-    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=minute))
+    monkeypatch.setattr(reconcile, "MINUTE_SECONDS", minute)
     rig.publish({"1.0.0": bundle()})
     await rig.start()
     await rig.catalog()
@@ -90,7 +89,7 @@ async def test_past_the_deadline_a_wait_is_stalled_and_can_still_succeed(rig, mo
 
 
 async def test_once_the_spec_is_mended_the_old_stall_is_never_shown_for_it(rig, monkeypatch):
-    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=0.5))
+    monkeypatch.setattr(reconcile, "MINUTE_SECONDS", 0.5)
     rig.publish({"1.0.0": bundle("1.0.0"), "1.1.0": bundle("1.1.0")})
     await rig.start()
     await rig.catalog()
@@ -106,7 +105,7 @@ async def test_once_the_spec_is_mended_the_old_stall_is_never_shown_for_it(rig, 
 
 
 async def test_a_stalled_rollout_gives_way_to_a_new_version_in_the_catalog(rig, monkeypatch):
-    monkeypatch.setattr(deadline, "MINUTE", timedelta(seconds=0.5))
+    monkeypatch.setattr(reconcile, "MINUTE_SECONDS", 0.5)
     rig.publish({"1.0.0": bundle("1.0.0")})
     await rig.start()
     catalog = await rig.catalog()

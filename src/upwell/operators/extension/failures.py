@@ -1,21 +1,11 @@
-"""Wording failures that have many parts, or that nobody foresaw."""
+"""Wording failures that nobody foresaw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from upwell import ApiError, Cause, Failure, Stalled, Waiting, cause_of
-from upwell.operators._shared import some_of
+from upwell import ApiError, Failure, Waiting, cause_of
 
 RECONCILE_FAILURE = "ReconcileFailure"
-
-
-def headed(
-    reason: str, heading: str, causes: Sequence[Cause], *, step: str | None = None, after: float | None = None
-) -> Failure:
-    """Return a failure above `causes`, terminal if they all are. It quotes them, so a condition can stand alone."""
-    told = some_of([cause.message for cause in causes], limit=3, separator="; ")
-    kind = Stalled if all(cause.terminal for cause in causes) else Failure
-    return kind(reason, f"{heading}: {told}", causes=causes, step=step, after=after)
 
 
 @contextmanager

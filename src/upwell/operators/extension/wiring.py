@@ -4,7 +4,6 @@ from upwell import Operator
 from upwell.operators.extension import keys
 from upwell.operators.extension.catalog.conditions import project_catalog
 from upwell.operators.extension.catalog.reconcile import finalize_catalog, reconcile_catalog
-from upwell.operators.extension.catalog.shelf import shelf
 from upwell.operators.extension.content.fetch import fetcher
 from upwell.operators.extension.install.conditions import project_extension
 from upwell.operators.extension.install.reconcile import finalize_extension, reconcile_extension
@@ -20,7 +19,6 @@ _BACKOFF = (1, 20)
 
 operator = Operator("upwell-extension", options=ExtensionOptions)
 operator.service(fetcher)
-operator.service(shelf)
 operator.service(bundles)
 
 operator.reconcile(ClusterCatalog, timeout=900, resync=None, backoff=_BACKOFF, concurrency=4)(reconcile_catalog)
@@ -35,6 +33,7 @@ operator.reconcile(
         SECRET: ["create", "list", "patch"],
         NAMESPACE: ["create"],
     },
+    deadline=None,  # spec.progressDeadlineMinutes is kept by each revision.
     backoff=_BACKOFF,
 )(reconcile_extension)
 operator.finalize(ClusterExtension, name=keys.TEARDOWN)(finalize_extension)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from upwell import Cause, ObjectRef, SetupError, load_documents
+from upwell import Cause, Failure, ObjectRef, SetupError, load_documents
 from upwell.operators._shared import Object, dig
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
 from upwell.operators.extension.content.fetch import Format
 from upwell.operators.extension.content.layers import Files
-from upwell.operators.extension.failures import headed
 from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
 
 _ANNOTATIONS = "metadata/annotations.yaml"
@@ -62,7 +61,7 @@ def parse_bundle(files: Files) -> Contents:
             findings += _check_csv(csvs[0][0], csv, [obj for _, obj in manifests])
     if findings or csv is None:
         reason = _INVALID if any(finding.reason == _INVALID for finding in findings) else _UNSUPPORTED
-        raise headed(reason, "the bundle cannot be installed", findings)
+        raise Failure.from_causes(reason, findings, summary="the bundle cannot be installed")
     return Contents(csv, [obj for _, obj in manifests])
 
 

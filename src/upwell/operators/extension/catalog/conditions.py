@@ -1,7 +1,7 @@
 """A catalog's Serving and Progressing, from the outcome of an attempt. Pure."""
 
 from upwell import Outcome
-from upwell.operators.extension.catalog.shelf import Slot
+from upwell.operators.extension.catalog.cache import CatalogCache
 from upwell.operators.extension.kinds import ClusterCatalog
 from upwell.operators.extension.kinds.catalog import SERVING
 from upwell.operators.extension.kinds.common import BLOCKED, PROGRESSING, RETRYING, SUCCEEDED
@@ -9,8 +9,8 @@ from upwell.operators.extension.kinds.common import BLOCKED, PROGRESSING, RETRYI
 
 def project_catalog(catalog: ClusterCatalog, outcome: Outcome) -> None:
     """Set the catalog's own conditions."""
-    status, slot = catalog.status, outcome.noted(Slot)
-    if slot and slot.content:
+    status, cache = catalog.status, outcome.noted(CatalogCache)
+    if cache and cache.content:
         status.set_condition(SERVING, True, "Available")
     else:
         status.resolved_source = status.last_unpacked = None

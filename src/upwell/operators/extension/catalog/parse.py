@@ -11,7 +11,6 @@ from upwell.operators._shared import dig, holds_documents
 from upwell.operators.extension.catalog.index import Bundle, Entry, Index, Package
 from upwell.operators.extension.content.fetch import Format
 from upwell.operators.extension.content.layers import Files
-from upwell.operators.extension.failures import headed
 from upwell.operators.extension.versions import Range
 
 INVALID_CATALOG = "InvalidCatalog"
@@ -85,7 +84,7 @@ def parse_catalog(files: Files) -> Index:
             problems += [f"{where}: {problem}" for problem in _add(document, index)]
     if problems:
         causes = [Cause(reason=INVALID_CATALOG, message=problem, terminal=False) for problem in problems]
-        raise headed(INVALID_CATALOG, "the catalog is invalid", causes)
+        raise Failure.from_causes(INVALID_CATALOG, causes, summary="the catalog is invalid")
     if not index:
         raise Failure(INVALID_CATALOG, "no .yaml, .yml or .json file holds an olm.package; check the catalog's folder")
     return index

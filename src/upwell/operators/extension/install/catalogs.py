@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from upwell import Context, Failure, Waiting
 from upwell.operators._shared import some_of
 from upwell.operators.extension import keys
+from upwell.operators.extension.catalog.cache import CatalogCache
 from upwell.operators.extension.catalog.index import Offer
-from upwell.operators.extension.catalog.shelf import shelf
 from upwell.operators.extension.kinds import ClusterCatalog
 from upwell.operators.extension.kinds.extension import CatalogFilter
 
@@ -47,16 +47,15 @@ class Survey:
 
 async def survey(wanted: CatalogFilter, ctx: Context) -> Survey:
     """Look the package up in each catalog that is selected and switched on."""
-    slots = ctx.service(shelf)
-    pending = [slots[catalog.metadata.uid] for catalog in await _selected(wanted, ctx)]
+    loads = [ctx.memory(CatalogCache, of=catalog).tried for catalog in await _selected(wanted, ctx)]
     # After a restart the content is back in a moment, and an extension that waits for it has nothing to report.
     with suppress(TimeoutError):
         async with asyncio.timeout(_FIRST_LOAD_SECONDS):
-            for slot in pending:
-                await slot.tried.wait()
+            for tried in loads:
+                await tried.wait()
     found = Survey(wanted)
     for catalog in await _selected(wanted, ctx):
-        name, content = catalog.metadata.name, slots[catalog.metadata.uid].content
+        name, content = catalog.metadata.name, ctx.memory(CatalogCache, of=catalog).content
         found.selected.append(name)
         if content is None:
             found.not_serving.append(catalog)

@@ -17,14 +17,15 @@ _KEPT = 5
 
 
 class History:
-    """`all` and `active` are oldest first."""
+    """`all` and `active` are oldest first, and `relevant`, whose failures count, newest first."""
 
     def __init__(self, revisions: Iterable[ClusterExtensionRevision]) -> None:
         self.all = sorted(revisions, key=lambda revision: revision.spec.revision)
         self.active = [revision for revision in self.all if is_active(revision)]
         self.newest = self.active[-1] if self.active else None
         self.installed = next((revision for revision in reversed(self.active) if has_succeeded(revision)), None)
-        self._heard = [revision for revision in reversed(self.all) if not self._is_moot(revision)]
+        self.relevant = [revision for revision in reversed(self.all) if not self._is_outdated(revision)]
+        self.outdated = [revision for revision in self.all if self._is_outdated(revision)]
 
     @property
     def last_number(self) -> int:
@@ -38,21 +39,16 @@ class History:
     @property
     def failures(self) -> list[Cause]:
         """The failure of each revision that has one, newest first."""
-        return [replace(each.status.failure, object=each.ref) for each in self._heard if each.status.failure]
-
-    @property
-    def unsettled(self) -> ClusterExtensionRevision | None:
-        """The newest revision that has yet to do what its spec asks."""
-        return next((revision for revision in reversed(self.all) if not _is_ready(revision)), None)
+        return [replace(each.status.failure, object=each.ref) for each in self.relevant if each.status.failure]
 
     @property
     def progressing(self) -> Condition | None:
         """The Progressing to show on the extension: the newest that tells of trouble, or else the newest revision's."""
-        told = [(revision, each) for revision in self._heard if (each := revision.status.condition(PROGRESSING))]
+        told = [(revision, each) for revision in self.relevant if (each := revision.status.condition(PROGRESSING))]
         trouble = next((condition for _, condition in told if condition.reason in TROUBLE), None)
         return trouble or next((condition for revision, condition in told if revision is self.newest), None)
 
-    def _is_moot(self, revision: ClusterExtensionRevision) -> bool:
+    def _is_outdated(self, revision: ClusterExtensionRevision) -> bool:
         """Whether it stalled on something that has changed since. To relay that would fail a wait for the fix."""
         superseded = is_active(revision) and revision is not self.newest and not has_succeeded(revision)
         return is_stalled(revision) and (
@@ -65,7 +61,3 @@ def bundle_of(revision: ClusterExtensionRevision) -> BundleId | None:
     annotations = revision.metadata.annotations
     name, version = annotations.get(keys.BUNDLE_NAME), annotations.get(keys.BUNDLE_VERSION)
     return BundleId(name=name, version=version) if name and version and Version.is_valid(version) else None
-
-
-def _is_ready(revision: ClusterExtensionRevision) -> bool:
-    return revision.status.is_true("Ready") and revision.status.observed_generation == revision.metadata.generation

@@ -1,6 +1,6 @@
 """Reconciling and finalizing a ClusterExtension."""
 
-from upwell import Cause, Context, Failure, Stalled, Waiting
+from upwell import Cause, Context, Failure, Waiting
 from upwell.operators._shared import controller_uid, some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors
@@ -34,7 +34,7 @@ async def reconcile_extension(extension: ClusterExtension, ctx: Context) -> None
     except Waiting:
         if not history.failures:
             raise
-    _relay(await _review(extension, ctx), ctx)
+    await _relay(await _review(extension, ctx), ctx)
 
 
 async def finalize_extension(extension: ClusterExtension, ctx: Context) -> None:
@@ -47,10 +47,10 @@ async def finalize_extension(extension: ClusterExtension, ctx: Context) -> None:
         for revision in own.all:
             if revision.metadata.deletion_timestamp is None:
                 await ctx.api.delete(revision)
-    if own.failures:
-        _relay(own, ctx)
     if own.all:
         ctx.note(Relayed())
+        if failures := own.failures:
+            raise Failure.from_causes(failures[0].reason, failures)
         raise Waiting("Uninstalling", f"waiting for the teardown of {some_of([r.metadata.name for r in own.all])}")
 
 
@@ -105,14 +105,9 @@ def _answers(revision: ClusterExtensionRevision, extension: ClusterExtension) ->
     return request_of(extension).items() <= revision.metadata.annotations.items()
 
 
-def _relay(history: History, ctx: Context) -> None:
+async def _relay(history: History, ctx: Context) -> None:
     """End the attempt as the revisions stand: failing, on their way, or done."""
     ctx.note(Relayed())
-    if failures := history.failures:
-        first = failures[0]
-        raise (Stalled if first.terminal else Failure)(
-            first.reason, f"{first.object}: {first.message}", causes=failures
-        )
-    if revision := history.unsettled:
-        ready = revision.status.condition("Ready")
-        raise Waiting(ROLLING_OUT, f"{revision.ref}: {ready.message if ready and ready.message else 'not yet done'}")
+    await ctx.require(history.relevant, reason=lambda failure: failure.reason, waiting=ROLLING_OUT)
+    if history.outdated:
+        raise Waiting(ROLLING_OUT, f"{history.outdated[0].ref}: not yet done")

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from upwell import ApiError, Cause, Context, Metadata, ObjectRef, OwnerReference, unsafe_changes
+from upwell import ApiError, Cause, Context, Failure, Metadata, ObjectRef, OwnerReference, unsafe_changes
 from upwell.operators._shared import Object, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import Phases
 from upwell.operators.extension.bundle.render import Target
-from upwell.operators.extension.failures import headed
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.extension import BundleId
@@ -53,7 +52,7 @@ async def check_crds(draft: Draft, ctx: Context) -> None:
             causes += [Cause(reason=change.reason, message=change.message, terminal=True) for change in changes]
     if causes:
         heading = f"{draft.bundle.name} changes CRDs unsafely, which crdUpgradeSafety.enforcement: None would allow"
-        raise headed("CRDUpgradeUnsafe", heading, causes)
+        raise Failure.from_causes("CRDUpgradeUnsafe", causes, summary=heading)
 
 
 async def create_revision(extension: ClusterExtension, draft: Draft, history: History, ctx: Context) -> None:

@@ -1,15 +1,11 @@
-"""Reading and amending the live objects of a revision."""
+"""Reading the live objects of a revision."""
 
-from collections.abc import Callable
-
-from upwell import ApiError, Context, KindNotServed, ObjectRef
+from upwell import ApiError, Context, KindNotServed, ObjectRef, controller_of
 from upwell.operators._shared import Object
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import extension_name, is_active
-from upwell.operators.extension.revision.ownership import controller_of
-
-_CONFLICT_RETRIES = 8
+from upwell.operators.extension.revision.ownership import is_revision
 
 
 async def find(ref: ObjectRef, ctx: Context) -> Object | None:
@@ -40,28 +36,7 @@ async def active_siblings(revision: ClusterExtensionRevision, ctx: Context) -> l
 async def controlling_revision(live: Object, ctx: Context) -> ClusterExtensionRevision | None:
     """Return the revision that controls the object, if one does and it still exists."""
     controller = controller_of(live)
-    if controller is None or not controller.is_revision:
+    if controller is None or not is_revision(controller):
         return None
     revision = await ctx.get(ClusterExtensionRevision, controller.name)
     return revision if revision and revision.metadata.uid == controller.uid else None
-
-
-async def amend(live: Object, change: Callable[[Object], Object | None], ctx: Context) -> bool:
-    """Merge `change(live)` into the object's metadata, and return whether there was anything to change.
-
-    The write holds only for the version that `change` was shown. After a conflict it is shown the newer one.
-    """
-    current: Object | None = live
-    conflicts = 0
-    while current and (metadata := change(current)):
-        guard = {"resourceVersion": current["metadata"]["resourceVersion"]}
-        try:
-            await ctx.api.patch(current, {"metadata": metadata | guard})
-        except ApiError as error:
-            conflicts += 1
-            if error.code not in (404, 409) or conflicts > _CONFLICT_RETRIES:
-                raise
-            current = await refreshed(current, ctx)
-        else:
-            return True
-    return False

@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from upwell import Cause, Context, Failure, ObjectRef, Stalled
+from upwell import Cause, Context, Failure, ObjectRef, Stalled, controller_of
 from upwell.operators._shared import Object, controller_uid, digest_of, identity
 from upwell.operators.extension import keys
-from upwell.operators.extension.failures import headed
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import ObservedPhase, Protection, SecretKey
 from upwell.operators.extension.objects import SECRET, controlled_by, describe, shape_problem
 from upwell.operators.extension.options import ExtensionOptions
-from upwell.operators.extension.revision.ownership import controller_of
 from upwell.operators.extension.revision.storage import unpack
 
 RETRY_SECONDS = 10
@@ -79,7 +77,9 @@ def _resolve(revision: ClusterExtensionRevision, secrets: _Secrets) -> tuple[Loa
         for phase in revision.spec.phases
     }
     if causes := [Cause(reason=_INVALID, message=problem, terminal=False) for problem in _problems(phases)]:
-        raise headed(_INVALID, "the revision is invalid", causes, step="validate", after=RETRY_SECONDS)
+        raise Failure.from_causes(
+            _INVALID, causes, summary="the revision is invalid", step="validate", after=RETRY_SECONDS
+        )
     return phases, [
         ObservedPhase(name=name, digest=digest_of([w.manifest for w in members]), objects=[w.ref for w in members])
         for name, members in phases.items()

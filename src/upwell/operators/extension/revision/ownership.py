@@ -1,34 +1,15 @@
 """Whose an object is, and whether a revision may take it. Pure."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
-from upwell import ObjectRef
+from upwell import ControllerRef, ObjectRef, controller_of
 from upwell.operators._shared import Object, dig
 from upwell.operators.extension import keys
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import Protection, extension_name
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
 
-PARENT = "upwell.dev/parent"
-"""What `ctx.apply(owned=False)` writes in place of an owner reference."""
-
 _HOLDS_DATA = frozenset({CRD_KIND, ("", "Namespace"), ("", "PersistentVolumeClaim")})
-
-
-@dataclass(frozen=True, slots=True)
-class Controller:
-    """What controls an object."""
-
-    group: str
-    kind: str
-    name: str
-    uid: str
-    by_reference: bool
-
-    @property
-    def is_revision(self) -> bool:
-        return (self.group, self.kind) == (keys.GROUP, "ClusterExtensionRevision")
 
 
 class Holder(Enum):
@@ -48,15 +29,9 @@ def holds_data(ref: ObjectRef) -> bool:
     return group_kind(ref) in _HOLDS_DATA
 
 
-def controller_of(live: Object) -> Controller | None:
-    """Return what the object names as its controller."""
-    for owner in dig(live, "metadata", "ownerReferences") or ():
-        if owner.get("controller"):
-            return Controller(owner["apiVersion"].rpartition("/")[0], owner["kind"], owner["name"], owner["uid"], True)
-    match (dig(live, "metadata", "annotations", PARENT) or "").split("/"):
-        case [group, kind, _, name, uid]:
-            return Controller(group, kind, name, uid, False)
-    return None
+def is_revision(controller: ControllerRef) -> bool:
+    """Whether an object's controller is a ClusterExtensionRevision."""
+    return (controller.group, controller.kind) == (keys.GROUP, "ClusterExtensionRevision")
 
 
 def controls(revision: ClusterExtensionRevision, live: Object) -> bool:
@@ -82,7 +57,7 @@ def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterE
         return Holder.OLDER_SIBLING if other.spec.revision < me.spec.revision else Holder.NEWER_SIBLING
     controller = controller_of(live)
     # Nothing removes the annotation when the revision that it names is forced out.
-    if controller and (other or controller.by_reference or not controller.is_revision):
+    if controller and (other or controller.owns or not is_revision(controller)):
         return Holder.STRANGER
     retained = dig(live, "metadata", "labels", keys.RETAINED_BY) == retention_label(me)
     return Holder.OLDER_SIBLING if retained else Holder.NOBODY

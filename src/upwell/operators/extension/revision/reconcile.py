@@ -1,19 +1,21 @@
 """Reconciling and finalizing a ClusterExtensionRevision."""
 
+from contextlib import AbstractContextManager
+
 from upwell import Cause, Context, Failure, Waiting
-from upwell.operators._shared import controller_uid, some_of
+from upwell.operators._shared import controller_uid, now, some_of
 from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
 from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, is_migrated, reason_for
 from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
-from upwell.operators.extension.revision.deadline import within_deadline
 from upwell.operators.extension.revision.live import active_siblings
-from upwell.operators.extension.revision.loading import load
+from upwell.operators.extension.revision.loading import RETRY_SECONDS, load
 from upwell.operators.extension.revision.probes import NOT_OBSERVED
 from upwell.operators.extension.revision.rollout import Rollout, Unmet
 from upwell.operators.extension.revision.teardown import Purpose, Teardown
 
+MINUTE_SECONDS = 60
 _MIGRATING = "taking over the objects of a Helm release"
 
 
@@ -29,7 +31,7 @@ async def reconcile_revision(revision: ClusterExtensionRevision, ctx: Context) -
         successors = await _settle_succession(revision, ctx)
     if successors and not has_succeeded(revision):
         await _stand_aside(revision, successors, ctx)
-    with within_deadline(revision, ctx), classifying_errors("reconciling"):
+    with _first_rollout_deadline(revision, ctx), classifying_errors("reconciling"):
         unmet = await Rollout(revision, ctx).run(await load(revision, ctx))
         await _judge(revision, unmet, ctx)
     if not has_succeeded(revision):
@@ -46,6 +48,17 @@ async def finalize_revision(revision: ClusterExtensionRevision, ctx: Context) ->
         # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
         extension = await ctx.api.get(ClusterExtension, name) if name else None
     await Teardown(revision, _purpose_of_deleting(revision, extension), ctx).run()
+
+
+def _first_rollout_deadline(revision: ClusterExtensionRevision, ctx: Context) -> AbstractContextManager[None]:
+    minutes = None if has_succeeded(revision) else revision.spec.progress_deadline_minutes
+    return ctx.deadline(
+        minutes and minutes * MINUTE_SECONDS,
+        since=revision.metadata.creation_timestamp or now(),
+        terminal=True,
+        summary=f"not rolled out within {minutes} minute{'s' * (minutes != 1)}",
+        after=RETRY_SECONDS,  # The rollout goes on, and may still succeed.
+    )
 
 
 def _purpose_of_deleting(revision: ClusterExtensionRevision, extension: ClusterExtension | None) -> Purpose:

@@ -3,19 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef
+from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef, controller_of
 from upwell.operators._shared import Object, dig, identity
 from upwell.operators.extension import keys
-from upwell.operators.extension.failures import classifying_errors, headed
+from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, inventory_of, is_migrated
 from upwell.operators.extension.objects import NAMESPACE, describe
-from upwell.operators.extension.revision.live import active_siblings, amend, controlling_revision, find
+from upwell.operators.extension.revision.live import active_siblings, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
 from upwell.operators.extension.revision.ownership import (
     Holder,
     collides,
-    controller_of,
     controls,
     demoted_owners,
     describe_collision,
@@ -143,19 +142,19 @@ class Rollout:
         seen = _standing(plan.live) if plan.live else None
         unchanged = {seen}
         if plan.action == "seize" and plan.live:
-            await amend(plan.live, lambda live: _demotion(live) if _standing(live) == seen else None, self._ctx)
+            await self._ctx.api.modify(plan.live, lambda live: _demotion(live) if _standing(live) == seen else None)
             unchanged.add((plan.live["metadata"]["uid"], None))
         live = await self._ctx.apply(
             plan.wanted.manifest,
             adopt=lambda live: _standing(live) in unchanged,
             owned=not holds_data(ref),
-            judge=False,
+            judge=False,  # The revision's own probes decide, as in OLM: an object that has none passes.
         )
-        await amend(live, self._leftovers, self._ctx)
+        await self._ctx.api.modify(live, self._leftovers)
         return replace(plan, live=live)
 
     def _leftovers(self, live: Object) -> Object | None:
-        """Return the change that rids an object of its former owners' traces, which an apply cannot remove."""
+        """Return the patch that rids an object of its former owners' traces, which an apply cannot remove."""
         if not controls(self._revision, live):
             return None
         change: Object = {}
@@ -165,7 +164,7 @@ class Rollout:
         managers = dig(live, "metadata", "managedFields") or []
         if is_migrated(self._revision) and any(entry.get("manager") == "helm" for entry in managers):
             change["managedFields"] = [entry for entry in managers if entry.get("manager") != "helm"]
-        return change
+        return {"metadata": change} if change else None
 
 
 def _standing(live: Object) -> tuple[str, str | None]:
@@ -176,7 +175,7 @@ def _standing(live: Object) -> tuple[str, str | None]:
 
 def _demotion(live: Object) -> Object | None:
     owners = demoted_owners(live)
-    return {"ownerReferences": owners} if owners != (live["metadata"].get("ownerReferences") or []) else None
+    return {"metadata": {"ownerReferences": owners}} if owners != live["metadata"].get("ownerReferences", []) else None
 
 
 def _reason_for_refusal(error: ApiError) -> str | None:
@@ -194,4 +193,4 @@ def _objecting(wanted: Wanted, reason: str, problem: str) -> _Plan:
 def _refusal(phase: str, objections: list[Cause]) -> Failure:
     only_collisions = all(objection.reason == _COLLISION for objection in objections)
     reason = "ObjectCollisions" if only_collisions else "PhaseValidationError"
-    return headed(reason, f"phase {phase}", objections, step=phase, after=RETRY_SECONDS)
+    return Failure.from_causes(reason, objections, summary=f"phase {phase}", step=phase, after=RETRY_SECONDS)

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from upwell import Cause, ObjectRef
+from upwell import Cause, Failure, ObjectRef
 from upwell.operators._shared import Object, canonical, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import BUNDLE_TOO_LARGE, Phases
 from upwell.operators.extension.content.layers import GZIP_MAGIC
-from upwell.operators.extension.failures import headed
 from upwell.operators.extension.kinds import ClusterExtension
 from upwell.operators.extension.kinds.revision import Phase, PhaseObject, SecretKey
 from upwell.operators.extension.objects import controlled_by
@@ -47,7 +46,7 @@ def pack(phases: Phases, *, revision: str, extension: ClusterExtension, namespac
                     Cause(reason=BUNDLE_TOO_LARGE, message=f"{ObjectRef.of(obj)} {problem}", terminal=True)
                 )
     if oversized:
-        raise headed(BUNDLE_TOO_LARGE, "the bundle cannot be stored", oversized)
+        raise Failure.from_causes(BUNDLE_TOO_LARGE, oversized, summary="the bundle cannot be stored")
     secrets = [_secret(data, revision, extension, namespace) for data in _fill(compressed)]
     refs = {
         key: SecretKey(name=secret["metadata"]["name"], namespace=namespace, key=key)

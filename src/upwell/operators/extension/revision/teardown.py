@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
 
-from upwell import Cause, Context, ObjectRef, Waiting
+from upwell import Cause, Context, Failure, ObjectRef, Waiting
 from upwell.operators._shared import Object, controller_uid, dig, some_of
 from upwell.operators.extension import keys
-from upwell.operators.extension.failures import classifying_errors, headed
+from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import inventory_of
 from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
-from upwell.operators.extension.revision.live import amend, controlling_revision, find, refreshed
-from upwell.operators.extension.revision.ownership import PARENT, controls, holds_data, retention_label
+from upwell.operators.extension.revision.live import controlling_revision, find, refreshed
+from upwell.operators.extension.revision.ownership import controls, holds_data, retention_label
 
 TEARDOWN_PENDING = "TeardownPending"
 PATIENCE_SECONDS = 30
@@ -67,7 +67,7 @@ class Teardown:
         if live is None or not controls(self._revision, live):
             return None
         if self._retains(live):
-            if await amend(live, self._release, self._ctx):
+            if await self._ctx.api.modify(live, self._release):
                 await self._ctx.event("ObjectRetained", f"{describe(ref)} is kept, and labelled {keys.RETAINED_BY}")
             return None
         live = await refreshed(live, self._ctx)  # A deletion cannot be undone, so it does not rest on a cache.
@@ -89,11 +89,12 @@ class Teardown:
         if not controls(self._revision, live):
             return None
         owners = dig(live, "metadata", "ownerReferences") or ()
-        return {
+        metadata = {
             "ownerReferences": [owner for owner in owners if owner["uid"] != self._revision.metadata.uid] or None,
-            "annotations": {PARENT: None},
+            "annotations": {"upwell.dev/parent": None},  # What `owned=False` has in place of an owner reference.
             "labels": {keys.RETAINED_BY: retention_label(self._revision)},
         }
+        return {"metadata": metadata}
 
     def _wait_for(self, results: Sequence[Object | None]) -> None:
         lingering = [live for live in results if live]
@@ -101,7 +102,7 @@ class Teardown:
             return
         if stuck := [live for live in lingering if _seconds_lingered(live) >= PATIENCE_SECONDS]:
             causes = [_pending(live) for live in stuck]
-            raise headed(TEARDOWN_PENDING, "the teardown is held up", causes)
+            raise Failure.from_causes(TEARDOWN_PENDING, causes, summary="the teardown is held up")
         names = some_of([describe(ObjectRef.of(live)) for live in lingering], limit=3)
         left = PATIENCE_SECONDS - max(map(_seconds_lingered, lingering))
         raise Waiting("TearingDown", f"waiting for the deletion of {names}", after=max(left, 0))

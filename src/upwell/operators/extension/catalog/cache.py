@@ -1,11 +1,8 @@
 """The content that this process serves. It is held in memory only, and loaded again after a restart."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from upwell import Host
 from upwell.operators.extension.catalog.index import Index
 from upwell.operators.extension.catalog.parse import CATALOG
 from upwell.operators.extension.content.fetch import Parsed
@@ -21,8 +18,8 @@ class Content:
 
 
 @dataclass(slots=True)
-class Slot:
-    """The place of one ClusterCatalog."""
+class CatalogCache:
+    """The `ctx.memory` of one ClusterCatalog."""
 
     content: Content | None = None
     """The last that was good."""
@@ -30,7 +27,7 @@ class Slot:
     """Set once a load has ended, well or badly."""
     parsed: Parsed[Index] = field(default_factory=lambda: Parsed(CATALOG, size=1))
 
-
-async def shelf(_: Host) -> AsyncIterator[defaultdict[str, Slot]]:
-    """A slot for each catalog, by uid."""
-    yield defaultdict(Slot)
+    def clear(self) -> None:
+        """Free the content, and release any extension that waits for its first load."""
+        self.tried.set()
+        self.content, self.tried, self.parsed = None, asyncio.Event(), Parsed(CATALOG, size=1)
