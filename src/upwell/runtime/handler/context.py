@@ -91,7 +91,8 @@ class Context:
 
         Example:
             ```python
-            with ctx.deadline(3600, since=site.metadata.creation_timestamp or datetime.now().astimezone()):
+            assert site.metadata.creation_timestamp
+            with ctx.deadline(3600, since=site.metadata.creation_timestamp):
                 raise Waiting("AwaitingApproval", "the domain is not approved yet", after=60)
             ```
         """
