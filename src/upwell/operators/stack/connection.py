@@ -1,4 +1,4 @@
-"""The operator's end of the conversation with an agent."""
+"""The gRPC client of an agent."""
 
 import asyncio
 import time

@@ -25,6 +25,7 @@ operator.reconcile(
     owns=[Workspace, Update],
     reads=[Program, "v1/Secret"],
     uses={Stack: ["patch"]},  # To ask a prerequisite for a fresh run.
+    deadline=None,  # A clone or an install may take any time, and a run has its own idleTimeout.
 )(reconcile_stack)
 operator.finalize(Stack, name=FINALIZER)(finalize_stack)
 operator.project(Stack)(project_stack)
@@ -39,6 +40,7 @@ operator.reconcile(
         "stack.upwell.dev/v1alpha1/Workspace/rpc": ["use"],
     },
     timeout=900,  # The first local agent may have to download Pulumi.
+    deadline=None,  # A Pulumi image can take longer to pull. A pull that fails still rises at once.
 )(reconcile_workspace)
 operator.finalize(Workspace, name=FINALIZER)(finalize_workspace)
 operator.project(Workspace)(project_workspace)

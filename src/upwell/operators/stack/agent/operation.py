@@ -50,7 +50,7 @@ class Operation:
         self._grace = grace
         self._transcript = Transcript()
         self._listeners: list[asyncio.Queue[Progress | None]] = []
-        self._last_heard = time.monotonic()
+        self._last_event_at = time.monotonic()
         self._stop: asyncio.Future[PulumiErrorInfo] = asyncio.get_running_loop().create_future()
         self.task = asyncio.create_task(self._run(command))
 
@@ -91,7 +91,7 @@ class Operation:
             queue.put_nowait(None)
 
     async def _run_engine(self, command: str) -> None:
-        async with self._pulumi.engine(*arguments_for(command, self._request), on_line=self._heard) as child:
+        async with self._pulumi.engine(*arguments_for(command, self._request), on_line=self._on_line) as child:
             watchdog = asyncio.create_task(self._interrupt_when_due(child.pid))
             try:
                 ended = await child.result()
@@ -108,7 +108,7 @@ class Operation:
     async def _interrupt_when_due(self, pid: int) -> None:
         limit = self._request.idle_timeout_seconds
         while not self._stop.done():
-            left = self._last_heard + limit - time.monotonic() if limit else None
+            left = self._last_event_at + limit - time.monotonic() if limit else None
             if left is None or left > 0:
                 await asyncio.wait([self._stop], timeout=left)
             else:
@@ -116,8 +116,8 @@ class Operation:
                 self.stop("IdleTimeout", f"no event for {limit:g}s while waiting for {steps or 'the program'}")
         await processes.interrupt(pid, grace=self._grace)
 
-    def _heard(self, line: bytes) -> None:
-        self._last_heard = time.monotonic()
+    def _on_line(self, line: bytes) -> None:
+        self._last_event_at = time.monotonic()
         if event := self._transcript.add(line):
             event.urn, event.message = (one_line(self._pulumi.redact(text)) for text in (event.urn, event.message))
             for queue in self._listeners:

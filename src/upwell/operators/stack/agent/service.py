@@ -74,7 +74,7 @@ class Automation:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _once(self, name: str, step: Step, request: Message) -> Message:
-        """Run a step of the preparation, unless it has succeeded or still runs. A failure is handed out once."""
+        """Run a step of the preparation, unless it has succeeded or still runs. A failed step runs again."""
         key = (name, request.SerializeToString(deterministic=True))
         if key not in self._steps:
             self._steps[key] = asyncio.create_task(step(request))

@@ -1,10 +1,10 @@
-"""Making a Stack's Workspace and Updates, and taking their failures for its own."""
+"""Making a Stack's Workspace and Updates."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from upwell import ApiError, Cause, Context, Failure, Stalled, Waiting
+from upwell import ApiError, Context, Failure, Stalled
 from upwell.operators._shared import controller_uid
 from upwell.operators.stack.kinds import Stack, Update, Workspace
 from upwell.operators.stack.kinds.stack import CurrentUpdate, request_of
@@ -15,12 +15,8 @@ from upwell.operators.stack.stacks.manifests import update_for
 async def ready_workspace(wanted: Workspace, ctx: Context) -> Workspace:
     """Apply the Workspace, and return it once it is ready at that generation."""
     with _refusal_as("WorkspaceFailed"):
-        workspace = await ctx.apply(wanted, judge=False)
-    health = await ctx.inspect(workspace)
-    if health.failure:
-        raise risen("WorkspaceFailed", health.failure)
-    if health.verdict != "ready":
-        raise Waiting("WorkspaceNotReady", f"waiting for {workspace.ref}")
+        workspace = await ctx.apply(wanted)
+    await ctx.require(workspace, reason="WorkspaceFailed", waiting="WorkspaceNotReady")
     return workspace
 
 
@@ -42,7 +38,7 @@ async def start_update(stack: Stack, inputs: Inputs, workspace: Workspace, ctx: 
         await ctx.save()
         with _refusal_as("UpdateFailed"):
             try:
-                return await ctx.apply(update, judge=False)
+                return await ctx.apply(update)
             except ApiError as error:
                 may_exist = not 400 <= error.code < 500
                 raise
@@ -57,12 +53,6 @@ async def reclaim_workspace(stack: Stack, ctx: Context) -> None:
     workspace = await ctx.get(Workspace, stack.metadata.name)
     if workspace and controller_uid(workspace) == stack.metadata.uid and not workspace.metadata.deletion_timestamp:
         await ctx.api.delete(workspace)
-
-
-def risen(reason: str, child: Cause, *, after: float | None = None) -> Failure:
-    """Return a Stack's failure that has the tree of a `child` under it."""
-    message = f"{child.object}: {child.message}" if child.object else child.message
-    return (Stalled if child.terminal else Failure)(reason, message, causes=[child], step=child.step, after=after)
 
 
 @contextmanager

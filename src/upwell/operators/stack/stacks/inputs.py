@@ -68,11 +68,8 @@ async def _program(name: str, ctx: Context) -> ProgramSource:
     program = await ctx.get(Program, name)
     if program is None:
         raise Stalled("SourceUnavailable", f"Program/{name} does not exist; create it", after=_RECHECK_SECONDS)
-    health = await ctx.inspect(program)
-    if health.failure:
-        unavailable = Stalled if health.failure.terminal else Failure
-        raise unavailable("SourceUnavailable", f"{program.ref}: {health.message}", causes=[health.failure])
-    if health.verdict != "ready" or program.status.artifact is None:
+    await ctx.require(program, reason="SourceUnavailable", waiting="ProgramNotReady")
+    if program.status.artifact is None:
         raise Waiting("ProgramNotReady", f"waiting for {program.ref}")
     return ProgramSource(name=name, digest=program.status.artifact.digest)
 

@@ -1,4 +1,4 @@
-"""A Stack's state machine: absorb the last run, resolve the inputs, and start the next run if one is due."""
+"""A Stack's state machine: record the last run's result, resolve the inputs, and start the next run if one is due."""
 
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -11,7 +11,7 @@ from upwell.operators.stack.kinds import Stack, Update, Workspace
 from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate, request_of
 from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.stacks import schedule
-from upwell.operators.stack.stacks.children import ready_workspace, reclaim_workspace, risen, start_update
+from upwell.operators.stack.stacks.children import ready_workspace, reclaim_workspace, start_update
 from upwell.operators.stack.stacks.conditions import FailedUpdate
 from upwell.operators.stack.stacks.history import collect_updates
 from upwell.operators.stack.stacks.inputs import Inputs, inputs_to_apply, inputs_to_destroy, resync_period
@@ -47,8 +47,8 @@ async def _finish_current_update(stack: Stack, ctx: Context) -> None:
     if current := status.current_update:
         update = await ctx.get(Update, current.name) or await ctx.api.get(Update, current.name)
         if update is None or is_complete(update):
-            await _absorb(stack, current, update, ctx)
-        elif await _is_stranded(update, ctx):
+            await _record_result(stack, current, update, ctx)
+        elif await _waits_for_unready_workspace(update, ctx):
             await ctx.api.delete(update)
             status.current_update = None
         else:
@@ -56,7 +56,7 @@ async def _finish_current_update(stack: Stack, ctx: Context) -> None:
     await collect_updates(stack, ctx)
 
 
-async def _absorb(stack: Stack, current: CurrentUpdate, update: Update | None, ctx: Context) -> None:
+async def _record_result(stack: Stack, current: CurrentUpdate, update: Update | None, ctx: Context) -> None:
     status = stack.status
     status.current_update = None
     if update is None:
@@ -78,8 +78,8 @@ async def _absorb(stack: Stack, current: CurrentUpdate, update: Update | None, c
         await ctx.event("PendingOperations", describe_pending(result.pending_operations), warning=True)
 
 
-async def _is_stranded(update: Update, ctx: Context) -> bool:
-    """Whether it waits for a Workspace that is not ready. Mending that may take new inputs, and so a new Update."""
+async def _waits_for_unready_workspace(update: Update, ctx: Context) -> bool:
+    """Such an Update is given up, since mending its Workspace may take new inputs, and so a new Update."""
     if update.status.start_time:
         return False
     workspace = await ctx.get(Workspace, update.spec.workspace_name)
@@ -88,7 +88,8 @@ async def _is_stranded(update: Update, ctx: Context) -> bool:
 
 async def _wait_for(stack: Stack, current: CurrentUpdate, update: Update, ctx: Context) -> NoReturn:
     if update.status.failure:  # Not the run's own: its outputs may have been refused.
-        raise risen("UpdateFailed", replace(update.status.failure, object=update.ref).with_terminal(False))
+        cause = replace(update.status.failure, object=update.ref).with_terminal(False)
+        raise Failure.from_causes("UpdateFailed", [cause], step=cause.step)
     last = stack.status.last_update
     unchanged = (current.generation, current.reconcile_request) == (stack.metadata.generation, request_of(stack))
     if last and last.state == "failed" and last.inputs_hash == current.inputs_hash and unchanged:
@@ -132,7 +133,8 @@ async def _failure_of(stack: Stack, last: LastUpdate, ctx: Context, *, after: fl
         cause = replace(error, object=update.ref)
     else:
         cause = Cause(reason=last.reason or "UpdateFailed", message=last.message, terminal=True)
-    return risen("UpdateFailed", cause.with_terminal(schedule.is_stalled(stack.spec, last)), after=after)
+    cause = cause.with_terminal(schedule.is_stalled(stack.spec, last))
+    return Failure.from_causes("UpdateFailed", [cause], step=cause.step, after=after)
 
 
 def _running(update: Update) -> str:

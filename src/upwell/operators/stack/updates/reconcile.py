@@ -13,14 +13,14 @@ from upwell.operators.stack.kinds.update import describe_pending, error_of, is_c
 from upwell.operators.stack.updates.conditions import Ended
 from upwell.operators.stack.updates.outputs import store_outputs
 from upwell.operators.stack.updates.runs import Run, background_runs, failed
-from upwell.operators.stack.workspaces.pool import agent_pool
+from upwell.operators.stack.workspaces.pool import AgentState, agent_pool
 
 # These say that what the Workspace prepared may no longer hold.
 _UNPREPARED = frozenset({"Aborted", "PermissionDenied", "StackNotFound", "Unauthenticated"})
 
 
 async def reconcile_update(update: Update, ctx: Context) -> None:
-    """See the run through. A failed Update stays stalled, since it never runs again."""
+    """Run the Update to its end. A failed Update stays stalled, since it never runs again."""
     ended = await _run_to_end(update, ctx)
     ttl = update.spec.ttl_after_completed
     if ttl is not None and _stack_name(update) is None:  # A Stack collects its own, as it knows which it needs.
@@ -76,14 +76,14 @@ async def _start(update: Update, ctx: Context) -> Run:
     if health.failure:
         message = f"{workspace.ref}: {health.message}"
         raise Failure("WorkspaceNotReady", message, causes=[health.failure])
-    prepared = ctx.service(agent_pool).prepared.get(workspace.metadata.uid)
+    prepared = ctx.memory(AgentState, of=workspace).prepared
     if health.verdict != "ready" or prepared is None:
-        # After a restart it can say Ready before this operator has met its agent, and nothing in it then changes.
+        # After a restart it can say Ready before this process has connected to its agent, and no change will wake us.
         raise Waiting(
             "WorkspaceNotReady", f"{workspace.ref} is not ready", after=1 if health.verdict == "ready" else None
         )
     runs = ctx.service(background_runs)
-    with runs.place(update, workspace):
+    with runs.reserve(update, workspace):
         update.status.start_time, update.status.project_info = now(), workspace.status.project_info
         try:
             await ctx.save()  # Before the run, so that no later operator starts it again.
@@ -108,7 +108,8 @@ async def _record(update: Update, result: pb.OperationResult, ctx: Context) -> E
     if error is None and update.spec.type == "up":
         await store_outputs(update, result.outputs, ctx)
     if error and error.reason in _UNPREPARED and (workspace := await ctx.get(Workspace, update.spec.workspace_name)):
-        ctx.service(agent_pool).prepare_again(workspace)
+        ctx.memory(AgentState, of=workspace).prepared = None
+        ctx.service(agent_pool).host.wake(workspace)
     if result.HasField("project"):
         status.project_info = ProjectInfo(name=result.project.name, runtime=result.project.runtime)
     status.permalink = result.permalink or None

@@ -94,7 +94,7 @@ class Runs:
         self._host = host
         self._limit = host.options(StackOptions).max_concurrent_updates
         self._runs: dict[str, Run] = {}
-        self._places: dict[str, str] = {}  # The uid of an Update that runs, to the uid of its Workspace.
+        self._slots: dict[str, str] = {}  # The uid of an Update that runs, to the uid of its Workspace.
         self._queue: dict[ObjectRef, None] = {}
 
     def of(self, update: Update) -> Run | None:
@@ -107,17 +107,17 @@ class Runs:
 
     def is_busy(self, workspace: Workspace) -> bool:
         """Whether an Update runs in `workspace`."""
-        return workspace.metadata.uid in self._places.values()
+        return workspace.metadata.uid in self._slots.values()
 
     @contextmanager
-    def place(self, update: Update, workspace: Workspace) -> Iterator[None]:
-        """Hold a place for `update`, which it keeps if the block starts it. Raises `Waiting` if none is free."""
-        if self.is_busy(workspace) or len(self._places) >= self._limit:
+    def reserve(self, update: Update, workspace: Workspace) -> Iterator[None]:
+        """Reserve a slot for `update`, which it keeps if the block starts it. Raises `Waiting` if none is free."""
+        if self.is_busy(workspace) or len(self._slots) >= self._limit:
             self._queue[update.ref] = None
             if self.is_busy(workspace):
                 raise Waiting("WorkspaceBusy", f"another Update runs in {workspace.ref}")
             raise Waiting("Queued", f"waiting for its turn under --max-concurrent-updates={self._limit}")
-        self._places[update.metadata.uid] = workspace.metadata.uid
+        self._slots[update.metadata.uid] = workspace.metadata.uid
         try:
             yield
         finally:
@@ -126,12 +126,12 @@ class Runs:
 
     def start(self, update: Update, workspace: Workspace, endpoint: Endpoint, method: str, request: Message) -> Run:
         """Make the call in the background, and wake `update` when it has a result."""
-        self._places[update.metadata.uid] = workspace.metadata.uid
+        self._slots[update.metadata.uid] = workspace.metadata.uid
         run = self._runs[update.metadata.uid] = Run(update, endpoint)
-        self._host.spawn(self._see_through(update, run, method, request))
+        self._host.spawn(self._follow(update, run, method, request))
         return run
 
-    async def _see_through(self, update: Update, run: Run, method: str, request: Message) -> None:
+    async def _follow(self, update: Update, run: Run, method: str, request: Message) -> None:
         try:
             await run.follow(method, request)
         except Exception as error:  # It would stop the operator, and so every other Stack.
@@ -142,7 +142,7 @@ class Runs:
         asyncio.get_running_loop().call_later(_RESULT_SECONDS, self._runs.pop, update.metadata.uid, None)
 
     def _release(self, update: Update) -> None:
-        del self._places[update.metadata.uid]
+        del self._slots[update.metadata.uid]
         queue, self._queue = self._queue, {}
         for waiting in queue:
             self._host.wake(waiting)

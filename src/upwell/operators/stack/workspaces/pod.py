@@ -1,6 +1,6 @@
 """The `pod` driver: each agent is the one pod of a StatefulSet."""
 
-from upwell import ApiError, Context, Failure, Host, Stalled, Waiting, to_wire
+from upwell import ApiError, Context, Host, Stalled, Waiting, to_wire
 from upwell.operators._shared import Object
 from upwell.operators.stack.connection import Endpoint, MintedToken
 from upwell.operators.stack.kinds import Workspace
@@ -42,22 +42,19 @@ class PodDriver:
     async def start(self, setup: Setup, ctx: Context) -> Endpoint:
         workspace, wanted = setup.workspace, stateful_set(setup, self._options)
         try:
-            await ctx.apply(service(workspace), judge=False)
-            applied = await ctx.apply(wanted, judge=False)
+            await ctx.apply(service(workspace))
+            applied = await ctx.apply(wanted)
         except ApiError as error:
             if error.code == 400 or error.reason == "Invalid":
                 raise Stalled("SpecInvalid", error.message, object=error.object) from None
             raise
         pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
-        is_current = pod is not None and _started_for(pod) == setup.digest
-        if pod and is_current and _is_ready(pod):
-            return self._endpoint(workspace, _address(pod), _instance(pod))
-        if pod and not is_current:
-            raise Waiting("RollingUpdate", "waiting for the workspace's pod to be replaced")
-        if failure := (await ctx.inspect(applied)).failure:
-            root = failure.root_cause
-            raise (Stalled if failure.terminal else Failure)(root.reason, root.message, causes=[failure])
-        raise Waiting("WaitingForReplicas", "waiting for the workspace's pod to be ready")
+        is_outdated = pod is not None and _started_for(pod) != setup.digest
+        waiting = "RollingUpdate" if is_outdated else "WaitingForReplicas"
+        await ctx.require(applied, reason=lambda failure: failure.root_cause.reason, waiting=waiting)
+        if pod is None or is_outdated or not _is_ready(pod):
+            raise Waiting(waiting, "waiting for the workspace's pod to be ready")
+        return self._endpoint(workspace, _address(pod), _instance(pod))
 
     async def stop(self, workspace: Workspace) -> None:
         return None

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from upwell import Host
 from upwell.operators.stack.connection import Endpoint
-from upwell.operators.stack.kinds import Workspace
 from upwell.operators.stack.options import StackOptions
 from upwell.operators.stack.workspaces.driver import Driver
 from upwell.operators.stack.workspaces.local import LocalDriver
@@ -21,19 +20,18 @@ class Prepared:
     digest: str
 
 
+@dataclass(slots=True)
+class AgentState:
+    """The `ctx.memory` of one Workspace."""
+
+    prepared: Prepared | None = None
+    failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Pool:
-    """Both maps are keyed by the Workspace's uid."""
-
-    def __init__(self, host: Host, driver: Driver) -> None:
-        self.driver = driver
-        self.prepared: dict[str, Prepared] = {}
-        self.failures: dict[str, int] = {}
-        self._host = host
-
-    def prepare_again(self, workspace: Workspace) -> None:
-        """Have the Workspace go through its steps again, because an Update found that one no longer holds."""
-        self.prepared.pop(workspace.metadata.uid, None)
-        self._host.wake(workspace)
+    host: Host
+    driver: Driver
 
 
 async def agent_pool(host: Host) -> AsyncIterator[Pool]:

@@ -1,4 +1,4 @@
-"""The conversation that makes a started agent ready for Updates."""
+"""The calls that make a started agent ready for Updates."""
 
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from upwell.operators.stack.workspaces.driver import Setup
 Result = TypeVar("Result", pb.VersionResult, pb.FetchResult, pb.PlainResult, pb.WhoAmIResult, pb.SelectStackResult)
 
 _CONNECT_SECONDS = 30
-_PATIENCE_SECONDS = 10
+_CALL_SECONDS = 10
 
 
 async def prepare(agent: Connection, setup: Setup, ctx: Context) -> None:
@@ -49,7 +49,7 @@ async def prepare(agent: Connection, setup: Setup, ctx: Context) -> None:
 
 async def _ask(agent: Connection, method: str, request: Message, result: type[Result]) -> Result:
     try:
-        return _checked(await agent.call(method, request, result, timeout=_PATIENCE_SECONDS))
+        return _checked(await agent.call(method, request, result, timeout=_CALL_SECONDS))
     except CallFailed as error:
         if error.code is not grpc.StatusCode.DEADLINE_EXCEEDED:
             raise

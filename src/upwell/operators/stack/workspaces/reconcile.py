@@ -12,48 +12,46 @@ from upwell.operators.stack.references import read_secrets
 from upwell.operators.stack.retries import backoff
 from upwell.operators.stack.updates.runs import background_runs
 from upwell.operators.stack.workspaces.driver import Setup
-from upwell.operators.stack.workspaces.pool import Pool, Prepared, agent_pool
+from upwell.operators.stack.workspaces.pool import AgentState, Prepared, agent_pool
 from upwell.operators.stack.workspaces.preparation import prepare
 
 
 async def reconcile_workspace(workspace: Workspace, ctx: Context) -> None:
     """Start the agent and prepare it. A failure never costs the agent: the same one is tried again."""
-    pool, uid = ctx.service(agent_pool), workspace.metadata.uid
+    state = ctx.memory(AgentState)
     if workspace.status.observed_generation != workspace.metadata.generation:
-        pool.failures.pop(uid, None)
+        state.failures = 0
     try:
-        await _converge(workspace, pool, ctx)
+        await _converge(workspace, state, ctx)
     except (Failure, Waiting) as outcome:
-        pool.prepared.pop(uid, None)
+        state.prepared = None
         if isinstance(outcome, Failure) and not outcome.terminal:
-            pool.failures[uid] = pool.failures.get(uid, 0) + 1
-            outcome.after = backoff(pool.failures[uid], cap=workspace.spec.retry_max_backoff_duration_seconds)
+            state.failures += 1
+            outcome.after = backoff(state.failures, cap=workspace.spec.retry_max_backoff_duration_seconds)
         raise
-    pool.failures.pop(uid, None)
+    state.failures = 0
 
 
 async def finalize_workspace(workspace: Workspace, ctx: Context) -> None:
     """Stop the agent, which interrupts any run in it."""
-    pool = ctx.service(agent_pool)
-    pool.prepared.pop(workspace.metadata.uid, None)
-    pool.failures.pop(workspace.metadata.uid, None)
-    await pool.driver.stop(workspace)
+    ctx.memory(AgentState).prepared = None
+    await ctx.service(agent_pool).driver.stop(workspace)
 
 
-async def _converge(workspace: Workspace, pool: Pool, ctx: Context) -> None:
-    uid = workspace.metadata.uid
+async def _converge(workspace: Workspace, state: AgentState, ctx: Context) -> None:
+    driver = ctx.service(agent_pool).driver
     with ctx.step("start"):
         setup = await _setup_of(workspace, ctx)
-        if await pool.driver.running_digest(workspace, ctx) not in (None, setup.digest):
-            pool.prepared.pop(uid, None)  # First, so that no Update starts while we look for running ones.
+        if await driver.running_digest(workspace, ctx) not in (None, setup.digest):
+            state.prepared = None  # First, so that no Update starts while we look for running ones.
             await _drain(workspace, ctx)
-        endpoint = await pool.driver.start(setup, ctx)
+        endpoint = await driver.start(setup, ctx)
         workspace.status.address = endpoint.address
-    if pool.prepared.get(uid) != (prepared := Prepared(endpoint, setup.digest)):
-        pool.prepared.pop(uid, None)
+    if state.prepared != (prepared := Prepared(endpoint, setup.digest)):
+        state.prepared = None
         async with connect(endpoint) as agent:
             await prepare(agent, setup, ctx)
-        pool.prepared[uid] = prepared
+        state.prepared = prepared
 
 
 async def _setup_of(workspace: Workspace, ctx: Context) -> Setup:
