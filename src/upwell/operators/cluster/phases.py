@@ -22,16 +22,8 @@ class Phase:
     """The last is that of any such failure."""
 
 
-class Unfinished(Waiting):
-    """A wait for a gap to close."""
-
-    def __init__(self, gap: Gap) -> None:
-        super().__init__(gap.reason, gap.message, after=gap.look_again)
-        self.suspects = tuple(gap.suspects)
-
-
-class Hopeless(Failure):
-    """A gap that will not close. The runner makes its causes those of the phase's failure."""
+class NotConverging(Failure):
+    """A part of the cluster that waiting cannot make ready. Its causes become those of the phase's failure."""
 
 
 async def _observe(provider: Provider) -> None:
@@ -52,7 +44,7 @@ async def _resolve(provider: Provider) -> None:
 
 
 async def _await_control_plane(provider: Provider) -> None:
-    _require_closed(provider.observation().control_plane)
+    _require_no_gap(provider.observation().control_plane)
 
 
 async def _provide_kubeconfig(provider: Provider) -> None:
@@ -61,14 +53,14 @@ async def _provide_kubeconfig(provider: Provider) -> None:
 
 
 async def _await_workers(provider: Provider) -> None:
-    _require_closed(provider.observation().workers)
+    _require_no_gap(provider.observation().workers)
 
 
-def _require_closed(gap: Gap | None) -> None:
+def _require_no_gap(gap: Gap | None) -> None:
     if gap and gap.failures:
-        raise Hopeless(gap.reason, gap.message, causes=gap.failures)
+        raise NotConverging(gap.reason, gap.message, causes=gap.failures)
     if gap:
-        raise Unfinished(gap)
+        raise Waiting(gap.reason, gap.message, after=gap.look_again, suspects=gap.suspects)
 
 
 OBSERVE = Phase("Observe", _observe, "read what runs", ("StateMissing", "ObservationFailed"))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from upwell import Cause, Failure, Stalled, Waiting, cause_of
+from upwell import Failure, Stalled, Waiting, cause_of
 from upwell.operators.cluster.kinds import Cluster
-from upwell.operators.cluster.phases import CHANGES, DELETE, OBSERVE, Hopeless, Phase, Unfinished
+from upwell.operators.cluster.phases import CHANGES, DELETE, OBSERVE, NotConverging, Phase
 from upwell.operators.cluster.provider import Provider
 
 _ORDER = {phase.name: index for index, phase in enumerate((OBSERVE, *CHANGES, DELETE))}
@@ -21,13 +21,17 @@ class Position:
 
 async def run_phase(phase: Phase, provider: Provider) -> None:
     """Return if `phase` passes; otherwise raise `Waiting`, or a `Failure` with one of its reasons."""
-    ctx, position = provider.ctx, _position(provider.cluster, phase)
+    ctx, cluster, position = provider.ctx, provider.cluster, _position(provider.cluster, phase)
     ctx.note(position)
     with ctx.step(phase.name):
         try:
-            await phase.run(provider)
+            with ctx.deadline(
+                cluster.spec.progress_deadline_seconds or provider.progress_deadline, since=position.since
+            ):
+                await phase.run(provider)
         except Waiting as wait:
-            raise _wait_or_fail(phase, provider, wait, position.since) from None
+            wait.keep_failure = _failure_stands(cluster, phase, retrying=wait.keep_failure)
+            raise
         except Exception as error:
             if isinstance(error, Failure) and error.reason in phase.reasons:
                 raise
@@ -42,29 +46,15 @@ def _position(cluster: Cluster, phase: Phase) -> Position:
 
 def _failure(phase: Phase, error: Exception) -> Failure:
     tree = cause_of(error)
-    is_bundle = isinstance(error, Hopeless) or tree.reason == "MultipleFailures"
-    causes = error.causes if isinstance(error, Failure) and is_bundle else (error,)
+    is_group = isinstance(error, NotConverging) or tree.reason in ("MultipleFailures", "ProgressDeadlineExceeded")
+    causes, after = (error.causes, error.after) if isinstance(error, Failure) and is_group else ((error,), None)
     # Only a provider's own verdict is final. A refusal by the API server may be a policy that goes unseen.
-    final = isinstance(error, Hopeless) and all(cause.terminal for cause in tree.causes)
+    final = isinstance(error, NotConverging) and all(cause.terminal for cause in tree.causes)
     root = tree.root_cause
     where = f"{root.object}: " if root.object and f"{root.object}" not in root.message else ""
     return (Stalled if final else Failure)(
-        phase.reasons[-1], f"cannot {phase.task}: {where}{root.message}", causes=causes
+        phase.reasons[-1], f"cannot {phase.task}: {where}{root.message}", causes=causes or (error,), after=after
     )
-
-
-def _wait_or_fail(phase: Phase, provider: Provider, wait: Waiting, since: datetime) -> Waiting | Failure:
-    cluster = provider.cluster
-    deadline = cluster.spec.progress_deadline_seconds or provider.progress_deadline
-    left = deadline - (datetime.now(UTC) - since).total_seconds()
-    if left > 0:
-        provider.ctx.wake_after(left)
-        keep = _failure_stands(cluster, phase, retrying=wait.keep_failure)
-        return Waiting(wait.reason, wait.message, after=wait.after, keep_failure=keep)
-    message = f"still waiting after the deadline of {deadline}s: {wait.message}"
-    overdue = Cause(reason="ProgressDeadlineExceeded", message=message, terminal=False)
-    suspects = wait.suspects if isinstance(wait, Unfinished) else ()
-    return Failure(phase.reasons[-1], f"cannot {phase.task}: {message}", causes=[overdue, *suspects], after=wait.after)
 
 
 def _failure_stands(cluster: Cluster, phase: Phase, *, retrying: bool) -> bool:

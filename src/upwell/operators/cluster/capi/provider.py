@@ -120,6 +120,7 @@ class CapiProvider(Provider):
         return _key(wanted) in self._applied or readiness.has_settings_of(self._live.get(_key(wanted)), wanted)
 
     async def _apply(self, wanted: Object) -> None:
+        # Cluster API reports machines that come and go as unhealthy, which the library would take for failures.
         self._live[_key(wanted)] = await self.ctx.apply(wanted, judge=False)
         self._applied.add(_key(wanted))
 

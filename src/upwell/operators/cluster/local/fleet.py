@@ -1,4 +1,4 @@
-"""The local clusters that this operator has in its care."""
+"""The local clusters that this operator process manages."""
 
 import asyncio
 import logging
@@ -38,10 +38,10 @@ class Fleet:
         """Return the cluster's processes, adopting those of an earlier operator; None if it has no state."""
         if cluster.metadata.uid in self._members or not self.folder(cluster).has_state:
             return self._members.get(cluster.metadata.uid)
-        return self._enlist(cluster, lambda folder: Plane(folder, folder.load(), tether=self._tether))
+        return self._add(cluster, lambda folder: Plane(folder, folder.load(), tether=self._tether))
 
     def create(self, cluster: Cluster, port: int | None) -> Member:
-        return self._enlist(cluster, lambda folder: Plane.create(folder, port, tether=self._tether))
+        return self._add(cluster, lambda folder: Plane.create(folder, port, tether=self._tether))
 
     async def destroy(self, cluster: Cluster) -> None:
         """End the cluster's processes and remove its folder."""
@@ -68,7 +68,7 @@ class Fleet:
                 log.info("cluster %s keeps running (pids %s), with its data in %s", member.name, " ".join(pids), folder)
             await self._release(uid)
 
-    def _enlist(self, cluster: Cluster, make: Callable[[StateFolder], Plane]) -> Member:
+    def _add(self, cluster: Cluster, make: Callable[[StateFolder], Plane]) -> Member:
         folder, ref = self.folder(cluster), cluster.ref
         folder.lock()
         try:
