@@ -1,4 +1,8 @@
-"""Applies a versioned payload of manifests in order, keeps it applied, and reports every error in one tree."""
+"""Applies a versioned payload of manifests in order, keeps it applied, and reports every error in one tree.
+
+`acceptance.py` loads the desired payload and checks its preconditions, `graph.py` orders its manifests, and `tasks.py`
+applies them. `judgement.py` says what holds a task back, and `conditions.py` turns that into the status.
+"""
 
 from upwell._exports import set_public_module
 from upwell.operators.release.kinds import ClusterOperator, ClusterVersion

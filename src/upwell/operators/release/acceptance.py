@@ -31,7 +31,6 @@ _MAX_RISKS_BYTES = 2048
 class Memory:
     """What a running operator keeps between attempts at one ClusterVersion."""
 
-    uid: str
     accepted: Payload | None = None
     """The accepted release as it last loaded, which goes on being applied if its files break."""
     since: dict[ObjectRef, datetime] = field(default_factory=dict)

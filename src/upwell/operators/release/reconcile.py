@@ -1,9 +1,9 @@
 """Reconciling a ClusterVersion."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from upwell import Context, Failure, Host, Waiting, clip
+from upwell import Context, Failure, Waiting, clip
 from upwell.operators._shared import now
 from upwell.operators.release import history
 from upwell.operators.release.acceptance import Memory, choose_payload
@@ -19,14 +19,11 @@ _MAX_PENDING = 100
 _MAX_PENDING_MESSAGE_BYTES = 256
 
 
-async def memories(_: Host) -> AsyncIterator[dict[str, Memory]]:
-    """A memory for each ClusterVersion, by name."""
-    yield {}
-
-
 async def reconcile_version(cluster: ClusterVersion, ctx: Context) -> None:
     """Accept a release, go through its task graph, and report all that was found."""
-    memory, accepted = _recall(cluster, ctx), cluster.status.desired
+    memory, accepted = ctx.memory(Memory), cluster.status.desired
+    if not memory.parsed:  # The first attempt since a restart.
+        memory.since = {each.object: each.since for each in cluster.status.pending}
     operators = await list_operators(ctx)
     payload, refusals = await choose_payload(cluster, ctx, memory, operators)
     if cluster.status.desired != accepted:
@@ -49,13 +46,6 @@ async def reconcile_version(cluster: ClusterVersion, ctx: Context) -> None:
         if history.mode_of(cluster.status.history) == "Reconciling":
             reason, message = issues[0].reason, issues[0].node.message
         raise Waiting(reason, message)
-
-
-def _recall(cluster: ClusterVersion, ctx: Context) -> Memory:
-    known, name = ctx.service(memories), cluster.metadata.name
-    if name not in known or known[name].uid != cluster.metadata.uid:
-        known[name] = Memory(cluster.metadata.uid, since={each.object: each.since for each in cluster.status.pending})
-    return known[name]
 
 
 async def _apply(cluster: ClusterVersion, ctx: Context, memory: Memory, payload: Payload) -> list[Issue]:

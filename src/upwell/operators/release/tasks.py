@@ -66,6 +66,7 @@ class Pass:
         if manifest.action == "create":
             live = await self._get_or_create(manifest, manifest.body)
         else:
+            # Whether an unready object holds the release back depends on the mode and on spec.timeouts.
             live = await self._ctx.apply(manifest.body, owned=False, adopt=lambda _: True, judge=False)
         health = await self._ctx.inspect(live)
         if manifest.is_definition and health.verdict == "ready" and not await self._is_served(live["spec"]):
@@ -91,16 +92,13 @@ class Pass:
         empty = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
         live = await self._get_or_create(manifest, empty)
         related = manifest.expected and manifest.expected.related_objects
-        # A second write, as a create drops the status. It is safe to repeat until the component has spoken.
-        if related and not live.get("status", {}).keys() & {"relatedObjects", "conditions", "versions"}:
-            version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-            patch = {"metadata": version, "status": {"relatedObjects": to_wire(related)}}
-            try:
-                return await self._ctx.api.patch(ref, patch, subresource="status")
-            except ApiError as error:
-                if error.code != 409:  # The component spoke first, and that starts another attempt.
-                    raise
-        return live
+
+        def with_related(now: Object) -> Object | None:
+            has_reported = now.get("status", {}).keys() & {"relatedObjects", "conditions", "versions"}
+            return {"status": {"relatedObjects": to_wire(related)}} if related and not has_reported else None
+
+        # A second write, since a create drops the status.
+        return await self._ctx.api.modify(live, with_related, subresource="status") or live
 
     async def _get_or_create(self, manifest: Manifest, body: Mapping[str, Any]) -> Object:
         ref = manifest.ref

@@ -4,17 +4,16 @@ from upwell import Operator
 from upwell.operators.release.conditions import project_version
 from upwell.operators.release.kinds import ClusterOperator, ClusterVersion
 from upwell.operators.release.options import ReleaseOptions
-from upwell.operators.release.reconcile import RESYNC, memories, reconcile_version
+from upwell.operators.release.reconcile import RESYNC, reconcile_version
 
 operator = Operator("upwell-release", options=ReleaseOptions)
-operator.service(memories)
 
 operator.reconcile(
     ClusterVersion,
     owns=["*"],  # A payload may hold any kind.
     reads=[ClusterOperator],
     timeout=900,
-    deadline=None,  # The waits have clocks of their own.
+    deadline=None,  # spec.timeouts has a limit for each object.
     resync=RESYNC,
     backoff=(1, 15),
 )(reconcile_version)
