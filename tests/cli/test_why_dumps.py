@@ -337,3 +337,14 @@ def test_no_command_describes_an_object_whose_create_was_refused():
     ).stdout
     assert "ConfigMap/settings" in output
     assert "describe" not in output
+
+
+def test_a_dump_that_does_not_fit_in_memory_is_one_line_and_exit_2(tmp_path):
+    (tmp_path / "dump.json").write_text("[" + "[[]]," * 4_000_000 + "{}]")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_AS, (300 * 2**20,) * 2)"
+    program = f"{limit}; from upwell.cli.main import main; main()"
+
+    done = subprocess.run([sys.executable, "-c", program, "why", "-f", tmp_path], capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "does not fit in memory" in done.stderr

@@ -4,7 +4,7 @@ import gc
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,8 +61,10 @@ async def why(
     requirements = parse_selector(selector)
     if files:
         paths = [files] if isinstance(files, str | os.PathLike) else files
-        with _without_collection():
+        with suppress(MemoryError), _without_collection():
             return await _from_dump(paths, wanted, namespace, requirements, strict)
+        # Raised out here, where the traceback no longer holds the objects.
+        raise SetupError("the dump does not fit in memory; give a part of it, such as one namespace's files")
     async with connected(client, kubeconfig, context) as client:
         if wanted:
             objects = [obj for each in wanted for obj in await _read_targets(client, each, selector, all_namespaces)]

@@ -23,7 +23,7 @@ EXIT_NOT_READY = 3
     "dumps",
     multiple=True,
     type=click.Path(readable=False, allow_dash=True),
-    help="Read this dump and no cluster: a file, a directory, or - for standard input. May be repeated.",
+    help="Read this dump and no cluster: a file, a folder, an archive, or - for standard input. May be repeated.",
 )
 @namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")

@@ -1,13 +1,18 @@
-"""From paths to the objects that they hold."""
+"""From paths to the objects and the logs that they hold."""
 
+import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
-from upwell.diagnose.sources.dump.objects import Findings, Problem
+from upwell.diagnose.sources.dump import archives
+from upwell.diagnose.sources.dump.archives import Allowance, Damaged, Member
+from upwell.diagnose.sources.dump.logs import TAIL_BYTES, LogKey, SavedLogs, Tails, log_at, read_tails
+from upwell.diagnose.sources.dump.objects import Problem
 from upwell.diagnose.sources.dump.parse import parse_dump
 from upwell.documents.limits import MAX_BYTES, check_size
 from upwell.errors import SetupError
@@ -15,6 +20,7 @@ from upwell.objects.fields import Object, group_kind, text_at
 
 _STDIN = "standard input"
 _SUFFIXES = (".yaml", ".yml", ".json")
+_ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".zip")
 _ADVICE = "save some with `kubectl get KIND -o yaml`"
 _CHUNK_BYTES = 2**20
 
@@ -27,67 +33,130 @@ class Dump:
     """In the order read. Of an object that appears twice, the last one."""
     problems: list[Problem]
     """What could not be read."""
+    logs: SavedLogs
 
 
 def read_dump(paths: Sequence[str]) -> Dump:
-    """Read files, directories (every `.yaml`, `.yml` and `.json` below them) and `-`, which is standard input.
+    """Read files, folders, archives and `-`, which is standard input.
 
     A broken document among good ones is a `Problem`. Raises `SetupError` if a path cannot be read, if a file is past a
     limit, or if there are no objects at all.
     """
-    objects: dict[object, Object] = {}
-    problems: list[Problem] = []
+    reader = _DumpReader()
     for path in paths:
-        found_before = len(problems)
-        holds_objects = False
-        for findings in _read_path(path, problems):
-            objects.update((_identity(obj), obj) for obj in findings.objects)
-            problems += findings.problems
-            holds_objects |= bool(findings.objects)
-        if not holds_objects and len(problems) == found_before:
-            problems.append(Problem(_STDIN if path == "-" else path, 0, f"no Kubernetes objects: {_ADVICE}"))
-    if not objects:
-        raise SetupError(str(problems[0]) if problems else "no file to read: name one with -f")
-    return Dump(list(objects.values()), problems)
+        reader.read(path)
+    if not reader.objects:
+        raise SetupError(str(reader.problems[0]) if reader.problems else "no file to read: name one with -f")
+    return Dump(list(reader.objects.values()), reader.problems, reader.logs)
 
 
-def _read_path(path: str, problems: list[Problem]) -> Iterator[Findings]:
-    try:
-        if path == "-":
-            yield parse_dump(_read(sys.stdin.buffer, _STDIN), _STDIN)
-        elif path and Path(path).is_dir():
-            yield from _read_directory(path, problems)
+class _DumpReader:
+    def __init__(self) -> None:
+        self.objects: dict[object, Object] = {}
+        self.problems: list[Problem] = []
+        self.logs = SavedLogs()
+        self._count = 0
+        self._hints: list[Problem] = []
+        """Why files were passed over, which is worth saying only if a path gives no object at all."""
+
+    def read(self, path: str) -> None:
+        source, before = _STDIN if path == "-" else path, (self._count, len(self.problems))
+        self._hints = []
+        try:
+            if path == "-":
+                self._read_stream(sys.stdin.buffer, source)
+            elif path and Path(path).is_dir():
+                self._read_folder(path)
+            else:
+                with Path(path).open("rb") as file:
+                    self._read_stream(file, source)
+        except OSError as error:
+            raise SetupError(f"cannot read {path}: {error.strerror or error}") from None
+        if (self._count, len(self.problems)) == before:
+            self.problems.append(
+                self._hints[0] if self._hints else Problem(source, 0, f"no Kubernetes objects: {_ADVICE}")
+            )
+
+    def _read_stream(self, stream: IO[bytes], source: str) -> None:
+        if not stream.seekable() or stream.tell():
+            stream = io.BytesIO(_read(stream, source))
+        packed = archives.is_archive(stream.read(archives.MAGIC_BYTES))
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        if packed:
+            self._read_archive(stream, source, size)
         else:
-            yield _read_file(path)
-    except OSError as error:
-        raise SetupError(f"cannot read {path}: {error.strerror or error}") from None
+            check_size(size, source)
+            self._parse(_read(stream, source), source, named=True)
+
+    def _read_archive(self, stream: IO[bytes], source: str, size: int) -> None:
+        for_objects = Allowance(source, size, archives.FREE_OBJECT_BYTES)
+
+        def visit(member: Member) -> None:
+            path = f"{source}/{member.name.removeprefix('./')}" if member.name else source
+            if member.name.startswith("/") or ".." in member.name.split("/"):
+                self.problems.append(Problem(source, 0, f"{member.name[:200]!r} leaves the archive, and was left out"))
+            elif key := log_at(member.name):
+                self.logs.add(read_tails(member.open(), key))
+            elif not member.name or self._is_wanted(path):
+                self._parse(_read(member.open(), path, for_objects), path, named=not member.name)
+
+        try:
+            archives.read_archive(stream, source, Allowance(source, size, archives.FREE_BYTES), visit)
+        except Damaged as error:
+            self.problems.append(Problem(source, 0, f"the archive cannot be read to its end: {error}"))
+
+    def _read_folder(self, root: str) -> None:
+        def note(error: OSError) -> None:
+            self.problems.append(Problem(str(error.filename), 0, f"cannot read it: {error.strerror}"))
+
+        for folder, folders, names in os.walk(root, onerror=note):
+            folders.sort()
+            for file in (Path(folder, name) for name in sorted(names)):
+                if key := log_at(file.absolute().as_posix()):
+                    self.logs.add_later(key, partial(_read_log, file, key))
+                elif self._is_wanted(str(file)) and not file.is_fifo():  # A pipe would block for ever.
+                    try:
+                        with file.open("rb") as stream:
+                            check_size(os.fstat(stream.fileno()).st_size, str(file))
+                            self._parse(_read(stream, str(file)), str(file), named=False)
+                    except OSError as error:
+                        note(error)
+
+    def _is_wanted(self, path: str) -> bool:
+        name = os.path.basename(path).lower()  # noqa: PTH119
+        if name.endswith(_ARCHIVE_SUFFIXES):
+            self._hints.append(Problem(path, 0, "an archive is read only if it is given with -f by itself"))
+        return name.endswith(_SUFFIXES) and not name.startswith("._")  # macOS adds those to an archive.
+
+    def _parse(self, data: bytes, source: str, *, named: bool) -> None:
+        """A file that was only found beside others may be anything, and is not blamed for it."""
+        findings = parse_dump(data, source)
+        self._count += len(findings.objects)
+        self.objects.update((_identity(obj), obj) for obj in findings.objects)
+        self.logs.add(findings.logs)
+        meant = named or findings.objects or (b"kind" in data and b"metadata" in data)
+        (self.problems if meant else self._hints).extend(findings.problems)
 
 
-def _read_directory(path: str, problems: list[Problem]) -> Iterator[Findings]:
-    def note(error: OSError) -> None:
-        problems.append(Problem(str(error.filename), 0, f"cannot read it: {error.strerror}"))
-
-    for folder, folders, names in os.walk(path, onerror=note):
-        folders.sort()
-        for file in (Path(folder, name) for name in sorted(names)):
-            # `._*` files are what macOS adds to an archive. A pipe would block for ever.
-            if file.suffix.lower() in _SUFFIXES and not file.name.startswith("._") and not file.is_fifo():
-                try:
-                    yield _read_file(str(file))
-                except OSError as error:
-                    note(error)
+def _read_log(file: Path, key: LogKey) -> Tails:
+    if file.is_symlink() or not file.is_file():  # A link in someone's bundle could name any file of ours.
+        return {}
+    try:
+        with file.open("rb") as stream:
+            if key.container:
+                stream.seek(max(file.stat().st_size - 2 * TAIL_BYTES, 0))
+            return read_tails(stream, key)
+    except OSError:
+        return {}
 
 
-def _read_file(path: str) -> Findings:
-    with Path(path).open("rb") as file:
-        check_size(os.fstat(file.fileno()).st_size, path)
-        return parse_dump(_read(file, path), path)
-
-
-def _read(stream: BinaryIO, source: str) -> bytes:
+def _read(stream: IO[bytes], source: str, allowance: Allowance | None = None) -> bytes:
     """A pipe has no size to check beforehand, and may never end."""
     chunks, size = [], 0
     while size <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+        if allowance:
+            allowance.spend(len(chunk))
         chunks.append(chunk)
         size += len(chunk)
     check_size(size, source)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from upwell.diagnose.sources.dump.logs import LogKey
+from upwell.diagnose.sources.dump.shapes import type_by_shape
 from upwell.objects.fields import Object, map_at, text_at
 
 _PARTS = ("metadata", "spec", "status", "involvedObject", "regarding")
@@ -27,16 +29,18 @@ class Findings:
     file: str
     objects: list[Object] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    logs: dict[LogKey, bytes] = field(default_factory=dict)
 
     def report(self, line: int, message: str) -> None:
         """Note that something at `line` was left out."""
-        self.problems.append(Problem(self.file, line, message))
+        if (problem := Problem(self.file, line, message)) not in self.problems[-1:]:
+            self.problems.append(problem)
 
     def add(self, document: Any, line: int, *, within: Object | None = None) -> None:
         """Keep the objects in `document`, which starts at `line` and may be an item of the List `within`."""
         if isinstance(document, list):
             for item in document:
-                self.add(item, line, within=within)
+                self.add(item, line, within=within or {})
         elif isinstance(document, dict):
             self._add_map(document, line, within)
 
@@ -49,7 +53,7 @@ class Findings:
             if "items" in document:
                 self.add(document["items"], line, within=document)
                 return
-            if kind:
+            if kind == "List" or (kind and "metadata" in document):
                 self.report(line, "this is the end of a List whose beginning is missing")
                 return
         if not any(map_at(document, part) for part in _PARTS):
@@ -58,6 +62,9 @@ class Findings:
             # The API server leaves both out of the items of a PodList.
             document["kind"] = kind
             document.setdefault("apiVersion", text_at(within, "apiVersion"))
+        elif not kind and within is not None and text_at(document, "metadata", "name"):
+            document.update(type_by_shape(document))
+            kind = text_at(document, "kind")
         if kind:
             self.objects.append(document)
         else:

@@ -1,6 +1,7 @@
 """From one file's bytes to its objects, saving what can be saved of a broken document."""
 
 import contextlib
+import io
 import json
 import re
 from itertools import pairwise
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from upwell.diagnose.sources.dump.cleaning import clean_text
+from upwell.diagnose.sources.dump.logs import LogKey, read_tails
 from upwell.diagnose.sources.dump.objects import Findings
 from upwell.diagnose.sources.dump.pieces import Piece, find_pieces
 from upwell.documents.json_values import check_depth, describe
@@ -17,13 +19,14 @@ from upwell.documents.yaml_values import YamlReader
 from upwell.objects.fields import Object, list_at, text_at
 
 _MAX_BROKEN_JSON = 100  # Each error costs a pass over the text before it.
-_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh")
 
 _JSON_FILE = re.compile(rb"\s*+[\[{]")
 _ADJACENT_VALUE = re.compile(r"[\s,]*+(?=[\[{])")
 _VALUE_ON_A_LINE = re.compile(r"^(?:\{|\[\s*+\{)", re.MULTILINE)
 _JSON_ITEMS = re.compile(r'(\{[^\[]*?)"items"\s*+:\s*+\[|\[')
 _YAML_ITEMS = re.compile(r"(?:\A|^items: *+\n\s*?^)( *+)-(?=\s)", re.MULTILINE)
+# A support bundle's `***HIDDEN***` and a CI log's `***` replace a value without quotes, which makes it an alias.
+_MASKED_VALUE = re.compile(r"([:-] )(\*\*\*[^'\n]*+)$", re.MULTILINE)
 _LIST_TYPE = re.compile(r"""(?:^|[{,]\s*+")(kind|apiVersion)"?: *+["']?([\w./-]+)""", re.MULTILINE)
 _DESCRIBED = re.compile(r"^[ \t]*+(Name|Namespace): ++([a-z0-9][a-z0-9.:-]*+) *+$|^(Kind): ++(\w++) *+$", re.MULTILINE)
 
@@ -31,24 +34,26 @@ _DESCRIBED = re.compile(r"^[ \t]*+(Name|Namespace): ++([a-z0-9][a-z0-9.:-]*+) *+
 def parse_dump(data: bytes, file: str) -> Findings:
     """Return the objects in `data`, and what was left out. Raises `LimitError` for a document past a limit."""
     findings = Findings(file)
-    if data.startswith(_ARCHIVES):
-        findings.report(0, "this is a compressed file: unpack it first")
-    elif not _parse_clean_json(data, findings):
-        text = clean_text(data)
-        reader = YamlReader(file, len(text), any_tag=True)
-        for piece in find_pieces(text):
-            if piece.form == "yaml":
-                _parse_yaml(piece, reader, findings)
-            elif piece.form == "json":
-                _parse_json(piece, findings)
-            else:
-                findings.report(piece.line, _wrong_output(piece))
+    if _parse_clean_json(data, findings):
+        return findings
+    text = clean_text(data)
+    reader, advised = YamlReader(file, len(text), any_tag=True), False
+    for piece in find_pieces(text):
+        if piece.form == "yaml":
+            _parse_yaml(piece, reader, findings)
+        elif piece.form == "json":
+            _parse_json(piece, findings)
+        elif piece.form == "logs":
+            findings.logs |= read_tails(io.BytesIO(piece.text.encode()), LogKey("", "", "", False))
+        elif not advised:
+            findings.report(piece.line, _wrong_output(piece))
+            advised = True
     return findings
 
 
 def _parse_clean_json(data: bytes, findings: Findings) -> bool:
     """The quick way, for a file that is one JSON value and nothing else."""
-    if not _JSON_FILE.match(data):
+    if not _JSON_FILE.match(data) or b"\n==== START logs" in data:  # A log's brackets need not balance.
         return False
     check_depth(data, source=findings.file)
     try:
@@ -112,7 +117,9 @@ def _parse_yaml(piece: Piece, reader: YamlReader, findings: Findings) -> None:
     except LimitError:
         raise
     except DocumentError as error:
-        if not _save_yaml_items(piece, reader, findings):
+        if (quoted := _MASKED_VALUE.sub(r"\1'\2'", piece.text)) != piece.text:
+            _parse_yaml(piece._replace(text=quoted), reader, findings)
+        elif not _save_yaml_items(piece, reader, findings):
             findings.report(error.line, f"{error.problem}; the document was left out")
         return
     for document in documents:

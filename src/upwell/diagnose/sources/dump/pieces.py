@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-Form = Literal["yaml", "json", "describe", "table"]
+Form = Literal["yaml", "json", "describe", "table", "logs"]
 
 _KEY = r"""["']?(?!(?:warning|error):)[a-z][\w./-]*+["']?\ *+:(?:[ \t]|$)"""
 _START = re.compile(
@@ -54,14 +54,15 @@ def find_pieces(text: str) -> Iterator[Piece]:
     while found := _START.search(text, position):
         form = found.lastgroup or ""
         start = found.start(form)
-        if form == "logs":
-            end = text.find("==== END logs", start)
-            position = len(text) if end < 0 else end
-            continue
         if form == "yaml" and _CAPTION.match(text, start):
             position = found.end()
             continue
         line, counted = line + text.count("\n", counted, start), start
+        if form == "logs":
+            end = text.find("==== END logs", start)
+            position = len(text) if end < 0 else end
+            yield Piece("logs", text[start:position], line)
+            continue
         # A paste often loses, or gains, the indentation of its first line.
         second = _SECOND_LINE.match(text, start)
         margin = second[1] if second else found["margin"]
