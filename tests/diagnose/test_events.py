@@ -1,6 +1,7 @@
 import pytest
 
 from tests.diagnose.objects import EARLIER, NOW, causes, condition, event, judge, make, pod, workload
+from upwell.diagnose.walk.scope import OPERATOR
 
 STARTING = pod("web", "starting")
 CLOCK = event(make("v1/Pod", "other"), "Pulled", "this makes it now", type="Normal")
@@ -16,13 +17,13 @@ async def test_the_newest_warning_makes_a_waiting_object_fail():
     assert (found.failure.reason, found.failure.message) == ("FailedMount", "no such map")
 
 
-async def test_a_confined_walk_does_not_flap_between_warnings_that_take_turns():
+async def test_an_operator_s_walk_does_not_flap_between_warnings_that_take_turns():
     def taking_turns(mount_at, attach_at):
         mount = event(STARTING, "FailedMount", "no map", at=mount_at, firstTimestamp="2026-01-05T09:50:00Z")
         return mount, event(STARTING, "FailedAttachVolume", "in use", at=attach_at, firstTimestamp=EARLIER)
 
-    one = await judge(STARTING, *taking_turns(NOW, EARLIER), confined=True)
-    other = await judge(STARTING, *taking_turns(EARLIER, NOW), confined=True)
+    one = await judge(STARTING, *taking_turns(NOW, EARLIER), scope=OPERATOR)
+    other = await judge(STARTING, *taking_turns(EARLIER, NOW), scope=OPERATOR)
 
     assert one.failure == other.failure is not None
 

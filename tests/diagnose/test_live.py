@@ -8,6 +8,7 @@ import pytest
 from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, owned_by, until_cause
 from tests.diagnose.objects import causes
 from upwell.diagnose.sources.live import LiveSource
+from upwell.diagnose.walk.scope import OPERATOR, USER
 from upwell.diagnose.walk.walker import diagnose
 from upwell.diagnose.why import why
 from upwell.errors import SetupError
@@ -52,7 +53,7 @@ async def test_claims_are_read_in_one_list_and_only_their_events_name_the_fault(
     assert [each for each in requests.elements() if "claims" in each] == ["list persistentvolumeclaims"]
 
 
-async def test_confined_walks_share_their_lists_and_remember_a_refusal(cluster):
+async def test_an_operator_s_walks_share_their_lists_and_remember_a_refusal(cluster):
     web = await cluster.apply(deployment("web", "no-such-image:1"))
     await until_cause(cluster, web, "ImagePullBackOff")
     web = await cluster.get(web)
@@ -62,10 +63,10 @@ async def test_confined_walks_share_their_lists_and_remember_a_refusal(cluster):
 
     async with counted(cluster, account.kubeconfig) as (client, shared):
         source = LiveSource(client, max_age=600)
-        found = await asyncio.gather(*(diagnose(web, source, confined=True) for _ in range(5)))
+        found = await asyncio.gather(*(diagnose(web, source, scope=OPERATOR) for _ in range(5)))
     async with counted(cluster, account.kubeconfig) as (client, fresh):
         source = LiveSource(client)
-        found += [await diagnose(web, source, confined=True) for _ in range(3)]
+        found += [await diagnose(web, source, scope=OPERATOR) for _ in range(3)]
 
     assert {each.failure.root_cause.reason for each in found} == {"ImagePullBackOff"}
     assert {(unseen.kind, unseen.reason) for each in found for unseen in each.unseen} == {("Event", "Forbidden")}
@@ -82,12 +83,12 @@ async def test_confined_walks_share_their_lists_and_remember_a_refusal(cluster):
     ],
     ids=["ready", "unobserved", "contract"],
 )
-async def test_a_confined_walk_asks_nothing_about_an_object_that_settles_the_matter_itself(cluster, status):
+async def test_an_operator_s_walk_asks_nothing_about_an_object_that_settles_the_matter_itself(cluster, status):
     obj = manifest(f"{GROUP}/v1/Doodad", "a", status=status)
     obj["metadata"] |= {"namespace": cluster.namespace, "generation": 2}
 
     async with Client(load_config(cluster.kubeconfig), user_agent="idle") as client:
-        await diagnose(obj, LiveSource(client), confined=True)
+        await diagnose(obj, LiveSource(client), scope=OPERATOR)
 
     assert await cluster.requests(user_agent="idle") == []
 
@@ -99,7 +100,7 @@ async def test_a_missing_reference_is_a_cause_and_secrets_are_never_listed(clust
 
     async with counted(cluster) as (client, requests):
         assert causes(await why(site, client=client)) == ["Secret/login NotFound"]
-        assert (await diagnose(site, LiveSource(client), confined=True)).verdict == "progressing"
+        assert (await diagnose(site, LiveSource(client), scope=OPERATOR)).verdict == "progressing"
     assert [each for each in requests.elements() if "secrets" in each] == ["get secrets"]
 
     await cluster.apply(manifest("v1/Secret", "login"))
@@ -118,8 +119,8 @@ async def test_no_status_is_ready_only_for_a_kind_that_has_none(cluster):
     for kind, verdict in (("Doodad", "progressing"), ("Label", "ready")):
         await cluster.apply(definition(kind, status=verdict != "ready"))
         obj = await cluster.apply(manifest(f"{GROUP}/v1/{kind}", "a", spec={}))
-        for confined in (False, True):
-            assert (await diagnose(obj, LiveSource(cluster.client), confined=confined)).verdict == verdict
+        for scope in (USER, OPERATOR):
+            assert (await diagnose(obj, LiveSource(cluster.client), scope=scope)).verdict == verdict
 
 
 async def test_a_survey_of_a_namespace_lists_each_kind_once(cluster):

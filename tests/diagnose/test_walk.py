@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import msgspec
 import pytest
 from hypothesis import given
@@ -20,6 +22,9 @@ from tests.diagnose.objects import (
 )
 from upwell.diagnose.edges.references import references
 from upwell.diagnose.sources.source import Kind, catalog_of
+from upwell.diagnose.walk.scope import OPERATOR, USER
+from upwell.healthcheck import HealthRules
+from upwell.healthcheck.verdict import Health
 from upwell.status.bounds import MAX_BYTES, json_size
 
 DELETED = {"deletionTimestamp": NOW, "finalizers": ["example.com/cleanup"]}
@@ -361,18 +366,18 @@ async def test_credentials_and_the_values_of_referenced_secrets_are_redacted():
     )
 
 
-async def test_a_confined_walk_keeps_to_its_namespace_and_copies_no_termination_text():
+async def test_an_operator_s_walk_keeps_to_its_namespace_and_copies_no_termination_text():
     def site(namespace):
         return custom("Site", "a", "progressing", spec={"bucketRef": {"name": "b", "namespace": namespace}})
 
     buckets = [custom("Bucket", "b", "failing", namespace=namespace) for namespace in ("shop", "other")]
-    assert (await judge(site("shop"), buckets[0], confined=True)).verdict == "failing"
-    assert (await judge(site("other"), buckets[1], confined=True)).verdict == "progressing"
-    assert (await judge(*falsely_ready(), confined=True)).hidden == ()
+    assert (await judge(site("shop"), buckets[0], scope=OPERATOR)).verdict == "failing"
+    assert (await judge(site("other"), buckets[1], scope=OPERATOR)).verdict == "progressing"
+    assert (await judge(*falsely_ready(), scope=OPERATOR)).hidden == ()
 
     crashing = rollout("crashing", message="token is abc")
     assert "token is abc" in (await judge(*crashing)).failure.message
-    assert "token is abc" not in repr((await judge(*crashing, confined=True)).failure)
+    assert "token is abc" not in repr((await judge(*crashing, scope=OPERATOR)).failure)
 
 
 _KEYS = [
@@ -422,7 +427,7 @@ async def test_no_field_of_any_type_makes_the_walk_raise(data):
 async def test_what_a_message_names_is_followed_except_by_an_operator():
     applier = custom("Bundle", "apps", "failing", message="timeout waiting for: [Deployment/shop/web, Job/gone]")
     assert causes(await judge(applier, *rollout("pulling"))) == ["Pod/web-1-0 ImagePullBackOff"]
-    assert causes(await judge(applier, *rollout("pulling"), confined=True)) == ["Bundle/apps ReconcileError"]
+    assert causes(await judge(applier, *rollout("pulling"), scope=OPERATOR)) == ["Bundle/apps ReconcileError"]
 
 
 async def test_a_run_that_cannot_start_is_not_hidden_by_its_cron_job():
@@ -466,3 +471,27 @@ async def test_a_stored_leaf_that_only_inherits_its_object_is_not_told_twice():
     found = await judge(failing("Site", top), failing("Run", locked))
 
     assert [node.reason for node in found.failure.walk()] == ["RunFailed", "Locked", "Held"]
+
+
+async def test_a_user_s_rule_judges_its_kind_and_the_children_are_still_found():
+    site = custom("Site", "a", "ready")
+    rules = HealthRules(by_kind={("example.com", "Site"): lambda _: Health("progressing", "Warming")})
+
+    found = await judge(site, *rollout("crashing", owner=site), scope=replace(USER, rules=rules))
+
+    assert (found.verdict, causes(found)) == ("failing", ["Pod/web-1-0 CrashLoopBackOff"])
+
+
+async def test_nothing_below_an_ignored_object_is_looked_at():
+    site = custom("Site", "a", "failing")
+    scope = replace(USER, rules=HealthRules(ignores=lambda obj: obj["kind"] == "Site"))
+
+    found = await judge(site, *rollout("crashing", owner=site), scope=scope)
+
+    assert (found.verdict, found.hidden) == ("ready", ())
+
+
+async def test_a_controller_that_uses_one_of_upwell_s_reasons_does_not_steer_the_walk():
+    site = make("example.com/v1/Site", "a", status={"conditions": [condition("Ready", False, "GenerationNotObserved")]})
+
+    assert causes(await judge(site, *rollout("crashing", owner=site))) == ["Pod/web-1-0 CrashLoopBackOff"]

@@ -7,7 +7,7 @@ import msgspec
 
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
-from upwell.healthcheck.verdict import Verdict
+from upwell.healthcheck.verdict import Flag, Verdict
 from upwell.status.cause import Cause, ObjectRef
 
 
@@ -64,9 +64,11 @@ def _leaf(cause: Cause) -> dict[str, Any]:
     return {"object": where, "reason": cause.reason, "message": cause.message, "count": cause.count}
 
 
-def lone_diagnosis(ref: ObjectRef, verdict: Verdict, reason: str, message: str, *, terminal: bool = False) -> Diagnosis:
+def lone_diagnosis(
+    ref: ObjectRef, verdict: Verdict, reason: str, message: str, *flags: Flag, terminal: bool = False
+) -> Diagnosis:
     """Return a diagnosis that rests on no walk, as for an object that does not exist."""
-    top = Finding(ref, verdict, reason, message, terminal)
+    top = Finding(ref, verdict, reason, message, terminal, flags=frozenset(flags))
     cause = Cause(object=ref, reason=reason, message=message, terminal=terminal)
     return Diagnosis(
         verdict=verdict,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from upwell.healthcheck.verdict import Verdict
+from upwell.healthcheck.verdict import Container, Flag, Verdict
 from upwell.objects.fields import Object
 from upwell.status.cause import Cause, ObjectRef
 
@@ -35,6 +35,11 @@ class Finding:
     depth: int = 0
     notes: list[str] = field(default_factory=list)
     """What the walk learned that the object does not say itself."""
+    warnings: list[str] = field(default_factory=list)
+    """Warning Events about it that add detail. Above a root cause they are only symptoms."""
+    flags: frozenset[Flag] = frozenset()
+    container: Container | None = None
+    """The container whose log may explain a pod."""
     stored: Cause | None = field(default=None, repr=False)
     """The node of a `status.failure` that this stands for."""
     count: int = 1
@@ -47,8 +52,23 @@ class Finding:
 
     @property
     def full_message(self) -> str:
-        """The message, then the notes."""
-        return "; ".join([self.message.rstrip("."), *self.notes]) if self.notes else self.message
+        """The message, then the Warnings and the notes."""
+        more = [*self.warnings, *self.notes]
+        return "; ".join([self.message.rstrip("."), *more]) if more else self.message
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """The group and kind of the object."""
+        return self.object.group, self.object.kind
+
+    @property
+    def has_stored_causes(self) -> bool:
+        """Whether what is below it comes from its own `status.failure`."""
+        return bool(self.below) and self.below[0].stored is not None and not self.below[0].obj
+
+    def revise(self, verdict: Verdict, reason: str, message: str, *flags: Flag) -> None:
+        """Replace the verdict that the object got by itself, now that more is known."""
+        self.verdict, self.reason, self.message, self.flags = verdict, reason, message, frozenset(flags)
 
     def path(self) -> "list[Finding]":
         """Return the findings from the target down to this one."""

@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
-from upwell.diagnose.edges.owners import OwnerIndex
 from upwell.diagnose.edges.references import references
 from upwell.diagnose.finding import RANK
+from upwell.diagnose.graph import says_nothing
+from upwell.diagnose.sources.owners import OwnerIndex
 from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.sources.source import Source
-from upwell.diagnose.walk.graph import says_nothing
+from upwell.diagnose.walk.scope import USER, Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.healthcheck import is_built_in
 from upwell.healthcheck.builtin.kinds import has_no_status
@@ -17,9 +18,11 @@ from upwell.objects.fields import Object, group_kind, text_at, value_at
 from upwell.status.cause import ObjectRef
 
 
-async def survey(objects: Collection[Object], snapshot: Snapshot, source: Source, *, strict: bool) -> list[Diagnosis]:
+async def survey(
+    objects: Collection[Object], snapshot: Snapshot, source: Source, *, scope: Scope = USER, strict: bool
+) -> list[Diagnosis]:
     """Diagnose those of `objects` that no other one owns or accounts for. `snapshot` holds them all, and maybe more."""
-    diagnoses = [await diagnose(obj, source, strict=strict) for obj in _heads(objects, snapshot.owners)]
+    diagnoses = [await diagnose(obj, source, scope=scope, strict=strict) for obj in _heads(objects, snapshot.owners)]
     diagnoses = _without_covered(diagnoses)
     silent = {id(top_of(each).obj) for each in diagnoses if says_nothing(top_of(each)) and each.verdict != "failing"}
     passed_over = silent & _referenced(objects, snapshot) if silent else silent

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
+from upwell.diagnose.graph import identity
 from upwell.diagnose.sources.dump import read_dump
 from upwell.diagnose.sources.listing import Census
 from upwell.diagnose.sources.live import LiveReader, LiveSource, kind_of
@@ -17,7 +18,6 @@ from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.sources.source import POD, Address, Kind, Source, Unseen
 from upwell.diagnose.survey import survey, worst_first
 from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, parse_target, unambiguous
-from upwell.diagnose.walk.graph import identity
 from upwell.diagnose.walk.walker import diagnose
 from upwell.errors import SetupError
 from upwell.objects.fields import Object, map_at, value_at

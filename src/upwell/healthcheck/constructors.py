@@ -1,12 +1,12 @@
 """Building a `Health` from an object's own words, which may be illegal as a reason or too long for a message."""
 
-from upwell.healthcheck.verdict import Health, Verdict
+from upwell.healthcheck.verdict import Flag, Health, Verdict, flagged
 from upwell.status.bounds import MAX_MESSAGE_BYTES
 from upwell.status.cause import Cause
 from upwell.status.text import clip, legal_reason
 
 READY = Health("ready")
-NO_STATUS = Health("progressing", "NoStatus", "no controller has written a status yet")
+NO_STATUS = flagged(Health("progressing", "NoStatus", "no controller has written a status yet"), Flag.NO_STATUS)
 
 
 def failing(reason: str, message: str, *, terminal: bool = False) -> Health:

@@ -1,11 +1,49 @@
 """What can be said about one object."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import Enum, auto
+from typing import Literal, NamedTuple
 
 from upwell.status.cause import Cause
 
 Verdict = Literal["ready", "progressing", "failing", "suspended", "terminating", "unknown"]
+
+
+class Flag(Enum):
+    """A fact behind a verdict that code acts on. Reasons and messages are for people: any controller can write any."""
+
+    NO_STATUS = auto()
+    """No controller has written a status."""
+    NOT_OBSERVED = auto()
+    """The status is about an older generation."""
+    HAS_FINALIZERS = auto()
+    """Finalizers hold up its deletion."""
+    MISSING = auto()
+    """It is needed, and does not exist."""
+    GONE = auto()
+    """It was deleted, as was wanted."""
+    BY_USER = auto()
+    """A user's rule gave the verdict, so that no guess corrects it."""
+    IGNORED = auto()
+    """A user's rule says to pass it over."""
+    OUT_OF_MEMORY = auto()
+    """A container was killed for the memory that it used."""
+
+
+class Container(NamedTuple):
+    """The container that a pod's verdict is about."""
+
+    name: str
+    previous: bool = False
+    """True if the run that matters is the one before the current one."""
+
+
+class Options(NamedTuple):
+    """How a rule is to judge; `health` describes each."""
+
+    steady: bool = False
+    now: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +56,20 @@ class Health:
     message: str = ""
     failure: Cause | None = None
     """Set exactly when the verdict is `failing`."""
+    _flags: frozenset[Flag] = field(default=frozenset(), kw_only=True, repr=False, compare=False)
+    _container: Container | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+
+def flags_of(state: Health) -> frozenset[Flag]:
+    """Return the facts behind a verdict. They are not public."""
+    return state._flags
+
+
+def container_of(state: Health) -> Container | None:
+    """Return the container whose log may explain a pod's verdict."""
+    return state._container
+
+
+def flagged(state: Health, *flags: Flag, container: Container | None = None) -> Health:
+    """Return `state` with more flags, and with the container whose log may explain it."""
+    return replace(state, _flags=state._flags.union(flags), _container=container or state._container)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from upwell.diagnose.walk.scope import OPERATOR
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.manifests.resources import ANY, Target, Targets
 from upwell.objects.kinds import GroupKind
@@ -16,20 +17,6 @@ RBAC_GROUP = "rbac.authorization.k8s.io"
 _VERB_ORDER = ("get", "list", "watch", "create", "update", "patch", "delete", *sorted(CHECKED_VERBS))
 _RECORDED_EVENTS = Target("events.k8s.io", "events")
 _READ_EVENTS = Target("", "events")
-_POD: dict[str, tuple[str, ...]] = {"v1/Pod": ("list",)}
-_FETCH = ("get", "list")
-# What the runtime reads below an unready object of a built-in kind, to find the root cause.
-_BELOW: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
-    ("", "Pod"): {"v1/PersistentVolumeClaim": _FETCH},
-    ("", "ReplicationController"): _POD,
-    ("apps", "DaemonSet"): _POD,
-    ("apps", "Deployment"): {"apps/v1/ReplicaSet": _FETCH},
-    ("apps", "ReplicaSet"): _POD,
-    ("apps", "StatefulSet"): _POD | {"v1/Service": ("get",)},
-    ("batch", "CronJob"): {"batch/v1/Job": _FETCH},
-    ("batch", "Job"): _POD,
-    ("networking.k8s.io", "Ingress"): {"v1/Service": _FETCH},
-}
 
 
 class Grant(NamedTuple):
@@ -118,7 +105,7 @@ def _to_look_below(kind: str, targets: Targets, keep_the_contract: set[GroupKind
         return
     target = targets[kind]
     yield _on_events(_READ_EVENTS, "list", about=target)
-    for (group, name), lower in _BELOW.items():
+    for (group, name), lower in OPERATOR.rights.items():
         if key == (group, name) or (key is None and target.group == group):
             for below, verbs in lower.items():
                 yield from (Grant(targets[below], verb) for verb in verbs)

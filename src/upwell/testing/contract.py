@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec.structs import replace
 
-from upwell.diagnose.edges.owners import OwnerIndex
 from upwell.diagnose.lint.checker import Checker
 from upwell.diagnose.lint.live import decode_version
 from upwell.diagnose.lint.rules import Breach, Rule
+from upwell.diagnose.sources.owners import OwnerIndex
 from upwell.healthcheck import follows_contract, health
 from upwell.kube import ApiResource, Client, Config, KindNotServed
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Resumed, Synced, follow

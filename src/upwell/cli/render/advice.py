@@ -1,20 +1,18 @@
 """The obvious next command, where there is one."""
 
-import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of
+from upwell.diagnose.edges.owners import blocks_update
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
-from upwell.diagnose.walk.remarks import blocks_update
+from upwell.healthcheck.verdict import Flag
 from upwell.model.kind import english_plural
 from upwell.status.cause import ObjectRef
 
 _MAX_COMMANDS = 3
-_CONTAINER = re.compile(r'container "([a-z0-9-]+)"')
 _REFUSALS = frozenset({"Forbidden", "Invalid", "KindNotServed", "NamespaceNotFound", "NotFound"})
-_LOGS_TELL = ("ContainersNotReady", "Error", "OOMKilled", "Unhealthy")
 
 
 def next_commands(diagnosis: Diagnosis, flags: Sequence[str] = ()) -> list[str]:
@@ -46,11 +44,10 @@ def _steps(culprit: Finding) -> Iterator[list[str]]:
         if blocks_update(finding):
             yield ["delete", *_named(finding.object)]
             return
-    ref, reason = culprit.object, culprit.reason
-    if ref.kind == "Pod" and (reason == "CrashLoopBackOff" or reason in _LOGS_TELL):
-        container = _CONTAINER.search(culprit.message)
-        previous = ["--previous"] if reason == "CrashLoopBackOff" else []
-        yield ["logs", ref.name, *(["-c", container[1]] if container else ()), *previous, *_in(ref.namespace)]
+    ref = culprit.object
+    if container := culprit.container:
+        previous = ["--previous"] if container.previous else []
+        yield ["logs", ref.name, "-c", container.name, *previous, *_in(ref.namespace)]
     elif words := _step(culprit):
         yield words
 
@@ -70,7 +67,7 @@ def _step(culprit: Finding) -> list[str]:
     if culprit.verdict == "suspended" and (ref.group, ref.kind) == ("apps", "Deployment"):
         return ["rollout", "resume", *_named(ref)]
     if not culprit.obj and not culprit.stored:
-        return ["get", _kind(ref), *_in(ref.namespace)] if reason == "NotFound" else []
+        return ["get", _kind(ref), *_in(ref.namespace)] if Flag.MISSING in culprit.flags else []
     # A refused create has left nothing to describe.
     return [] if not culprit.obj and reason in _REFUSALS else ["describe", *_named(ref)]
 

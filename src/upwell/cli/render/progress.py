@@ -15,6 +15,7 @@ from upwell.cli.render.terminal import STYLES, line, make_console, wrapped, writ
 from upwell.cli.render.wording import duration, without_echo
 from upwell.diagnose.diagnosis import top_of
 from upwell.diagnose.wait.loop import Progress, WaitOutcome, WaitResult
+from upwell.healthcheck.verdict import Flag
 from upwell.status.cause import ObjectRef
 
 EXIT_CODES: dict[WaitOutcome, int] = {"reached": 0, "failed": 1, "timed-out": 3, "suspended": 3}
@@ -98,7 +99,7 @@ def _change(progress: Progress) -> Text:
     text = line((str(diagnosis.object), "bold"), " ")
     if progress.error:
         return text + line(("cannot be read", "yellow"), f", trying again: {progress.error.message}")
-    state = "gone" if diagnosis.verdict == "ready" and top_of(diagnosis).reason == "Deleted" else diagnosis.verdict
+    state = "gone" if Flag.GONE in top_of(diagnosis).flags else diagnosis.verdict
     text += line((state, STYLES[diagnosis.verdict]))
     if causes := diagnosis.root_causes or diagnosis.hidden:
         cause, others = causes[0], sum(each.count for each in causes) - 1

@@ -13,6 +13,7 @@ from upwell.cli.render.wording import clause, elsewhere, headline, without_echo
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
+from upwell.healthcheck.verdict import Flag
 
 MAX_CAUSES = 10
 MAX_IN_FULL = 10
@@ -137,7 +138,7 @@ def mark(verdict: str) -> str:
 
 def _notes(finding: Finding, culprit: Finding) -> list[str]:
     """An ancestor's Warnings are symptoms, but what it is blocking is worth knowing."""
-    return [note for note in finding.notes if finding is culprit or not note.startswith("Warning ")]
+    return [*finding.warnings, *finding.notes] if finding is culprit else finding.notes
 
 
 def _says_nothing_new(finding: Finding, parent: Finding) -> bool:
@@ -178,7 +179,7 @@ def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
 def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
     counts = Counter(each.verdict for each in diagnoses)
     if set(counts) == {"ready"}:
-        state = "gone" if top_of(diagnoses[0]).reason == "Deleted" else "ready"
+        state = "gone" if Flag.GONE in top_of(diagnoses[0]).flags else "ready"
         return line((f"All {len(diagnoses):,} objects are {state}.", "green"))
     parts = (line((f"{count:,} {verdict}", STYLES[verdict])) for verdict, count in counts.items())
     return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + "."

@@ -5,7 +5,7 @@ from rich.text import Text
 from upwell.cli.render.terminal import STYLES, line
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import Finding
-from upwell.healthcheck.verdict import Verdict
+from upwell.healthcheck.verdict import Flag, Verdict
 from upwell.status.cause import ObjectRef
 
 _STATES: dict[Verdict, str] = {
@@ -41,10 +41,11 @@ _BUILT_IN_MEANINGS = {
     "Unhealthy": "fails its health check",
     "Unschedulable": "cannot be placed on any node",
 }
-_MEANINGS = {
-    "FinalizersPending": "waits for a finalizer",
-    "GenerationNotObserved": "has a change that its controller has not picked up",
-    "NoStatus": "has not been picked up by a controller",
+_FLAG_MEANINGS = {
+    Flag.MISSING: "does not exist",
+    Flag.HAS_FINALIZERS: "waits for a finalizer",
+    Flag.NOT_OBSERVED: "has a change that its controller has not picked up",
+    Flag.NO_STATUS: "has not been picked up by a controller",
 }
 
 
@@ -100,7 +101,7 @@ def _and_more(culprit: Finding) -> str:
 
 
 def _state(diagnosis: Diagnosis) -> str:
-    if diagnosis.verdict == "ready" and top_of(diagnosis).reason == "Deleted":
+    if Flag.GONE in top_of(diagnosis).flags:
         return "is gone"
     if diagnosis.verdict == "ready" and diagnosis.hidden:
         return "says that it is ready"
@@ -108,12 +109,10 @@ def _state(diagnosis: Diagnosis) -> str:
 
 
 def _meaning(culprit: Finding) -> str:
-    if culprit.reason == "NotFound" and not culprit.obj and not culprit.stored:
-        return "does not exist"
-    if culprit.reason == "FinalizersPending" and "finalizer" not in culprit.message:
-        return ""
-    if culprit.reason == "CrashLoopBackOff" and culprit.message.startswith("OOMKilled"):
+    if flagged := next((meaning for flag, meaning in _FLAG_MEANINGS.items() if flag in culprit.flags), ""):
+        return flagged
+    if culprit.reason == "CrashLoopBackOff" and Flag.OUT_OF_MEMORY in culprit.flags:
         return "keeps running out of memory"
     ref = culprit.object
     built_in = ref.group in ("", "apps", "batch") and ref.kind != "CronJob"  # Its FailedCreate is about Jobs.
-    return _MEANINGS.get(culprit.reason) or (_BUILT_IN_MEANINGS.get(culprit.reason, "") if built_in else "")
+    return _BUILT_IN_MEANINGS.get(culprit.reason, "") if built_in else ""

@@ -1,64 +1,42 @@
 """Owner edges: which objects belong to which, and which of them are only history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from upwell.diagnose.sources.source import POD, Kind
-from upwell.healthcheck import health, is_built_in
-from upwell.objects.fields import Object, count_at, entries_at, group_kind, maps_at, text_at, texts_at, time_at
+from upwell.diagnose.edges.edge import Edge, Walk, of_kind, one_by_one
+from upwell.diagnose.finding import Finding
+from upwell.diagnose.sources.owners import CRON_JOB, DEPLOYMENT, JOB, POD_REPLACERS, STATEFUL_SET
+from upwell.healthcheck import health
+from upwell.objects.fields import Object, count_at, entries_at, group_kind, text_at, time_at
 
-CRON_JOB = ("batch", "CronJob")
-DEPLOYMENT = ("apps", "Deployment")
-STATEFUL_SET = ("apps", "StatefulSet")
-_POD_REPLACERS = {("apps", "ReplicaSet"), STATEFUL_SET, ("apps", "DaemonSet"), ("", "ReplicationController")}
-_CHILD_KINDS = {
-    DEPLOYMENT: Kind("apps/v1", "ReplicaSet"),
-    CRON_JOB: Kind("batch/v1", "Job"),
-    ("batch", "Job"): POD,
-    **dict.fromkeys(_POD_REPLACERS, POD),
-}
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-def child_kind(owner: Object) -> Kind | None:
-    """Return the kind that a built-in workload creates."""
-    return _CHILD_KINDS.get(group_kind(owner))
+async def _follow_owned(walk: Walk, level: Sequence[Finding]) -> None:
+    for owner, children in zip(level, await walk.reader.owned([each.obj for each in level]), strict=True):
+        walk.graph.add_all(owner, without_history(owner.obj, children, owner_fails=owner.verdict == "failing"))
 
 
-def may_own_anything(owner: Object) -> bool:
-    """Whether finding what `owner` waits for takes a look at every kind."""
-    if is_built_in(owner):
-        return not child_kind(owner) and "foregroundDeletion" in texts_at(owner, "metadata", "finalizers")
-    return True
+async def _follow_leaving_pods(walk: Walk, deployment: Finding) -> None:
+    """A Recreate waits for the old pods to go, and their ReplicaSet has already stopped counting them."""
+    recreates = text_at(deployment.obj, "spec", "strategy", "type") == "Recreate"
+    if recreates and all(each.verdict == "ready" for each in deployment.below):
+        emptied = [each.obj for each in deployment.below if count_at(each.obj, "spec", "replicas", default=1) == 0]
+        pods = [pod for pods in await walk.reader.owned(emptied) for pod in pods]
+        walk.graph.add_all(deployment, [pod for pod in pods if text_at(pod, "metadata", "deletionTimestamp")])
 
 
-class OwnerIndex:
-    """Finds objects by their owner: by uid, and by kind and name only where one side has no uid."""
+async def _note_blocked_update(walk: Walk, pod: Finding) -> None:
+    pod.notes.append(f"the StatefulSet's newer revision is waiting behind this pod: delete pod {pod.object.name}")
 
-    def __init__(self, objects: Iterable[Object]) -> None:
-        # By namespace within each key: a cluster has the same names in many namespaces.
-        self._children: dict[tuple[str, ...], dict[str, list[Object]]] = {}
-        self.kinds: set[str] = set()
-        """The kinds that own anything."""
-        for obj in objects:
-            for owner in maps_at(obj, "metadata", "ownerReferences"):
-                uid, named = text_at(owner, "uid"), (text_at(owner, "kind"), text_at(owner, "name"))
-                namespace = text_at(obj, "metadata", "namespace")
-                self.kinds.add(named[0])
-                for key in (("named", *named), ("uid", uid) if uid else ("only named", *named)):
-                    self._children.setdefault(key, {}).setdefault(namespace, []).append(obj)
 
-    def owned_by(self, owner: Object) -> list[Object]:
-        """Return the objects whose `ownerReferences` name `owner`."""
-        uid, namespace = text_at(owner, "metadata", "uid"), text_at(owner, "metadata", "namespace")
-        named = text_at(owner, "kind"), text_at(owner, "metadata", "name")
-        found = []
-        for key in (("uid", uid), ("only named", *named)) if uid else (("named", *named),):
-            if children := self._children.get(key):
-                found += [
-                    obj for each in ((namespace, "") if namespace else children) for obj in children.get(each, ())
-                ]
-        return found
+def blocks_update(pod: Finding) -> bool:
+    """Whether `pod` fails at a revision that its StatefulSet has left: the controller never replaces such a pod."""
+    if not pod.parent or pod.verdict != "failing" or group_kind(pod.parent.obj) != STATEFUL_SET:
+        return False
+    revision = text_at(pod.obj, "metadata", "labels", "controller-revision-hash")
+    wanted = text_at(pod.parent.obj, "status", "updateRevision")
+    return pod.kind == ("", "Pod") and bool(revision and wanted) and revision != wanted
 
 
 def without_history(owner: Object, children: Sequence[Object], *, owner_fails: bool) -> Sequence[Object]:
@@ -70,7 +48,7 @@ def without_history(owner: Object, children: Sequence[Object], *, owner_fails: b
         return _current_replica_sets(owner, children)
     if kind == CRON_JOB:
         return [max(children, key=_age_order)]
-    if kind in _POD_REPLACERS:
+    if kind in POD_REPLACERS:
         return _without_replaced_pods(owner, children, owner_fails)
     return _without_old_revisions(owner, children)
 
@@ -118,3 +96,16 @@ def _created(obj: Object) -> datetime:
 
 def _age_order(obj: Object) -> tuple[datetime, str]:
     return _created(obj), text_at(obj, "metadata", "name")
+
+
+OWNED = Edge(
+    lambda _: True,
+    _follow_owned,
+    {
+        DEPLOYMENT: {"apps/v1/ReplicaSet": ("get", "list")},
+        CRON_JOB: {"batch/v1/Job": ("get", "list")},
+        **{kind: {"v1/Pod": ("list",)} for kind in (*sorted(POD_REPLACERS), JOB)},
+    },
+)
+LEAVING_PODS = Edge(of_kind(DEPLOYMENT), one_by_one(_follow_leaving_pods))
+BLOCKED_UPDATE = Edge(blocks_update, one_by_one(_note_blocked_update))

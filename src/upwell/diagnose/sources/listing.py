@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from upwell.diagnose.sources.live import LiveReader, LiveSource
 from upwell.diagnose.sources.snapshot import Snapshot
-from upwell.diagnose.sources.source import POD, Address, Reader, Unseen
+from upwell.diagnose.sources.source import POD, Address, Kind, Reader, Unseen
 from upwell.objects.fields import Object, text_at
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ class Census(LiveSource):
 
     snapshot: Snapshot
     unseen: Collection[Unseen]
+    listed: Collection[tuple[str, str]]
+    """The kinds of which `snapshot` holds every object."""
 
     def __init__(self, client: "Client", namespace: str | None) -> None:
         super().__init__(client, max_age=math.inf)
@@ -33,9 +35,10 @@ class Census(LiveSource):
         lists = await asyncio.gather(*(reader.listed(kind, namespace) for kind in kinds))
         census.snapshot = Snapshot(obj for objects in lists for obj in objects or ())
         census.unseen = reader.unseen
+        census.listed = {(kind.group, kind.name) for kind, each in zip(kinds, lists, strict=True) if each is not None}
         return census
 
-    def reader(self, *, confined: bool = False) -> Reader:
+    def reader(self) -> Reader:
         """Return a view for one walk."""
         return _CensusReader(self)
 
@@ -63,5 +66,11 @@ class _CensusReader(LiveReader):
             return self._census.snapshot.pods(namespace, selector)
         return await super().pods(namespace, selector)
 
-    def _covers(self, namespace: str) -> bool:
+    async def select(self, kind: Kind, namespace: str | None, *, labels: str = "") -> list[Object] | None:
+        listed = (kind.group, kind.name) in self._census.listed
+        if listed and (self._covers(namespace) if kind.namespaced else self._census.namespace is None):
+            return self._census.snapshot.select(kind, namespace, labels)
+        return await super().select(kind, namespace, labels=labels)
+
+    def _covers(self, namespace: str | None) -> bool:
         return self._census.namespace in (None, namespace)

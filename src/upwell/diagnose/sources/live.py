@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from upwell.diagnose.edges.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.answers import Answers
-from upwell.diagnose.sources.schemas import declares_status
+from upwell.diagnose.sources.events import EventIndex
+from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.source import CLAIM, EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
-from upwell.diagnose.walk.events import EventIndex
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.kube.errors import ApiError, KindNotServed, unreadable
 from upwell.kube.resources import ApiResource
@@ -52,9 +51,9 @@ class LiveSource:
         self._slots = asyncio.Semaphore(_PARALLEL_REQUESTS)
         self._discovered_at: float | None = None
 
-    def reader(self, *, confined: bool = False) -> Reader:
+    def reader(self) -> Reader:
         """Return a view for one walk."""
-        return LiveReader(self, confined=confined)
+        return LiveReader(self)
 
     async def ask(self, question: Hashable, ask: Callable[[], Awaitable[_T]], *, sweep: bool = False) -> _T | ApiError:
         """Return the answer to a request, which may be one that another walk got."""
@@ -94,10 +93,9 @@ class LiveReader:
 
     absent: Collection[Unseen] = ()
 
-    def __init__(self, source: LiveSource, *, confined: bool = False) -> None:
+    def __init__(self, source: LiveSource) -> None:
         self._source = source
         self._client = source.client
-        self._confined = confined
         self._answers = Answers()
         self._catalog: Catalog | None = None
         self._unseen: dict[tuple[str, str], Unseen] = {}
@@ -131,20 +129,12 @@ class LiveReader:
         parts = await asyncio.gather(*(self._fetch_kind(*place, names) for place, names in wanted.items()))
         return {address: obj for part in parts for address, obj in part.items()}
 
-    async def events(self, objects: Sequence[Object]) -> list[list[Object]]:
-        found = []
-        for obj in objects:
+    async def events(self, namespace: str, fields: str) -> EventIndex:
+        async def index() -> EventIndex:
             # Core v1, since the stock `view` role is refused events.k8s.io.
-            namespace = text_at(obj, "metadata", "namespace") or "default"
-            events = await self._events(obj, namespace, "type=Warning")
-            if any(event.get("reason") == "FailedCreate" for event in events):
-                events += await self._events(
-                    obj, namespace, f"reason=SuccessfulCreate,involvedObject.kind={obj['kind']}"
-                )
-            if not self._confined and obj.get("kind") == CLAIM.name:
-                events += await self._events(obj, namespace, f"type=Normal,involvedObject.kind={CLAIM.name}")
-            found.append(events)
-        return found
+            return EventIndex(await self._client.list(_name(EVENT), namespace=namespace, fields=fields))
+
+        return await self._read(EVENT, namespace, ("events", namespace, fields), index) or EventIndex(())
 
     async def pods(self, namespace: str, selector: str) -> list[Object] | None:
         return await self.listed(POD, namespace, labels=selector)
@@ -156,19 +146,25 @@ class LiveReader:
         )
         return [obj for objects in lists for obj in objects or ()]
 
-    async def expects_status(self, obj: Object) -> bool:
-        kind = Kind(text_at(obj, "apiVersion"), text_at(obj, "kind"))
-        resource = await self._read(kind, None, ("kind", kind), lambda: self._client.resolve(_name(kind)))
-        if resource is None:
-            return True
-        has_subresource = "status" in resource.subresources
-        if self._confined and not has_subresource:
-            return False
+    async def select(self, kind: Kind, namespace: str | None, *, labels: str = "") -> list[Object] | None:
+        bare = (kind.group, kind.name) in _NEVER_LISTED
+        found = await self._ask(
+            ("list", kind, namespace, labels, bare),
+            lambda: self._list(kind, namespace, labels=labels, metadata_only=bare),
+        )
+        return None if isinstance(found, ApiError) else found
+
+    async def definition(self, obj: Object) -> Object | None:
+        if not (resource := await self._resource_of(obj)):
+            return None
         name = f"{resource.plural}.{resource.group}"
         definition = await self._ask(("definition", name), lambda: self._client.get(_name(_DEFINITION), name))
         # Few may read definitions, and discovery is a fair guide without them: so a refusal is not worth a mention.
-        declared = declares_status(definition) if isinstance(definition, dict) else None
-        return has_subresource if declared is None else declared
+        return definition if isinstance(definition, dict) else None
+
+    async def serves_status(self, obj: Object) -> bool | None:
+        resource = await self._resource_of(obj)
+        return "status" in resource.subresources if resource else None
 
     async def listable(self, *, namespaced_only: bool, status_only: bool) -> list[Kind]:
         """Return the kinds that a look at everything covers. Secrets are never among them."""
@@ -194,6 +190,10 @@ class LiveReader:
             ("list", kind, namespace, labels, metadata_only),
             lambda: self._list(kind, namespace, labels=labels, metadata_only=metadata_only),
         )
+
+    async def _resource_of(self, obj: Object) -> ApiResource | None:
+        kind = Kind(text_at(obj, "apiVersion"), text_at(obj, "kind"))
+        return await self._read(kind, None, ("kind", kind), lambda: self._client.resolve(_name(kind)))
 
     async def _children(self, owner: Object) -> Sequence[Object | Address]:
         namespace = text_at(owner, "metadata", "namespace") or None
@@ -248,7 +248,7 @@ class LiveReader:
         async def get() -> Object | None:
             resource = await self._client.resolve(_name(kind))
             if resource.namespaced != kind.namespaced:
-                return None  # The scope was a guess, and a confined walk must not leave its namespace on one.
+                return None  # The scope was a guess, and an operator's walk must not leave its namespace on one.
             if kind_of(resource).has_status:
                 return await self._client.get(resource, name, namespace=namespace) or {}
             return await self._get_metadata(resource, namespace, name)
@@ -267,13 +267,6 @@ class LiveReader:
                 raise
             return {}
         return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-
-    async def _events(self, obj: Object, namespace: str, fields: str) -> list[Object]:
-        async def index() -> EventIndex:
-            return EventIndex(await self._client.list(_name(EVENT), namespace=namespace, fields=fields))
-
-        events = await self._read(EVENT, namespace, ("events", namespace, fields), index)
-        return events.about(obj) if events else []
 
     async def _list(
         self, kind: Kind, namespace: str | None, *, labels: str = "", metadata_only: bool = False

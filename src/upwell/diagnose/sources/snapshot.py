@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from upwell.diagnose.edges.owners import OwnerIndex, child_kind, may_own_anything
-from upwell.diagnose.sources.schemas import declares_status
+from upwell.diagnose.sources.events import EventIndex, last_seen
+from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
-from upwell.diagnose.walk.events import EventIndex, last_seen
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.objects.fields import Object, entries_at, group_kind, map_at, text_at
 from upwell.objects.selectors import parse_selector
@@ -24,6 +23,7 @@ class Snapshot:
         self._events: list[Object] = []
         kinds: dict[tuple[str, str], Kind] = {}
         self._held: set[tuple[str, str]] = set()
+        self._label_indexes: dict[tuple[str, str, str | None], dict[tuple[str, str], list[Object]]] = {}
         for obj in objects:
             group, kind = named = group_kind(obj)
             metadata = map_at(obj, "metadata")
@@ -43,7 +43,7 @@ class Snapshot:
         """Everything but the Events."""
         return self._by_key.values()
 
-    def reader(self, *, confined: bool = False) -> Reader:
+    def reader(self) -> Reader:
         """Return a view for one walk."""
         return _SnapshotReader(self)
 
@@ -55,6 +55,10 @@ class Snapshot:
         """Whether there is any object of `kind` in `namespace`."""
         return (kind.name, namespace) in self._held
 
+    def holds_any(self, kind: Kind, namespace: str | None) -> bool:
+        """Like `holds`, for exactly this group, and in any namespace if that is None."""
+        return (kind.group, kind.name, namespace) in self._by_kind
+
     def owned_by(self, owner: Object) -> list[Object]:
         """Return the children of `owner` that a walk follows."""
         if kind := child_kind(owner):
@@ -63,15 +67,19 @@ class Snapshot:
 
     def pods(self, namespace: str, selector: str) -> list[Object]:
         """Return the pods in `namespace` that match `selector`."""
-        requirements = parse_selector(selector)
+        return self.select(POD, namespace, selector)
+
+    def select(self, kind: Kind, namespace: str | None, selector: str) -> list[Object]:
+        """Return the objects of `kind` that match `selector`, in `namespace` or in all."""
+        by_label, requirements = self._by_label(kind, namespace), parse_selector(selector)
         narrowed = [
-            [self._pods_by_label.get((namespace, each.key, value), []) for value in each.values]
+            [by_label.get((each.key, value), []) for value in each.values]
             for each in requirements
             if each.wanted and each.values
         ]
-        fewest = min(narrowed, key=lambda lists: sum(map(len, lists)), default=None)
-        pods = self._pods_by_label.get((namespace, "", ""), []) if fewest is None else [p for ps in fewest for p in ps]
-        return [pod for pod in pods if all(each.holds(map_at(pod, "metadata", "labels")) for each in requirements)]
+        fewest = min(narrowed, key=lambda lists: sum(map(len, lists)), default=[by_label.get(("", ""), [])])
+        found = (obj for objects in fewest for obj in objects)
+        return [obj for obj in found if all(each.holds(map_at(obj, "metadata", "labels")) for each in requirements)]
 
     @cached_property
     def owners(self) -> OwnerIndex:
@@ -97,22 +105,30 @@ class Snapshot:
         return found
 
     @cached_property
-    def kinds_without_status(self) -> Collection[tuple[str, str]]:
-        """The kinds whose definitions are here and declare no status."""
+    def definitions(self) -> Mapping[tuple[str, str], Object]:
+        """The CustomResourceDefinitions, by the group and kind that they define."""
         return {
-            (text_at(obj, "spec", "group"), text_at(obj, "spec", "names", "kind"))
+            (text_at(obj, "spec", "group"), text_at(obj, "spec", "names", "kind")): obj
             for (_, kind, _, _), obj in self._by_key.items()
-            if kind == "CustomResourceDefinition" and declares_status(obj) is False
+            if kind == "CustomResourceDefinition"
         }
 
     @cached_property
-    def _pods_by_label(self) -> Mapping[tuple[str, str, str], list[Object]]:
-        found: dict[tuple[str, str, str], list[Object]] = {}
+    def _by_kind(self) -> Mapping[tuple[str, str, str | None], list[Object]]:
+        found: dict[tuple[str, str, str | None], list[Object]] = {}
         for (group, kind, namespace, _), obj in self._by_key.items():
-            if (group, kind) == ("", "Pod"):
-                for key, value in [("", ""), *entries_at(obj, "metadata", "labels")]:
-                    found.setdefault((namespace, key, str(value)), []).append(obj)
+            for place in (namespace, None):
+                found.setdefault((group, kind, place), []).append(obj)
         return found
+
+    def _by_label(self, kind: Kind, namespace: str | None) -> Mapping[tuple[str, str], list[Object]]:
+        place = kind.group, kind.name, namespace
+        if place not in self._label_indexes:
+            index = self._label_indexes[place] = {}
+            for obj in self._by_kind.get(place, ()):
+                for key, value in [("", ""), *entries_at(obj, "metadata", "labels")]:
+                    index.setdefault((key, str(value)), []).append(obj)
+        return self._label_indexes[place]
 
 
 class _SnapshotReader:
@@ -146,11 +162,9 @@ class _SnapshotReader:
                 self._expect(address.kind, address.namespace or "")
         return found
 
-    async def events(self, objects: Sequence[Object]) -> list[list[Object]]:
-        for obj in objects:
-            if obj.get("kind") != "Namespace":
-                self._expect(EVENT, text_at(obj, "metadata", "namespace") or "default")
-        return [self._snapshot.events.about(obj) for obj in objects]
+    async def events(self, namespace: str, fields: str) -> EventIndex:
+        self._expect(EVENT, namespace)
+        return self._snapshot.events
 
     async def pods(self, namespace: str, selector: str) -> list[Object] | None:
         return self._snapshot.pods(namespace, selector) if self._expect(POD, namespace) else None
@@ -158,8 +172,14 @@ class _SnapshotReader:
     async def contents(self, namespace: str) -> list[Object]:
         return self._snapshot.by_namespace.get(namespace, [])
 
-    async def expects_status(self, obj: Object) -> bool:
-        return group_kind(obj) not in self._snapshot.kinds_without_status
+    async def select(self, kind: Kind, namespace: str | None, *, labels: str = "") -> list[Object] | None:
+        return self._snapshot.select(kind, namespace, labels) if self._snapshot.holds_any(kind, namespace) else None
+
+    async def definition(self, obj: Object) -> Object | None:
+        return self._snapshot.definitions.get(group_kind(obj))
+
+    async def serves_status(self, obj: Object) -> bool | None:
+        return None
 
     def _expect(self, kind: Kind, namespace: str) -> bool:
         """Return whether the dump has any object of `kind` there, and record it as absent if not."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from upwell.diagnose.sources.events import EventIndex
 from upwell.objects.fields import Object
 
 
@@ -85,8 +86,8 @@ class Reader(Protocol):
     async def fetch(self, addresses: Collection[Address]) -> Mapping[Address, Object | None]:
         """Return the objects found. None means proven not to exist; where nothing is known, there is no entry."""
 
-    async def events(self, objects: Sequence[Object]) -> list[list[Object]]:
-        """Return, for each of `objects`, its Warnings and the Events that can show a Warning to be over."""
+    async def events(self, namespace: str, fields: str) -> EventIndex:
+        """Return the Events in `namespace` that match a field selector, and maybe others."""
 
     async def pods(self, namespace: str, selector: str) -> list[Object] | None:
         """Return the pods that match a label selector, or None if that cannot be known."""
@@ -94,12 +95,22 @@ class Reader(Protocol):
     async def contents(self, namespace: str) -> list[Object]:
         """Return everything in a namespace, apart from Events."""
 
-    async def expects_status(self, obj: Object) -> bool:
-        """Return False if the kind of `obj` is known to have no status."""
+    async def select(self, kind: Kind, namespace: str | None, *, labels: str = "") -> list[Object] | None:
+        """Return the objects that match a label selector, or None if that cannot be known.
+
+        This serves a search for more evidence, so what cannot be read is not reported. Of a Secret it gives only the
+        metadata. With no `namespace` it looks in all.
+        """
+
+    async def definition(self, obj: Object) -> Object | None:
+        """Return the CustomResourceDefinition of the kind of `obj`, if it can be read."""
+
+    async def serves_status(self, obj: Object) -> bool | None:
+        """Return whether the kind of `obj` has the subresource `status`, or None if that cannot be known."""
 
 
 class Source(Protocol):
     """A place where objects are."""
 
-    def reader(self, *, confined: bool = False) -> Reader:
-        """Return a view for one walk. A `confined` one spares an operator every request that it can."""
+    def reader(self) -> Reader:
+        """Return a view for one walk."""

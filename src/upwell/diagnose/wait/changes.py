@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from upwell.diagnose.diagnosis import Diagnosis, top_of
-from upwell.diagnose.edges.owners import child_kind
+from upwell.diagnose.sources.owners import child_kind
 from upwell.kube import ApiError, Client
 from upwell.kube.watch import Changed, Deleted, Interrupted, Resumed, Synced, follow
 from upwell.objects.fields import text_at

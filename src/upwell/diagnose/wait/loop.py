@@ -10,14 +10,16 @@ from typing import Any, Literal
 import msgspec
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, lone_diagnosis
+from upwell.diagnose.masking import masked
 from upwell.diagnose.sources.live import LiveSource
 from upwell.diagnose.survey import worst_first
 from upwell.diagnose.targets import Target, connected, locate, parse_target
 from upwell.diagnose.wait.changes import Changes
 from upwell.diagnose.wait.policy import Decision, Policy, Sighting, UntilDeleted, UntilReady
-from upwell.diagnose.walk.ranking import masked
+from upwell.diagnose.walk.scope import USER, Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.errors import SetupError
+from upwell.healthcheck.verdict import Flag
 from upwell.kube import ApiError, ApiResource, Client
 from upwell.kube.errors import unreadable
 from upwell.objects.fields import Object
@@ -96,7 +98,7 @@ async def wait(
     async with connected(client, kubeconfig, context) as client:
         located = dict.fromkeys([await locate(client, each) for each in wanted])
         awaited = [_Awaited(*each, _POLICIES[until](grace)) for each in located]
-        return await _Wait(client, awaited, strict, observer).run(timeout)
+        return await _Wait(client, awaited, USER, strict, observer).run(timeout)
 
 
 async def wait_by(
@@ -104,7 +106,7 @@ async def wait_by(
 ) -> WaitResult:
     """Like `wait`, for one target whose end `policy` decides."""
     awaited = _Awaited(*await locate(client, parse_target(target, None)), policy)
-    return await _Wait(client, [awaited], False, observer).run(timeout)
+    return await _Wait(client, [awaited], USER, False, observer).run(timeout)
 
 
 @dataclass(slots=True)
@@ -120,10 +122,16 @@ class _Awaited:
 
 class _Wait:
     def __init__(
-        self, client: Client, targets: Sequence[_Awaited], strict: bool, observer: Callable[[Progress], None] | None
+        self,
+        client: Client,
+        targets: Sequence[_Awaited],
+        scope: Scope,
+        strict: bool,
+        observer: Callable[[Progress], None] | None,
     ) -> None:
         self._client = client
         self._targets = targets
+        self._scope = scope
         self._strict = strict
         self._observer = observer
         # Under `strict`, success rests on there being no failing child, which an old look cannot show.
@@ -196,9 +204,9 @@ class _Wait:
             target.error = error
         else:
             if obj:
-                diagnosis = await diagnose(obj, self._source, strict=self._strict)
+                diagnosis = await diagnose(obj, self._source, scope=self._scope, strict=self._strict)
             else:
-                diagnosis = lone_diagnosis(target.ref, "progressing", "NotFound", "it does not exist yet")
+                diagnosis = lone_diagnosis(target.ref, "progressing", "NotFound", "it does not exist yet", Flag.MISSING)
             target.decision, target.error = target.policy.decide(Sighting(obj, diagnosis, self._elapsed)), None
         self._report(target)
 

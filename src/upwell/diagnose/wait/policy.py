@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
+from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object, int_at, text_at, value_at
 
 GAP_SECONDS = 10.0  # A crashing container runs briefly between its crashes.
@@ -110,7 +111,7 @@ class UntilDeleted:
         """Return `reached` when the target is gone. Of its failures only those of its deletion count."""
         ref = sighting.diagnosis.object
         if self._presence.has_gone(sighting.obj) or sighting.obj is None:
-            return Decision("reached", lone_diagnosis(ref, "ready", "Deleted", "it is gone"))
+            return Decision("reached", lone_diagnosis(ref, "ready", "Deleted", "it is gone", Flag.GONE))
         if value_at(sighting.obj, "metadata", "deletionTimestamp"):
             return self._grace.decide(sighting)
         return Decision("waiting", lone_diagnosis(ref, "progressing", "NotDeleted", "nobody has deleted it yet"))

@@ -1,27 +1,14 @@
 """From everything that a walk found to the few root causes, and the failure tree that leads to them."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from upwell.diagnose.finding import RANK, Finding
-from upwell.objects.fields import text_at
+from upwell.diagnose.masking import masked
 from upwell.status.cause import Cause
-from upwell.status.text import legal_reason, mask_volatile
-
-_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*[a-z0-9]|[a-z0-9]")
-_IDENTIFIER = re.compile(
-    r"""
-      \b\d{1,3}(\.\d{1,3}){3}(:\d+)?          # an IPv4 address
-    | \[[0-9a-f:]{2,39}\](:\d+)?              # an IPv6 address
-    | \b[0-9a-f]{64}\b                        # a container's id
-    | -[bcdfghjklmnpqrstvwxz24-9]{5}\b        # what generateName appends
-    | \ \(\d+\ restarts?\)
-    """,
-    re.VERBOSE,
-)
+from upwell.status.text import legal_reason
 
 
 def worst_below(top: Finding) -> dict[Finding, int]:
@@ -87,15 +74,6 @@ def failure_tree(top: Finding, leaves: Sequence[Finding]) -> Cause:
         return Cause(object=finding.object, reason="ChildFailed", message=message, terminal=False, causes=causes)
 
     return build(top)
-
-
-def masked(message: str, finding: Finding) -> str:
-    """Return `message` without what differs between objects that have the same fault."""
-    name, node = finding.object.name, text_at(finding.obj, "spec", "nodeName")
-    if (name and name in message) or (node and node in message):
-        # A StatefulSet's claim is named after its pod.
-        message = _NAME.sub(lambda m: "*" if m[0] in (name, node) or m[0].endswith(f"-{name}") else m[0], message)
-    return _IDENTIFIER.sub("", mask_volatile(message))
 
 
 def _groups(findings: list[Finding]) -> list[list[Finding]]:

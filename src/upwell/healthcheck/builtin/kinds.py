@@ -8,7 +8,7 @@ from upwell.healthcheck.builtin import workloads
 from upwell.healthcheck.builtin.pods import judge_pod
 from upwell.healthcheck.constructors import NO_STATUS, READY, failing, progressing
 from upwell.healthcheck.signals import Signal, signal
-from upwell.healthcheck.verdict import Health
+from upwell.healthcheck.verdict import Health, Options
 from upwell.objects.fields import Object, count_at, group_kind, list_at, map_at, text_at, value_at
 
 GroupKind = tuple[str, str]
@@ -25,14 +25,14 @@ def has_no_status(kind: GroupKind) -> bool:
     return kind[0] in _GROUPS_WITHOUT_STATUS or kind in _KINDS_WITHOUT_STATUS
 
 
-def _claim(obj: Object, steady: bool) -> Health:
+def _claim(obj: Object, options: Options) -> Health:
     phase = text_at(obj, "status", "phase")
     if phase == "Lost":
         return failing("Lost", f'its volume "{text_at(obj, "spec", "volumeName")}" is gone', terminal=True)
     return READY if phase == "Bound" else progressing("Pending", "waiting for a volume to be bound")
 
 
-def _volume(obj: Object, steady: bool) -> Health:
+def _volume(obj: Object, options: Options) -> Health:
     phase, message = text_at(obj, "status", "phase"), text_at(obj, "status", "message")
     if phase == "Failed":
         return failing(text_at(obj, "status", "reason"), message or "it could not be reclaimed", terminal=True)
@@ -41,17 +41,17 @@ def _volume(obj: Object, steady: bool) -> Health:
     return progressing("Pending", message or "waiting for the volume to become available")
 
 
-def _service(obj: Object, steady: bool) -> Health:
-    return _load_balanced(obj, steady) if text_at(obj, "spec", "type") == "LoadBalancer" else READY
+def _service(obj: Object, options: Options) -> Health:
+    return _load_balanced(obj, options) if text_at(obj, "spec", "type") == "LoadBalancer" else READY
 
 
-def _load_balanced(obj: Object, steady: bool) -> Health:
+def _load_balanced(obj: Object, options: Options) -> Health:
     if list_at(obj, "status", "loadBalancer", "ingress"):
         return READY
     return progressing("AddressPending", "waiting for a load balancer to give it an address")
 
 
-def _definition(obj: Object, steady: bool) -> Health:
+def _definition(obj: Object, options: Options) -> Health:
     if (names := signal(obj, "NamesAccepted")).holds is False:
         return names.as_failure()
     if (schema := signal(obj, "NonStructuralSchema")).holds:
@@ -59,15 +59,15 @@ def _definition(obj: Object, steady: bool) -> Health:
     return _await(signal(obj, "Established"))
 
 
-def _node(obj: Object, steady: bool) -> Health:
+def _node(obj: Object, options: Options) -> Health:
     return _demand(signal(obj, "Ready"))
 
 
-def _api_service(obj: Object, steady: bool) -> Health:
+def _api_service(obj: Object, options: Options) -> Health:
     return _demand(signal(obj, "Available"))
 
 
-def _autoscaler(obj: Object, steady: bool) -> Health:
+def _autoscaler(obj: Object, options: Options) -> Health:
     holder = _annotated_conditions(obj) or obj
     able = signal(holder, "AbleToScale")
     for each in (able, signal(holder, "ScalingActive")):
@@ -87,18 +87,18 @@ def _annotated_conditions(autoscaler: Object) -> Object | None:
         return None
 
 
-def _disruption_budget(obj: Object, steady: bool) -> Health:
+def _disruption_budget(obj: Object, options: Options) -> Health:
     allowed = signal(obj, "DisruptionAllowed")
     if allowed.holds is False and allowed.reason == "SyncFailed":
         return allowed.as_failure()
     healthy, wanted = count_at(obj, "status", "currentHealthy"), count_at(obj, "status", "desiredHealthy")
     if healthy < wanted:
-        so_far = "" if steady else f" ({healthy} so far)"
+        so_far = "" if options.steady else f" ({healthy} so far)"
         return progressing("InsufficientPods", f"waiting for {wanted} of its pods to be healthy{so_far}")
     return NO_STATUS if not map_at(obj, "status") or (wanted == 0 and workloads.never_observed(obj)) else READY
 
 
-def _signing_request(obj: Object, steady: bool) -> Health:
+def _signing_request(obj: Object, options: Options) -> Health:
     for type in ("Denied", "Failed"):
         if (refused := signal(obj, type)).holds:
             return refused.as_failure()
@@ -107,7 +107,7 @@ def _signing_request(obj: Object, steady: bool) -> Health:
     return progressing("Pending", f"waiting to be {'signed' if signal(obj, 'Approved').holds else 'approved'}")
 
 
-def _attachment(obj: Object, steady: bool) -> Health:
+def _attachment(obj: Object, options: Options) -> Health:
     for key, reason in (("attachError", "AttachError"), ("detachError", "DetachError")):
         if message := text_at(obj, "status", key, "message"):
             return failing(reason, message)
@@ -122,7 +122,7 @@ def _demand(condition: Signal) -> Health:
     return condition.as_failure() if condition.raw and not condition.holds else _await(condition)
 
 
-RULES: dict[GroupKind, Callable[[Object, bool], Health]] = {
+RULES: dict[GroupKind, Callable[[Object, Options], Health]] = {
     ("", "Node"): _node,
     ("", "PersistentVolume"): _volume,
     ("", "PersistentVolumeClaim"): _claim,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from upwell.healthcheck.constructors import READY, failing, joined, progressing
 from upwell.healthcheck.signals import signal, truth
-from upwell.healthcheck.verdict import Health
+from upwell.healthcheck.verdict import Container, Flag, Health, Options, flagged
 from upwell.objects.fields import Object, count_at, int_at, map_at, maps_at, text_at, time_at
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
@@ -15,6 +15,7 @@ _CRASH_LOOP = "CrashLoopBackOff"
 
 class _Container(NamedTuple):
     label: str
+    is_init: bool
     image: str
     restart_policy: str
     status: Object
@@ -23,8 +24,9 @@ class _Container(NamedTuple):
         return self.restart_policy == "Always" or (self.restart_policy == "OnFailure" and _failed(ended))
 
 
-def judge_pod(pod: Object, steady: bool) -> Health:
+def judge_pod(pod: Object, options: Options) -> Health:
     """Return the verdict on a Pod."""
+    steady = options.steady
     phase = text_at(pod, "status", "phase")
     if phase == "Succeeded" or (phase == "Running" and signal(pod, "Ready").holds):
         return READY
@@ -51,7 +53,13 @@ def _containers(pod: Object) -> Iterator[_Container]:
             name = text_at(status, "name")
             spec = by_name.get(name)
             image = text_at(spec, "image") or text_at(status, "image")
-            yield _Container(f'{noun} "{name}"', image, text_at(spec, "restartPolicy") or default_policy, status)
+            yield _Container(
+                f'{noun} "{name}"',
+                specs == "initContainers",
+                image,
+                text_at(spec, "restartPolicy") or default_policy,
+                status,
+            )
 
 
 def _failed_pod(pod: Object, containers: list[_Container], steady: bool) -> Health:
@@ -60,7 +68,7 @@ def _failed_pod(pod: Object, containers: list[_Container], steady: bool) -> Heal
         if _failed(ended := map_at(container.status, "state", "terminated")):
             how = _termination(ended, f"{container.label} failed", steady)
             message = f"{message.strip()} ({how})" if message else how
-            return failing(reason or text_at(ended, "reason"), message, terminal=True)
+            return _about(container, ended, failing(reason or text_at(ended, "reason"), message, terminal=True))
     return failing(reason, message or "the pod has failed", terminal=True)
 
 
@@ -96,7 +104,8 @@ def _exit_fault(pod: Object, container: _Container, steady: bool) -> Health | No
     if steady and ended and container.restarts_after(ended) and (_failed(ended) or last):
         return _crash_loop(container, ended, steady)
     if _failed(ended):
-        return failing(text_at(ended, "reason") or "Error", _termination(ended, f"{container.label} failed", steady))
+        how = _termination(ended, f"{container.label} failed", steady)
+        return _about(container, ended, failing(text_at(ended, "reason") or "Error", how))
     if steady and not ended and last and container.restarts_after(last) and _unready_since_restart(pod, container):
         return _crash_loop(container, last, steady)
     return None
@@ -115,7 +124,13 @@ def _crash_loop(container: _Container, ended: Object, steady: bool) -> Health:
     what = f"{container.label} keeps {'crashing' if _failed(ended) or not ended else 'exiting'}"
     if not steady and (restarts := count_at(container.status, "restartCount")):
         what += f" ({restarts} restart{'s' * (restarts != 1)})"
-    return failing(_CRASH_LOOP, _termination(ended, what, steady))
+    return _about(container, ended, failing(_CRASH_LOOP, _termination(ended, what, steady)))
+
+
+def _about(container: _Container, ended: Object, state: Health) -> Health:
+    flags = [Flag.OUT_OF_MEMORY] if text_at(ended, "reason") == "OOMKilled" else []
+    previous = not map_at(container.status, "state", "terminated")
+    return flagged(state, *flags, container=Container(text_at(container.status, "name"), previous))
 
 
 def _termination(ended: Object, what: str, steady: bool) -> str:
@@ -136,8 +151,9 @@ def _starting(pod: Object, containers: list[_Container]) -> Health:
         if reason := text_at(container.status, "state", "waiting", "reason"):
             return progressing(reason, f"{container.label} has not started yet")
         if map_at(container.status, "state", "running") and not truth(container.status.get("ready")):
-            state = "is still running" if container.label.startswith("init") else "is running, but is not ready"
-            return progressing("ContainersNotReady", f"{container.label} {state}")
+            state = "is still running" if container.is_init else "is running, but is not ready"
+            waits = progressing("ContainersNotReady", f"{container.label} {state}")
+            return flagged(waits, container=Container(text_at(container.status, "name")))
     ready = signal(pod, "Ready")
     if ready.holds is False:
         return ready.as_progress()

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from upwell.diagnose.sources.live import LiveSource
+from upwell.diagnose.walk.scope import OPERATOR
 from upwell.diagnose.walk.walker import diagnose
 from upwell.healthcheck import follows_contract, health, is_built_in
 from upwell.healthcheck.verdict import Health
@@ -103,7 +104,7 @@ class Judge:
         own = health(obj, steady=True)
         if own.verdict == "ready":
             return own
-        diagnosis = await diagnose(obj, self._source, confined=True)
+        diagnosis = await diagnose(obj, self._source, scope=OPERATOR)
         # Below a custom kind the walk tries every kind, and refusals are to be expected.
         refusals = [unseen.message for unseen in diagnosis.unseen if unseen.reason == "Forbidden" and is_built_in(obj)]
         for refusal in refusals:

@@ -1,9 +1,11 @@
 """The findings of one walk as they grow: each object once, without cycles, and within the limits."""
 
+from collections.abc import Callable, Iterable
+
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
-from upwell.healthcheck import follows_contract, health, is_built_in
-from upwell.healthcheck.verdict import Health
+from upwell.healthcheck import follows_contract, is_built_in
+from upwell.healthcheck.verdict import Flag, Health, container_of, flags_of
 from upwell.objects.fields import Object, text_at
 from upwell.status.bounds import MAX_LEVELS as MAX_STORED_LEVELS
 from upwell.status.bounds import bound
@@ -25,14 +27,15 @@ def identity(obj: Object) -> Identity:
 
 def says_nothing(state: Health | Finding) -> bool:
     """Whether an object has no status, or none that can be read."""
-    return state.verdict == "unknown" or state.reason == "NoStatus"
+    flags = state.flags if isinstance(state, Finding) else flags_of(state)
+    return state.verdict == "unknown" or Flag.NO_STATUS in flags
 
 
 class Graph:
     """Judges objects as they are added, and hands out those that are still to be looked below."""
 
-    def __init__(self, target: Object, *, steady: bool) -> None:
-        self._steady = steady
+    def __init__(self, target: Object, judge: Callable[[Object], Health]) -> None:
+        self._judge = judge
         self._known: dict[Identity, Finding] = {}
         self._judged: dict[int, tuple[Object, Health]] = {}  # Holding the object keeps its id from being reused.
         self._unready = 0
@@ -43,7 +46,7 @@ class Graph:
     def judge(self, obj: Object) -> Health:
         """Return the verdict on `obj` alone."""
         if id(obj) not in self._judged:
-            self._judged[id(obj)] = obj, health(obj, steady=self._steady)
+            self._judged[id(obj)] = obj, self._judge(obj)
         return self._judged[id(obj)][1]
 
     def take_fresh(self) -> list[Finding]:
@@ -68,16 +71,21 @@ class Graph:
             self._unready += 1
             parent.below.append(self._create(obj, state, parent))
 
+    def add_all(self, parent: Finding, objects: Iterable[Object]) -> None:
+        """Put `objects` below `parent`, in an order that does not depend on the source."""
+        for obj in sorted(objects, key=lambda each: (text_at(each, "kind"), text_at(each, "metadata", "name"))):
+            self.add(parent, obj)
+
     def deepen(self, leaf: Finding, obj: Object) -> None:
         """Go on from a leaf of a stored tree, now that its object has been read."""
         state = self.judge(obj)
         if identity(obj) in self._known or state.verdict in ("ready", "suspended"):
             return
-        if state.reason == "GenerationNotObserved" or leaf.depth >= MAX_LEVELS or self._unready >= MAX_OBJECTS:
+        if Flag.NOT_OBSERVED in flags_of(state) or leaf.depth >= MAX_LEVELS or self._unready >= MAX_OBJECTS:
             return
         self._unready += 1
         self._known[identity(obj)] = leaf
-        leaf.obj = obj
+        leaf.obj, leaf.flags, leaf.container = obj, flags_of(state), container_of(state)
         if state.failure and (failure := _rooted_at(leaf.object, state.failure)).causes:
             self._graft(leaf, failure)
         elif state.failure and state.message not in leaf.message:
@@ -88,7 +96,7 @@ class Graph:
         failure, depth = state.failure, parent.depth + 1 if parent else 0
         terminal = bool(failure and failure.terminal)
         finding = Finding(ObjectRef.of(obj), state.verdict, state.reason, state.message, terminal, obj, parent)
-        finding.depth = depth
+        finding.depth, finding.flags, finding.container = depth, flags_of(state), container_of(state)
         if failure and (failure.causes or follows_contract(obj)):
             finding.stored = failure = _shallow(_rooted_at(finding.object, failure))
             self._graft(finding, failure)

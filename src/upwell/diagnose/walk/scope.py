@@ -1,0 +1,105 @@
+"""What a walk may do: for a user, who asks with their own rights, and for an operator."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from upwell.diagnose.edges import deletion, named, owners, services
+from upwell.diagnose.edges.edge import Edge, Rights
+from upwell.diagnose.evidence import events, statusless
+from upwell.diagnose.finding import Finding
+from upwell.diagnose.sources.owners import CRON_JOB
+from upwell.diagnose.sources.source import Address, Reader
+from upwell.healthcheck import DEFAULT_RULES, HealthRules, follows_contract, is_built_in
+from upwell.objects.fields import list_at
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Scope:
+    """The edges that a walk follows, in their order, and the limits that it keeps."""
+
+    checks: tuple[Edge, ...]
+    """For every object, ready or not. They may correct its verdict."""
+    edges: tuple[Edge, ...]
+    """For each object that the walk goes below."""
+    last: tuple[Edge, ...]
+    """For all that was found, when no edge leads further."""
+    may_read: Callable[[Finding, Address], bool]
+    """Whether an object that a finding names may be read."""
+    may_hide_failure: Callable[[Finding], bool]
+    """Whether to go below an object that is ready."""
+    goes_below: Callable[[Finding], bool]
+    """Whether to go below an object that is not."""
+    steady: bool
+    """Whether the result is stored, and so must stay the same while a fault lasts. The caller then bounds it, since a
+    secret that only the caller knows must be redacted before a message is cut."""
+    rules: HealthRules = DEFAULT_RULES
+    enrich: Callable[[Sequence[Finding], Reader], Awaitable[None]] | None = None
+    """Adds to the root causes, once they are chosen and before they are redacted."""
+
+    @property
+    def rights(self) -> Rights:
+        """What the edges read below each built-in kind."""
+        merged: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {}
+        for edge in (*self.checks, *self.edges, *self.last):
+            for kind, reads in edge.rights.items():
+                for below, verbs in reads.items():
+                    known = merged.setdefault(kind, {}).get(below, ())
+                    merged[kind][below] = tuple(dict.fromkeys((*known, *verbs)))
+        return merged
+
+
+def _may_hide_failure(finding: Finding) -> bool:
+    if finding.verdict != "ready":
+        return False
+    if finding.kind == CRON_JOB:
+        return bool(list_at(finding.obj, "status", "active"))  # A run that can never start is active for ever.
+    return not is_built_in(finding.obj) and not follows_contract(finding.obj)
+
+
+def _is_in_own_namespace(referrer: Finding, address: Address) -> bool:
+    is_secret = (address.kind.group, address.kind.name) == ("", "Secret")
+    return not is_secret and address.namespace is not None and address.namespace == referrer.object.namespace
+
+
+USER = Scope(
+    checks=(statusless.NO_STATUS_DECLARED, services.SERVICE_PODS, named.STORED_LEAVES),
+    edges=(
+        events.WARNINGS,
+        events.CLAIM_BINDING,
+        owners.OWNED,
+        named.REFERENCES,
+        named.MENTIONS,
+        owners.BLOCKED_UPDATE,
+        owners.LEAVING_PODS,
+        deletion.NAMESPACE_CONTENTS,
+        deletion.NAMESPACE_CONDITIONS,
+        deletion.CLAIM_USERS,
+        deletion.BUDGET_PODS,
+    ),
+    last=(named.MISSING,),
+    may_read=lambda referrer, address: True,
+    may_hide_failure=_may_hide_failure,
+    # A stored tree is all that fails. Only the objects that it names can add depth.
+    goes_below=lambda finding: not (finding.verdict == "failing" and follows_contract(finding.obj)),
+    steady=False,
+)
+"""Everything that can be read."""
+
+OPERATOR = Scope(
+    checks=(statusless.NO_STATUS_SERVED, statusless.NO_STATUS_DECLARED),
+    edges=(
+        events.WARNINGS_OF_WAITING,
+        owners.OWNED,
+        named.REFERENCES,
+        owners.BLOCKED_UPDATE,
+        owners.LEAVING_PODS,
+        deletion.NAMESPACE_CONDITIONS,
+    ),
+    last=(named.MISSING_FOR_CUSTOM_KINDS,),
+    may_read=_is_in_own_namespace,
+    may_hide_failure=lambda finding: False,
+    goes_below=lambda finding: not follows_contract(finding.obj),
+    steady=True,
+)
+"""An operator looks with its own rights and writes where others read (guarantee 7). So it follows only owners and
+references within a namespace, never to a Secret, and asks nothing about an object that keeps the contract."""
