@@ -25,6 +25,7 @@ from upwell.diagnose.sources.source import Kind, catalog_of
 from upwell.diagnose.walk.scope import OPERATOR, USER
 from upwell.healthcheck import HealthRules
 from upwell.healthcheck.verdict import Health
+from upwell.objects.kinds import GroupKind
 from upwell.status.bounds import MAX_BYTES, json_size
 
 DELETED = {"deletionTimestamp": NOW, "finalizers": ["example.com/cleanup"]}
@@ -475,7 +476,7 @@ async def test_a_stored_leaf_that_only_inherits_its_object_is_not_told_twice():
 
 async def test_a_user_s_rule_judges_its_kind_and_the_children_are_still_found():
     site = custom("Site", "a", "ready")
-    rules = HealthRules(by_kind={("example.com", "Site"): lambda _: Health("progressing", "Warming")})
+    rules = HealthRules(by_kind={GroupKind("example.com", "Site"): lambda _: Health("progressing", "Warming")})
 
     found = await judge(site, *rollout("crashing", owner=site), scope=replace(USER, rules=rules))
 

@@ -12,6 +12,7 @@ from upwell.healthcheck.heuristics.reading import Reading
 from upwell.healthcheck.signals import Signal, signals_at
 from upwell.healthcheck.verdict import Flag, Health, Options, flagged
 from upwell.objects.fields import Object, group_kind, int_at, map_at, maps_at, text_at, texts_at, value_at
+from upwell.objects.kinds import GroupKind
 
 _MAX_GENERATION_DIGITS = 6  # A longer string of digits is a hash.
 _IGNORED = flagged(Health("ready", "Ignored", "a rule ignores it"), Flag.IGNORED, Flag.BY_USER)
@@ -37,7 +38,7 @@ def health(obj: Object, *, steady: bool = False) -> Health:
 class HealthRules:
     """The rules by which objects are judged: upwell's, and a user's own in front of them."""
 
-    by_kind: Mapping[tuple[str, str], Callable[[Object], Health | None]] = field(default_factory=dict)
+    by_kind: Mapping[GroupKind, Callable[[Object], Health | None]] = field(default_factory=dict)
     """By group and kind, a rule for the status. None leaves the object to upwell's rules, as are one that is being
     deleted or has an unobserved generation. A rule does not make its kind built-in, so its children are still found."""
     ignores: Callable[[Object], bool] | None = None

@@ -82,11 +82,30 @@ async def wait(
 ) -> WaitResult:
     """Wait until all `targets` are ready at once, or deleted, and stop early if one fails. It only reads.
 
-    A terminal failure ends the wait at once, and any other when it has lasted `grace` seconds. A target that does not
-    exist yet is awaited. `observer` is told of each change.
+    How it ended is the result, not an exception. After the start, a lost connection is retried until the `timeout`.
 
-    How it ended is the result, not an exception. Only at the start is `SetupError` or `ApiError` raised, for an unknown
-    kind or a target that cannot be read; later, a lost connection is retried until the `timeout`.
+    Args:
+        targets: `KIND/NAME` as kubectl reads it, an object, or a reference. One that does not exist yet is awaited.
+        namespace: For targets that name none; by default the context's.
+        until: What to wait for.
+        timeout: The seconds to wait. 0 looks once.
+        grace: The seconds that a failure may last. A terminal one ends the wait at once.
+        strict: Count a failure that is hidden below a ready object.
+        observer: Is told of each change.
+        client: An open client, in place of `kubeconfig` and `context`.
+        kubeconfig: The file to read, in place of kubectl's.
+        context: Its context, in place of the current one.
+
+    Raises:
+        SetupError: A target is malformed or of an unknown kind, or the cluster gives no answer at the start.
+        ApiError: A target cannot be read at the start.
+
+    Example:
+        ```python
+        result = await wait("deployment/web", namespace="shop", timeout=600)
+        if result.outcome != "reached":
+            print(result.diagnosis.root_causes[0].message)
+        ```
     """
     wanted = [parse_target(target, namespace) for target in targets]
     if nameless := next((each for each in wanted if not each.name), None):
