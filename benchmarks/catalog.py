@@ -23,7 +23,7 @@ import yaml
 
 from upwell.operators.extension import ExtensionOptions
 from upwell.operators.extension.catalog.parse import CATALOG
-from upwell.operators.extension.content.fetch import Fetcher, Parsed
+from upwell.operators.extension.fetch import Fetcher
 
 MAX_GROWTH = 1.5  # Of the cost per bundle, from the smallest size to the largest.
 MAX_PAUSE_SHARE = 0.25  # Of the largest load's duration. Loading on the event loop would make it 1.
@@ -51,7 +51,7 @@ def documents(bundles: int) -> Iterator[dict[str, object]]:
 
 
 async def load(root: Path) -> int:
-    _, index = await Fetcher(ExtensionOptions(content_root=root)).folder(".", Parsed(CATALOG, size=1))
+    _, index = await Fetcher(CATALOG, size=1).folder(".", ExtensionOptions(content_root=root))
     return sum(len(package.bundles) for package in index.values())
 
 

@@ -33,7 +33,14 @@ class Fixture:
 
 def packages() -> list[ModuleType]:
     """Return the packages whose `__all__` is public."""
-    names = ["", ".certificates", ".local", ".testing", *(f".operators.{name}" for name in built_in_names())]
+    names = [
+        "",
+        ".certificates",
+        ".content",
+        ".local",
+        ".testing",
+        *(f".operators.{name}" for name in built_in_names()),
+    ]
     return [import_module(f"upwell{name}") for name in names]
 
 

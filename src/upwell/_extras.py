@@ -7,7 +7,8 @@ _MODULES = {
     "local": ("cryptography", "filelock", "platformdirs", "psutil", "rattler", "watchfiles"),
     "stack": ("google", "grpc", "pulumi"),
     "testing": ("pytest", "pytest_asyncio"),
-    "extension": ("semver",),
+    "content": ("backports",),
+    "extension": ("pathspec", "semver"),
 }
 
 

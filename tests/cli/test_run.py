@@ -139,6 +139,11 @@ def test_an_operators_flags_fill_its_options(write):
     assert parse("flags.py").obj.options == [type(options)()]
 
 
+def test_operators_that_inherit_a_flag_share_it(write):
+    write("flags.py", WITH_OPTIONS + "class More(Options):\n    extra: int = 0\nmore = Operator('more', options=More)")
+    assert [options.workers for options in parse("flags.py", "--workers", "7").obj.options] == [7, 7]
+
+
 def test_the_help_of_a_target_lists_its_flags(write, capsys):
     write("flags.py", WITH_OPTIONS)
     with pytest.raises(click.exceptions.Exit):

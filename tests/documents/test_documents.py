@@ -54,3 +54,10 @@ def test_what_would_be_a_guess_is_refused_with_its_line(text, expected):
 def test_a_legacy_code_page_is_refused():
     with pytest.raises(DocumentError, match=r"line 2: .*save the file as UTF-8"):
         load("a: 1\nb: é", "cp1252")
+
+
+@pytest.mark.parametrize(
+    "text", ['{"a": 1, "b": 1, "a": 2}', "a: 1\nb: 1\na: 2", "!!merge <<: {a: 1, b: 1}\na: 2", "!Thing {a: 2, b: 1}"]
+)
+def test_someone_elses_file_is_read_as_go_reads_it(text):
+    assert load_documents(text.encode(), source="f.yaml", strict=False) == [{"a": 2, "b": 1}]

@@ -57,6 +57,10 @@ def test_someone_elses_kind_is_not_written_unless_it_gets_a_finalizer():
         ({"reads": ["v1/Secret"]}, on("", "secrets", *READ)),
         ({"uses": {"v1/ServiceAccount/token": ["create"]}}, on("", "serviceaccounts/token", "create")),
         ({"uses": {"apps/v1/Deployment": ["delete"]}}, on("apps", "deployments", "delete")),
+        (
+            {"uses": {"v1/Secret": ["create"]}},
+            on("", "secrets", "create") | on("example.upwell.dev", "shops/finalizers", "update"),
+        ),
         ({"reads": [Octopus]}, on("sea.example.com", "octopodes", *READ) | on("", "events", "list")),
         (
             {"uses": {Octopus: ["get"], "sea.example.com/v1/Octopus/scale": ["patch"]}},

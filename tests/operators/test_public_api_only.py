@@ -9,7 +9,7 @@ from upwell import operators
 from upwell.operators import _shared
 
 PACKAGES = sorted(path.parent for path in Path(operators.__file__).parent.glob("*/__init__.py"))
-PUBLIC = {"upwell", "upwell.certificates", "upwell.local"}
+PUBLIC = {"upwell", "upwell.certificates", "upwell.content", "upwell.local"}
 
 
 def imported_modules(file):

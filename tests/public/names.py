@@ -51,6 +51,8 @@ def _class(name, cls, public, *, made):
     """Yield a class's heading and members. Those of a private base count as its own."""
     bases = [base for base in cls.__mro__[1:] if base in public or base.__module__ == "builtins"]
     bases = [base for base in bases if base not in (object, BaseException)]
+    # So do those of a base from a sibling package: stubs are compared one at a time.
+    bases = [base for base in bases if "." not in base.__module__ or base.__module__ == cls.__module__]
     yield f"class {name}({', '.join(base.__name__ for base in bases)}):".replace("()", "")
     inherited = {ancestor for base in bases for ancestor in base.__mro__}
     package = cls.__module__.partition(".")[0]

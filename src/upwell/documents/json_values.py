@@ -35,11 +35,11 @@ def check_depth(data: bytes, *, source: str, line: int = 1) -> None:
         raise LimitError(source, line, TOO_DEEP)
 
 
-def json_values(text: str, *, source: str) -> Iterator[Any]:
-    """Yield each value of `text`. A key that appears twice in one object is an error."""
+def json_values(text: str, *, source: str, last_key_wins: bool = False) -> Iterator[Any]:
+    """Yield each value of `text`. A key that appears twice in one object is an error, unless `last_key_wins`."""
     check_depth(text.encode(), source=source)
     # Not msgspec, which lets the last of two equal keys win in silence, and gives no line.
-    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse_constant)
+    decoder = json.JSONDecoder(object_pairs_hook=None if last_key_wins else _unique, parse_constant=_refuse_constant)
     position = 0
     while start := _NEXT.search(text, position):
         try:

@@ -12,12 +12,14 @@ from upwell.documents.yaml_values import YamlReader
 _ODD_INDENT = re.compile(r"^ *+[\xa0\u2000-\u200b\u202f\u3000].*:(?: |$)", re.MULTILINE)
 
 
-def load_documents(data: bytes, *, source: str) -> list[Any]:
+def load_documents(data: bytes, *, source: str, strict: bool = True) -> list[Any]:
     r"""Return the documents of a YAML or JSON stream in JSON's types, without the empty ones. Times stay text.
 
     Args:
         data: A file's content, in UTF-8, UTF-16 or UTF-32.
         source: What errors call the file.
+        strict: False reads someone else's file as Go's decoders do: the last of two equal keys wins, and an unknown
+            tag is ignored.
 
     Raises:
         DocumentError: For whatever would otherwise be a guess: bytes that are not Unicode, a syntax error, a key that
@@ -31,10 +33,10 @@ def load_documents(data: bytes, *, source: str) -> list[Any]:
     check_size(len(data), source)
     text = decode_text(data, source=source)
     if looks_like_json(text) and "\n---" not in text:
-        return list(json_values(text, source=source))
+        return list(json_values(text, source=source, last_key_wins=not strict))
     if text.lstrip("\n").startswith((" ", "\t")):
         text = textwrap.dedent(text)
-    documents = list(YamlReader(source, len(text)).documents(text))
+    documents = list(YamlReader(source, len(text), any_tag=not strict, last_key_wins=not strict).documents(text))
     _refuse_odd_indent(text, documents, source)
     return documents
 

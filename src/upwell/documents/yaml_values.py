@@ -59,12 +59,14 @@ class _Open:
 class YamlReader:
     """Reads the YAML of one file of `size` characters, whole or in pieces that share one allowance for aliases.
 
-    A tag that is not standard is an error, unless `any_tag` lets its node be read as if it had none.
+    A tag that is not standard is an error, unless `any_tag` lets its node be read as if it had none. So is a
+    key that appears twice, unless `last_key_wins`.
     """
 
-    def __init__(self, source: str, size: int, *, any_tag: bool = False) -> None:
+    def __init__(self, source: str, size: int, *, any_tag: bool = False, last_key_wins: bool = False) -> None:
         self._source = source
         self._any_tag = any_tag
+        self._last_key_wins = last_key_wins
         self._allowance = _FREE_EXPANSION + MAX_EXPANSION * size
         self._first_line = 1
         self._anchors: dict[str, _Anchored] = {}
@@ -109,7 +111,8 @@ class YamlReader:
         self._size += len(value) + _NODE_SIZE
         if parent.key is None and type(parent.value) is dict:
             # Keys are text in JSON, so `on:` and `80:` stay as written.
-            self._key(event, parent, _MERGE if value == "<<" and event.implicit[0] else value)
+            merges = value == "<<" and (event.implicit[0] or event.tag == f"{_STANDARD}merge")
+            self._key(event, parent, _MERGE if merges else value)
         else:
             if event.tag is not None:
                 value = self._tagged(event)
@@ -170,7 +173,7 @@ class YamlReader:
         self._add(event, parent, anchored.value)
 
     def _key(self, event: Any, parent: _Open, key: Any) -> None:
-        if key in parent.value:
+        if key in parent.value and not self._last_key_wins:
             advice = "put a line with --- between documents" if key in ("apiVersion", "kind") else "remove one"
             raise self._error(event, f"the key {key[:80]!r} appears twice: {advice}")
         parent.key = key

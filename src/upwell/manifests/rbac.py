@@ -88,9 +88,15 @@ def _to_report(reconciler: Reconciler, targets: Targets) -> Iterator[Grant]:
         yield Grant(target.below("status"), "patch")
     if reconciler.finalizer:
         yield Grant(target, "patch")
-    if reconciler.owns:
-        # Admission asks for this before a child may block its owner's deletion, on OpenShift by default.
+    if reconciler.owns or _writes_others(reconciler):
+        # OwnerReferencesPermissionEnforcement asks for this before an object may block its owner's deletion.
         yield Grant(target.below("finalizers"), "update")
+
+
+def _writes_others(reconciler: Reconciler) -> bool:
+    """Whether a handler may write an owner reference itself, through `ctx.api`."""
+    written = {kind for kind, verbs in reconciler.rights if verbs & {"create", "update", "patch"}}
+    return any(is_wildcard(kind) or "/" not in group_kind(kind).kind for kind in written - {kind_name(reconciler.kind)})
 
 
 def _judged_kinds(reconciler: Reconciler) -> set[str]:

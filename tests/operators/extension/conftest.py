@@ -1,11 +1,10 @@
 import weakref
 
 import pytest
-from aiohttp.test_utils import TestServer
 
-from tests.operators.extension.registry import Front, Registry
+from tests.content.conftest import front as front
+from tests.content.conftest import registry as registry
 from tests.operators.extension.rig import Rig
-from upwell.local import program, reserve_port
 from upwell.operators.extension import operator
 
 _PREPARED = weakref.WeakSet()
@@ -28,20 +27,3 @@ def real(rig, shared_data):
     """A rig whose content root holds three real operators."""
     rig.root = shared_data / "olm"
     return rig
-
-
-@pytest.fixture
-async def registry(tmp_path):
-    with reserve_port() as port:
-        registry = Registry(await program("crane"), port, tmp_path)
-        await registry.start()
-        yield registry
-        await registry.stop()
-
-
-@pytest.fixture
-async def front(registry):
-    front = Front(registry)
-    async with TestServer(front.app, host="127.0.0.1") as server:
-        front.host = f"127.0.0.1:{server.port}"
-        yield front

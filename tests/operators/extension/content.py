@@ -1,13 +1,14 @@
 """Bundles and catalogs of our own."""
 
 import base64
-import io
 import json
 import random
-import tarfile
 from itertools import pairwise
 
 import yaml
+
+from tests.content.files import tar as tar
+from tests.content.files import write as write
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -78,25 +79,6 @@ def catalog(*versions, image="dir:bundles/{}"):
 def noise(length, seed=0):
     """Text that gzip cannot shrink by more than a quarter."""
     return base64.b64encode(random.Random(seed).randbytes(length * 3 // 4)).decode()
-
-
-def write(folder, files):
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-
-
-def tar(files, prefix=""):
-    """A layer. A value that is a (type, target) pair makes a link."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path, data in files.items():
-            member = tarfile.TarInfo(prefix + path)
-            if isinstance(data, tuple):
-                (member.type, member.linkname), data = data, b""
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return buffer.getvalue()
 
 
 def json_stream(documents):

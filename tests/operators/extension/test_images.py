@@ -7,8 +7,33 @@ import pytest
 from tests.operators.extension import content
 from tests.operators.extension.content import bundle, manifest, tar
 from tests.operators.extension.rig import root_reasons, says
+from upwell import Failure
+from upwell.content import ImageReference
+from upwell.operators.extension import ExtensionOptions
 from upwell.operators.extension.catalog import parse
 from upwell.operators.extension.catalog.parse import FOLDER_LABEL
+from upwell.operators.extension.fetch import Fetcher, Format, digest_of_files
+
+ALL_FILES = Format(wanted=lambda _: True, parse=dict)
+
+
+async def test_each_digest_is_pulled_only_once(registry, front):
+    await registry.push("image:v1", tar({"a": b"1"}))
+    fetcher, options = Fetcher(ALL_FILES, size=1), ExtensionOptions(plain_http=[front.host])
+    image = ImageReference.parse(f"{front.host}/image:v1")
+    digest, files = await fetcher.image(image, options)
+    front.paths.clear()
+    assert await fetcher.image(image.pinned(digest), options) == await fetcher.image(image, options) == (digest, files)
+    assert front.paths == ["/v2/image/manifests/v1"]
+
+
+async def test_without_a_content_root_no_folder_is_read():
+    with pytest.raises(Failure, match="without --content-root"):
+        await Fetcher(ALL_FILES, size=1).folder(".", ExtensionOptions())
+
+
+def test_the_digest_of_a_folder_tells_paths_from_bytes():
+    assert len({digest_of_files(files) for files in ({"a": b"bc"}, {"ab": b"c"}, {"a": b"b", "c": b""})}) == 3
 
 
 async def push_package(registry):

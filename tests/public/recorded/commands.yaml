@@ -91,6 +91,8 @@ upwell run extension --content-root: {takes: path}
 upwell run extension --max-content-mib: {takes: integer, default: 1024}
 upwell run extension --plain-http: {takes: text, repeats: true}
 upwell run extension --registry-auth-file: {takes: path}
+upwell run extension --registry-ca-file: {takes: path}
+upwell run extension --registry-mirror: {takes: text, repeats: true}
 upwell run extension --system-namespace: {takes: text, default: upwell-system}
 upwell run release: {}
 upwell run release --release-dir: {takes: path}

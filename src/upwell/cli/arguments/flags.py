@@ -1,6 +1,7 @@
 """An operator's own flags, made from the fields of its options model."""
 
 import enum
+import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,36 +35,45 @@ class _Flag:
 
 
 class Flags:
-    """The flags of some options models. `taken` are the flags that the command has already."""
+    """The flags of some options models. `taken` are the flags that the command has already.
+
+    Models that inherit a field from the same base share its flag.
+    """
 
     def __init__(self, models: Iterable[type[Model]], *, taken: Iterable[str]) -> None:
         self._models = list(dict.fromkeys(models))
         self._flags: list[_Flag] = []
         owners = dict.fromkeys(taken, "upwell itself")
+        shared: dict[tuple[type, str], click.Option] = {}
         for model in self._models:
             if not (isinstance(model, type) and issubclass(model, Model)):
                 raise SetupError(f"options={model!r} is not a Model class; pass the class whose fields are the flags")
             docs = field_docs(model)
             for field in fields_of(model):
+                origin = next(base for base in model.__mro__ if field.name in inspect.get_annotations(base))
+                if option := shared.get((origin, field.name)):
+                    self._flags.append(_Flag(model, field, option))
+                    continue
                 owner = f"{model.__name__}.{field.name}"
                 option = _option(field, key=f"flag_{len(self._flags)}", doc=docs.get(field.name), owner=owner)
                 for name in (*option.opts, *option.secondary_opts):
                     if name in owners:
                         raise SetupError(f"{owner}: {name} is already a flag of {owners[name]}; rename the field")
                     owners[name] = owner
+                shared[origin, field.name] = option
                 self._flags.append(_Flag(model, field, option))
 
     @property
     def options(self) -> list[click.Option]:
         """What to add to the command."""
-        return [flag.option for flag in self._flags]
+        return list(dict.fromkeys(flag.option for flag in self._flags))
 
     def take(self, ctx: click.Context) -> list[Model]:
         """Move the parsed values out of `ctx`, into one instance of each model."""
         given: dict[type[Model], dict[str, object]] = {model: {} for model in self._models}
+        values = {option: ctx.params.pop(str(option.name)) for option in self.options}
         for flag in self._flags:
-            key = str(flag.option.name)
-            value = ctx.params.pop(key)
+            key, value = str(flag.option.name), values[flag.option]
             if ctx.get_parameter_source(key) is ParameterSource.COMMANDLINE:
                 try:
                     given[flag.model][flag.field.name] = msgspec.convert(value, flag.field.type, dec_hook=_path)

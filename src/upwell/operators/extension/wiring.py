@@ -4,7 +4,6 @@ from upwell import Operator
 from upwell.operators.extension import keys
 from upwell.operators.extension.catalog.conditions import project_catalog
 from upwell.operators.extension.catalog.reconcile import finalize_catalog, reconcile_catalog
-from upwell.operators.extension.content.fetch import fetcher
 from upwell.operators.extension.install.conditions import project_extension
 from upwell.operators.extension.install.reconcile import finalize_extension, reconcile_extension
 from upwell.operators.extension.install.upgrade import bundles
@@ -18,7 +17,6 @@ from upwell.operators.extension.revision.reconcile import finalize_revision, rec
 _BACKOFF = (1, 20)
 
 operator = Operator("upwell-extension", options=ExtensionOptions)
-operator.service(fetcher)
 operator.service(bundles)
 
 operator.reconcile(ClusterCatalog, timeout=900, resync=None, backoff=_BACKOFF, concurrency=4)(reconcile_catalog)

@@ -10,8 +10,7 @@ from upwell import Cause, Failure, ObjectRef, SetupError, load_documents
 from upwell.operators._shared import Object, dig
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
-from upwell.operators.extension.content.fetch import Format
-from upwell.operators.extension.content.layers import Files
+from upwell.operators.extension.fetch import Files, Format
 from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
 
 _ANNOTATIONS = "metadata/annotations.yaml"
@@ -139,6 +138,5 @@ def _unsupported(message: str) -> Cause:
 
 BUNDLE = Format(
     wanted=lambda path: path == _ANNOTATIONS or (path.startswith("manifests/") and "/." not in path),
-    folder_in_image=lambda _: "/",
     parse=parse_bundle,
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from upwell.operators.extension.catalog.index import Index
 from upwell.operators.extension.catalog.parse import CATALOG
-from upwell.operators.extension.content.fetch import Parsed
+from upwell.operators.extension.fetch import Fetcher
 from upwell.operators.extension.kinds.catalog import ResolvedSource
 
 
@@ -25,9 +25,9 @@ class CatalogCache:
     """The last that was good."""
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a load has ended, well or badly."""
-    parsed: Parsed[Index] = field(default_factory=lambda: Parsed(CATALOG, size=1))
+    fetcher: Fetcher[Index] = field(default_factory=lambda: Fetcher(CATALOG, size=1))
 
     def clear(self) -> None:
         """Free the content, and release any extension that waits for its first load."""
         self.tried.set()
-        self.content, self.tried, self.parsed = None, asyncio.Event(), Parsed(CATALOG, size=1)
+        self.content, self.tried, self.fetcher = None, asyncio.Event(), Fetcher(CATALOG, size=1)

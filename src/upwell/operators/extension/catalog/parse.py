@@ -1,6 +1,6 @@
 """Reading a file-based catalog. Pure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,8 +9,7 @@ from semver import Version
 from upwell import Cause, Failure, SetupError, load_documents
 from upwell.operators._shared import dig, holds_documents
 from upwell.operators.extension.catalog.index import Bundle, Entry, Index, Package
-from upwell.operators.extension.content.fetch import Format
-from upwell.operators.extension.content.layers import Files
+from upwell.operators.extension.fetch import Files, Format
 from upwell.operators.extension.versions import Range
 
 INVALID_CATALOG = "InvalidCatalog"
@@ -173,7 +172,7 @@ def _add_notices(deprecations: _Deprecations, package: Package) -> Iterator[str]
             yield f"it refers to the {schema} {name!r}, which the package does not have"
 
 
-def _folder_in_image(labels: dict[str, str]) -> str:
+def _folder_in_image(labels: Mapping[str, str]) -> str:
     if not labels.get(FOLDER_LABEL):
         raise Failure(INVALID_CATALOG, f"the image has no label {FOLDER_LABEL}; set it to the catalog's folder")
     return labels[FOLDER_LABEL]

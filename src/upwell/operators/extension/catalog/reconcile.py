@@ -1,11 +1,10 @@
 """Keeping a ClusterCatalog's content loaded."""
 
 from upwell import Context, Failure, cause_of
+from upwell.content import ImageReference
 from upwell.operators._shared import now
 from upwell.operators.extension.catalog.cache import CatalogCache, Content
 from upwell.operators.extension.catalog.parse import INVALID_CATALOG
-from upwell.operators.extension.content.fetch import Fetcher, fetcher
-from upwell.operators.extension.content.reference import Reference
 from upwell.operators.extension.kinds import ClusterCatalog
 from upwell.operators.extension.kinds.catalog import (
     CatalogSource,
@@ -13,6 +12,7 @@ from upwell.operators.extension.kinds.catalog import (
     ResolvedImage,
     ResolvedSource,
 )
+from upwell.operators.extension.options import ExtensionOptions
 
 
 async def reconcile_catalog(catalog: ClusterCatalog, ctx: Context) -> None:
@@ -27,7 +27,7 @@ async def reconcile_catalog(catalog: ClusterCatalog, ctx: Context) -> None:
         ctx.wake_after(60 * location.poll_interval_minutes)
     try:
         with ctx.step("unpack"):
-            cache.content = await _load(source, cache, ctx.service(fetcher))
+            cache.content = await _load(source, cache, ctx.options(ExtensionOptions))
     finally:
         cache.tried.set()
     if catalog.status.resolved_source != cache.content.source:
@@ -40,15 +40,15 @@ async def finalize_catalog(catalog: ClusterCatalog, ctx: Context) -> None:
     ctx.memory(CatalogCache).clear()
 
 
-async def _load(source: CatalogSource, cache: CatalogCache, fetch: Fetcher) -> Content:
+async def _load(source: CatalogSource, cache: CatalogCache, options: ExtensionOptions) -> Content:
     if source.directory:
-        digest, index = await fetch.folder(source.directory.path, cache.parsed)
+        digest, index = await cache.fetcher.folder(source.directory.path, options)
         return Content(ResolvedSource(type="Directory", directory=ResolvedDirectory(digest=digest)), index)
-    reference = Reference.parse(source.image.ref if source.image else "")
+    reference = ImageReference.parse(source.image.ref if source.image else "")
     try:
-        digest, index = await fetch.image(reference, cache.parsed)
+        digest, index = await cache.fetcher.image(reference, options)
     except Failure as error:
         if error.reason == INVALID_CATALOG and reference.digest:  # No push can mend it.
             raise Failure.from_cause(cause_of(error).with_terminal(True)) from None
         raise
-    return Content(ResolvedSource(type="Image", image=ResolvedImage(ref=reference.pinned(digest))), index)
+    return Content(ResolvedSource(type="Image", image=ResolvedImage(ref=str(reference.pinned(digest)))), index)

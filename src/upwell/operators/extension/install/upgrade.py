@@ -4,15 +4,14 @@ from collections.abc import AsyncIterator
 
 from semver import Version
 
-from upwell import Context, Failure, Host
+from upwell import Context, Failure, Host, Stalled
+from upwell.content import ImageReference
 from upwell.operators._shared import digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.parse import BUNDLE, Contents
 from upwell.operators.extension.bundle.render import render
 from upwell.operators.extension.catalog.resolve import Candidate, resolve, version_range
-from upwell.operators.extension.content.errors import invalid_reference
-from upwell.operators.extension.content.fetch import Parsed, fetcher
-from upwell.operators.extension.content.reference import Reference
+from upwell.operators.extension.fetch import Fetcher
 from upwell.operators.extension.install.catalogs import Survey
 from upwell.operators.extension.install.deprecation import Notices
 from upwell.operators.extension.install.history import bundle_of
@@ -20,14 +19,15 @@ from upwell.operators.extension.install.revisions import Draft, check_crds, requ
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.extension import BundleId
 from upwell.operators.extension.kinds.revision import has_succeeded, is_migrated
+from upwell.operators.extension.options import ExtensionOptions
 
 _CACHED_BUNDLES = 64
 _NOT_FETCHED = ("SourceUnavailable", "InvalidReference")
 
 
-async def bundles(_: Host) -> AsyncIterator[Parsed[Contents]]:
+async def bundles(_: Host) -> AsyncIterator[Fetcher[Contents]]:
     """The bundles that were read last."""
-    yield Parsed(BUNDLE, size=_CACHED_BUNDLES)
+    yield Fetcher(BUNDLE, size=_CACHED_BUNDLES)
 
 
 async def next_draft(
@@ -76,9 +76,10 @@ def _satisfying_bundle(extension: ClusterExtension, current: ClusterExtensionRev
 
 
 async def _fetch(choice: Candidate, ctx: Context) -> Contents:
-    fetch, parsed, image = ctx.service(fetcher), ctx.service(bundles), choice.bundle.image
+    fetcher, options, image = ctx.service(bundles), ctx.options(ExtensionOptions), choice.bundle.image
     if not image.startswith("dir:"):
-        return (await fetch.image(Reference.parse(image), parsed))[1]
+        return (await fetcher.image(ImageReference.parse(image), options))[1]
     if not choice.offer.from_directory:
-        raise invalid_reference(f"{choice.bundle.name} is at {image}, but a catalog image cannot refer to a folder")
-    return (await fetch.folder(image.removeprefix("dir:"), parsed))[1]
+        message = f"{choice.bundle.name} is at {image}, but a catalog image cannot refer to a folder"
+        raise Stalled("InvalidReference", message)
+    return (await fetcher.folder(image.removeprefix("dir:"), options))[1]

@@ -13,13 +13,13 @@ from upwell import Cause, Failure, ObjectRef
 from upwell.operators._shared import Object, canonical, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import BUNDLE_TOO_LARGE, Phases
-from upwell.operators.extension.content.layers import GZIP_MAGIC
 from upwell.operators.extension.kinds import ClusterExtension
 from upwell.operators.extension.kinds.revision import Phase, PhaseObject, SecretKey
 from upwell.operators.extension.objects import controlled_by
 
 MAX_SECRET_BYTES = 900 * 2**10
 MAX_OBJECT_BYTES = 10 * 2**20
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ def unpack(value: str) -> Object:
 
 def inflate(data: bytes, *, limit: int) -> bytes:
     """Return `data`, unpacked if it is gzipped, or raise ValueError."""
-    if not data.startswith(GZIP_MAGIC):
+    if not data.startswith(_GZIP_MAGIC):
         return data
     try:
         plain = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)

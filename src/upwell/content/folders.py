@@ -1,23 +1,33 @@
-"""The files of a folder under `--content-root`."""
+"""The files of a folder that someone else names, which must stay inside a root."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from upwell.operators.extension.content.errors import invalid_reference, over_the_limit, unavailable
-from upwell.operators.extension.content.layers import Files
+from upwell.content.errors import invalid_reference, over_the_limit, unavailable
 
 
-def read_folder(root: Path | None, path: str, wanted: Callable[[str], bool], limit: int) -> Files:
-    """Return the `wanted` regular files under `path`. Links are followed, but never out of `root`."""
-    if root is None:
-        raise invalid_reference(f"cannot read the folder {path!r}: the operator was started without --content-root")
+def read_folder(
+    root: Path, path: str, *, wanted: Callable[[str], bool] = lambda _: True, max_mib: int = 1024
+) -> dict[str, bytes]:
+    """Return the regular files under a folder, by their path below it. This blocks: use `ctx.run_blocking`.
+
+    Args:
+        root: The content root. Links are followed, as a mounted ConfigMap needs, but never out of it.
+        path: The folder, relative to `root`.
+        wanted: Which files to read, by their path below the folder.
+        max_mib: The most that those may hold together.
+
+    Raises:
+        Stalled: `InvalidReference`, if `path` or a link leads out of `root`.
+        ContentRefused: If the files are too large.
+        Failure: `SourceUnavailable`, if one cannot be read.
+    """
     if "\0" in path:
         raise invalid_reference(f"{path!r} is not a path")
     root = Path(os.path.realpath(root))
-    files: Files = {}
-    size = 0
+    files: dict[str, bytes] = {}
+    size, limit = 0, max_mib << 20
     try:
         for name, file in _walk(root, _within(root, root / path, path), path):
             if wanted(name):
@@ -29,15 +39,6 @@ def read_folder(root: Path | None, path: str, wanted: Callable[[str], bool], lim
         shown = os.path.relpath(error.filename, root) if error.filename else path
         raise unavailable(f"cannot read {shown!r} under the content root: {error.strerror}") from None
     return files
-
-
-def digest_of_files(files: Files) -> str:
-    """Return `sha256:<hex>` of the paths and bytes of `files`."""
-    hasher = hashlib.sha256()
-    for path, data in sorted(files.items()):
-        hasher.update(b"%s\0%d\0" % (os.fsencode(path), len(data)))
-        hasher.update(data)
-    return f"sha256:{hasher.hexdigest()}"
 
 
 def _walk(root: Path, top: Path, shown: str) -> Iterator[tuple[str, Path]]:

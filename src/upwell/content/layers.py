@@ -3,17 +3,24 @@
 import gzip
 import io
 import posixpath
+import sys
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from upwell.operators.extension.content.errors import RefusedContent, over_the_limit
+from upwell.content.errors import ContentRefused, over_the_limit
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Files = dict[str, bytes]
 """Content by relative path, with forward slashes."""
 
-GZIP_MAGIC = b"\x1f\x8b"
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
 
@@ -29,17 +36,14 @@ class Stack:
         self._unpacked = 0
 
     def add(self, name: str, layer: IO[bytes]) -> None:
-        """Apply a tar or tar+gzip `layer`, or raise `RefusedContent`."""
+        """Apply a `layer`, or raise `ContentRefused`."""
         where = f"the layer {name} of {self._image}"
-        layer.seek(0)
-        is_gzip = layer.read(2) == GZIP_MAGIC
-        layer.seek(0)
-        stream = _Metered(gzip.GzipFile(fileobj=layer, mode="rb") if is_gzip else layer, self._count, where)
+        stream = _Metered(_decompressed(layer), self._count, where)
         try:
             with tarfile.open(fileobj=stream, mode="r|") as archive:
                 self._apply(archive, where)
-        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise RefusedContent(f"{where} is not a tar or tar+gzip archive: {error}") from None
+        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstd.ZstdError, EOFError) as error:
+            raise ContentRefused(f"{where} is not a tar, tar+gzip or tar+zstd archive: {error}") from None
 
     def _apply(self, archive: tarfile.TarFile, where: str) -> None:
         added: Files = {}
@@ -84,7 +88,7 @@ class Stack:
 class _Metered(io.RawIOBase):
     """Counts what is read, because headers can be a bomb as well as files."""
 
-    def __init__(self, stream: IO[bytes] | gzip.GzipFile, count: Callable[[int, str], None], where: str) -> None:
+    def __init__(self, stream: IO[bytes] | io.BufferedIOBase, count: Callable[[int, str], None], where: str) -> None:
         self._stream = stream
         self._count = count
         self._where = where
@@ -96,10 +100,20 @@ class _Metered(io.RawIOBase):
         return len(data)
 
 
+def _decompressed(layer: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
+    # By its first bytes, as containerd does: tools push layers under the wrong media type.
+    layer.seek(0)
+    magic = layer.read(4)
+    layer.seek(0)
+    if magic.startswith(_GZIP):
+        return gzip.GzipFile(fileobj=layer, mode="rb")
+    return zstd.ZstdFile(layer) if magic == _ZSTD else layer
+
+
 def _inside_root(name: str, where: str) -> str:
     path = posixpath.normpath(name.lstrip("/"))
     if path.partition("/")[0] == "..":
-        raise RefusedContent(f"{name!r} in {where} is outside the image's root; rebuild the image without it")
+        raise ContentRefused(f"{name!r} in {where} is outside the image's root; rebuild the image without it")
     return "" if path == "." else path
 
 

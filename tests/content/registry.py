@@ -5,7 +5,7 @@ import os
 import aiohttp
 from aiohttp import web
 
-from tests.operators.extension.content import tar
+from tests.content.files import tar
 from upwell.local import Process, wait_until_listening
 from upwell.operators.extension.catalog.parse import FOLDER_LABEL
 from upwell.testing.commands import run_command
@@ -60,13 +60,21 @@ class Front:
         self.answers_with = None  # The tag to serve, whichever manifest is asked for.
         self.paths = []
         self.app = web.Application()
-        self.app.add_routes([web.get("/token", self._token), web.get("/v2/{rest:.*}", self._relay)])
+        self.app.add_routes(
+            [web.get("/token", self._token), web.post("/token", self._refresh), web.get("/v2/{rest:.*}", self._relay)]
+        )
         self._registry = registry
 
     async def _token(self, request):
         if request.headers.get("Authorization") != self.login or not request.query["scope"].endswith(":pull"):
             return web.json_response({"errors": [{"message": "wrong login"}]}, status=401)
         return web.json_response({"token": self.TOKEN})
+
+    async def _refresh(self, request):
+        form = await request.post()
+        if (form["grant_type"], form["refresh_token"], form["service"]) != ("refresh_token", self.login, "front"):
+            return web.json_response({"error": "invalid_grant"}, status=401)
+        return web.json_response({"access_token": self.TOKEN})
 
     async def _relay(self, request):
         self.paths.append(request.path)

@@ -3,12 +3,15 @@
 The clients on PyPI are built on `requests`, which blocks: a pull that hangs could not be cancelled.
 """
 
+import asyncio
 import hashlib
 import io
 import re
+import ssl
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Annotated, TypeVar
 from urllib.request import parse_http_list, parse_keqv_list
 
@@ -16,9 +19,12 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from upwell import Failure, clip
-from upwell.operators.extension.content.errors import unavailable
-from upwell.operators.extension.content.reference import DIGEST, Reference
+from upwell.content.credentials import Login, login_for
+from upwell.content.errors import unavailable
+from upwell.content.options import RegistryOptions
+from upwell.content.reference import DIGEST, ImageReference, api_host
+from upwell.status.raised import Failure
+from upwell.status.text import clip
 
 T = TypeVar("T")
 
@@ -69,16 +75,18 @@ class _Token(msgspec.Struct):
 class Image:
     """What a reference stood for when it was looked up."""
 
-    digest: str
     config: Descriptor
     layers: list[Descriptor]
 
 
 @asynccontextmanager
-async def connect(image: Reference, *, login: str | None, plain_http: Collection[str]) -> AsyncIterator["Repository"]:
-    """Yield the repository of `image`. `login` is a Basic Authorization header, sent only if it is asked for."""
+async def connect(image: ImageReference, options: RegistryOptions) -> AsyncIterator["Repository"]:
+    """Yield the repository of `image`. Its login is sent only if the registry asks for one."""
+    login = await asyncio.to_thread(login_for, image, options.registry_auth_file)
+    plain_http, authorities = options.plain_http, options.registry_ca_file
     secure = image.host not in plain_http
     async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=await asyncio.to_thread(_trusting, authorities) if authorities else True),
         timeout=_TIMEOUT,
         trust_env=secure,
         headers={"Accept-Encoding": "identity"},
@@ -92,25 +100,29 @@ class Repository:
     """One repository, for one pull. All that it returns matches its digest; every failure is `SourceUnavailable`."""
 
     def __init__(
-        self, session: aiohttp.ClientSession, image: Reference, login: str | None, plain_http: Collection[str]
+        self, session: aiohttp.ClientSession, image: ImageReference, login: Login, plain_http: Collection[str]
     ) -> None:
         self._session = session
         self._image = image
         self._login = login
         self._plain_http = plain_http
-        self._base = f"{'http' if image.host in plain_http else 'https'}://{image.host}/v2/{image.repository}"
+        self._base = f"{'http' if image.host in plain_http else 'https'}://{api_host(image)}/v2/{image.repository}"
         self._headers = {"Accept": ", ".join((*_MANIFEST_TYPES, "*/*;q=0.1"))}
+
+    async def digest(self) -> str:
+        """Return the digest that the tag stands for."""
+        return (await self._manifest(str(self._image.tag)))[0]
 
     async def look_up(self) -> Image:
         """Return the image. From an index that is the one for linux/amd64, or else the first."""
-        digest, manifest = await self._manifest(self._image.digest or str(self._image.tag))
+        _, manifest = await self._manifest(self._image.digest or str(self._image.tag))
         for _ in range(_MAX_INDEX_DEPTH):
             if entries := manifest.manifests:
                 usual = (entry for entry in entries if entry.platform == _Platform("linux", "amd64"))
                 _, manifest = await self._manifest(next(usual, entries[0]).digest)
         if manifest.config is None:
             raise self._failure("its manifest describes no OCI or Docker v2 image")
-        return Image(digest, manifest.config, manifest.layers or [])
+        return Image(manifest.config, manifest.layers or [])
 
     async def labels(self, image: Image) -> dict[str, str]:
         """Return the labels in the config of `image`."""
@@ -157,19 +169,27 @@ class Repository:
             scheme, _, parameters = response.headers.get("WWW-Authenticate", "").partition(" ")
         if scheme.lower() == "bearer":
             self._headers["Authorization"] = await self._bearer(parameters)
-        elif self._login:
-            self._headers["Authorization"] = self._login
+        elif basic := self._login.basic:
+            self._headers["Authorization"] = basic
         return await self._session.get(url, headers=self._headers)
 
     async def _bearer(self, parameters: str) -> str:
+        if self._login.registrytoken:
+            return f"Bearer {self._login.registrytoken}"
         challenge = parse_keqv_list([item for item in parse_http_list(parameters) if item.partition("=")[2]])
         realm = URL(challenge.get("realm", ""))
         if realm.scheme != "https" and realm.host_port_subcomponent not in self._plain_http:
             raise self._failure(f"its token service {str(realm)!r} has no TLS; to allow that, add it to --plain-http")
         query = {"scope": f"repository:{self._image.repository}:pull"}
         query |= {name: challenge[name] for name in ("service", "scope") if name in challenge}
-        headers = {"Authorization": self._login} if self._login else {}
-        async with self._session.get(realm.update_query(query), headers=headers) as response:
+        if token := self._login.identitytoken:
+            form = query | {"grant_type": "refresh_token", "refresh_token": token, "client_id": "upwell"}
+            # A redirect would take the form, token and all, to another host.
+            request = self._session.post(realm, data=form, allow_redirects=False)
+        else:
+            headers = {"Authorization": basic} if (basic := self._login.basic) else {}
+            request = self._session.get(realm.update_query(query), headers=headers)
+        async with request as response:
             if response.status != 200:
                 raise self._failure(f"its token service: {await self._refusal(response)}")
             granted = self._decode(await _beginning(response), _Token, "the answer of its token service")
@@ -193,6 +213,15 @@ class Repository:
         return unavailable(f"cannot pull {self._image}: {problem}")
 
 
+def _trusting(authorities: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(authorities)
+    except OSError as error:
+        raise unavailable(f"cannot read PEM certificates from {authorities}: {error.strerror}") from None
+    return context
+
+
 async def _beginning(response: aiohttp.ClientResponse) -> bytes:
     body = b""
     while len(body) < _MAX_DOCUMENT_BYTES and (chunk := await response.content.readany()):
@@ -203,7 +232,7 @@ async def _beginning(response: aiohttp.ClientResponse) -> bytes:
 def _trouble(error: Exception, host: str) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         why = getattr(error.certificate_error, "verify_message", error.certificate_error)
-        return f"the certificate of {error.host} is not trusted ({why}); name its authority's file in $SSL_CERT_FILE"
+        return f"the certificate of {error.host} is not trusted ({why}); pass its authority in --registry-ca-file"
     if isinstance(error, aiohttp.ClientConnectorSSLError):
         return f"no TLS connection to {error.host}:{error.port}; if it has no TLS, pass --plain-http {host}"
     if isinstance(error, aiohttp.ClientResponseError):  # Its own words hold the URL, which may be a signed one.

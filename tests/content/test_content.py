@@ -5,24 +5,26 @@ import gzip
 import io
 import json
 import os
+import ssl
 import tarfile
 
 import pytest
+from aiohttp.test_utils import TestServer
 
-from tests.operators.extension.content import tar, write
+from tests.content.files import tar, write
+from tests.content.registry import Front
 from upwell import Failure
-from upwell.operators.extension import ExtensionOptions
-from upwell.operators.extension.content.directory import digest_of_files, read_folder
-from upwell.operators.extension.content.fetch import Fetcher, Format, Parsed
-from upwell.operators.extension.content.layers import Stack
-from upwell.operators.extension.content.reference import Reference
+from upwell.certificates import Authority
+from upwell.content import ImageReference, RegistryOptions, pull_image, read_folder, resolve_image
+from upwell.content.credentials import login_for
+from upwell.content.layers import Stack, zstd
+from upwell.content.reference import api_host, locations
 
 MIB = 2**20
-ALL_FILES = Format(wanted=lambda _: True, folder_in_image=lambda _: "/", parse=dict)
 
 
 def stacked(*layers):
-    stack = Stack("the-image", ALL_FILES.wanted, MIB)
+    stack = Stack("the-image", lambda _: True, MIB)
     for number, layer in enumerate(layers):
         stack.add(str(number), io.BytesIO(layer))
     return stack.files
@@ -46,8 +48,9 @@ def test_later_layers_replace_and_white_out_only_what_is_below_them():
         (tar({"a": bytes(MIB // 2), "b": (tarfile.LNKTYPE, "a"), "c": (tarfile.LNKTYPE, "a")}), "'b' in the layer"),
         (gzip.compress(tar({"cut": os.urandom(20_000)}))[:10_000], "not a tar"),
         (b"\x28\xb5\x2f\xfd zstd" * 100, "not a tar"),
+        (zstd.compress(tar({"big": bytes(2 * MIB)})), "limit of 1 MiB"),
     ],
-    ids=["parent", "dots", "link", "bomb", "header bomb", "link bomb", "cut off", "zstd"],
+    ids=["parent", "dots", "link", "bomb", "header bomb", "link bomb", "cut off", "damaged zstd", "zstd bomb"],
 )
 def test_a_bad_layer_is_refused_by_name(layer, words):
     with pytest.raises(Failure, match=words):
@@ -59,7 +62,7 @@ def test_links_are_followed_inside_the_content_root_as_in_a_mounted_config_map(t
     for link, target in {"..data": "..2026", "a.yaml": "..data/a.yaml", "more": "../shared", "loop": "."}.items():
         (tmp_path / "c" / link).symlink_to(target)
     os.mkfifo(tmp_path / "c" / "pipe.yaml")
-    assert read_folder(tmp_path, "c", ALL_FILES.wanted, MIB) == {"a.yaml": b"1", "more/b.yaml": b"2"}
+    assert read_folder(tmp_path, "c", max_mib=1) == {"a.yaml": b"1", "more/b.yaml": b"2"}
 
 
 @pytest.mark.parametrize(
@@ -81,17 +84,8 @@ def test_a_folder_that_cannot_be_read_says_why(tmp_path, path, reason, words):
     (tmp_path / "root/linked/x.yaml").symlink_to(tmp_path / "outside/x.yaml")
     (tmp_path / "root/broken/x.yaml").symlink_to("nothing")
     with pytest.raises(Failure, match=words) as failed:
-        read_folder(tmp_path / "root", path.format(outside=tmp_path / "outside"), ALL_FILES.wanted, MIB)
+        read_folder(tmp_path / "root", path.format(outside=tmp_path / "outside"), max_mib=1)
     assert (failed.value.reason, failed.value.terminal) == (reason, reason == "InvalidReference")
-
-
-def test_without_a_content_root_no_folder_is_read():
-    with pytest.raises(Failure, match="without --content-root"):
-        read_folder(None, ".", ALL_FILES.wanted, MIB)
-
-
-def test_the_digest_of_a_folder_tells_paths_from_bytes():
-    assert len({digest_of_files(files) for files in ({"a": b"bc"}, {"ab": b"c"}, {"a": b"b", "c": b""})}) == 3
 
 
 @pytest.mark.parametrize(
@@ -111,16 +105,34 @@ def test_the_digest_of_a_folder_tells_paths_from_bytes():
 )
 def test_a_reference_needs_a_registry_and_a_tag_or_digest(text):
     with pytest.raises(Failure) as failed:
-        Reference.parse(text)
+        ImageReference.parse(text)
     assert (failed.value.reason, failed.value.terminal) == ("InvalidReference", True)
 
 
-async def pull(host, name, parsed=None, **flags):
-    fetcher = Fetcher(ExtensionOptions(**{"plain_http": [host]} | flags))
-    return await fetcher.image(Reference.parse(f"{host}/{name}"), parsed or Parsed(ALL_FILES, size=1))
+@pytest.mark.parametrize("name", ["docker.io/busybox", "docker.io/library/busybox", "index.docker.io/busybox"])
+def test_docker_hub_is_known_by_all_its_names_and_by_the_key_that_docker_login_writes(name, tmp_path):
+    image = ImageReference.parse(f"{name}:1")
+    assert (api_host(image), image.repository) == ("registry-1.docker.io", "library/busybox")
+    file = tmp_path / "config.json"
+    file.write_text(json.dumps({"auths": {"https://index.docker.io/v1/": {"auth": "bWU6\ncHc="}}}))
+    assert login_for(image, file).basic == "Basic bWU6cHc="
+    assert not login_for(ImageReference.parse("docker.io.example/busybox:1"), file)
 
 
-async def test_docker_and_oci_images_and_indexes_are_pulled_and_each_digest_only_once(registry, front):
+def test_mirrors_come_first_by_their_longest_prefix():
+    mirrors = ["r.example=a.example", "r.example/team=b.example/copy/", "r.example/te=c.example"]
+    found = locations(ImageReference.parse("r.example/team/x:v1"), mirrors)
+    assert list(map(str, found)) == ["b.example/copy/x:v1", "a.example/team/x:v1", "r.example/team/x:v1"]
+    with pytest.raises(ValueError, match="is not PREFIX=MIRROR"):
+        RegistryOptions(registry_mirror=["r.example=https://a.example"])
+
+
+async def pull(host, name, **flags):
+    image, options = ImageReference.parse(f"{host}/{name}"), RegistryOptions(**{"plain_http": [host]} | flags)
+    return await resolve_image(image, options), await pull_image(image, options)
+
+
+async def test_docker_and_oci_images_and_indexes_are_pulled(registry, front):
     images = {}
     for arch, oci in (("arm64", False), ("amd64", True)):
         pushed = await registry.push(
@@ -133,15 +145,55 @@ async def test_docker_and_oci_images_and_indexes_are_pulled_and_each_digest_only
         "index", "append", "-m", images["arm64"], "-m", images["amd64"], "-t", f"{registry.host}/image:two"
     )
     assert (await pull(front.host, "image:one"))[1] == {"arch": b"arm64"}
+    assert (await pull(front.host, "image:two"))[1] == {"arch": b"amd64"}
 
-    parsed = Parsed(ALL_FILES, size=1)
-    digest, files = await pull(front.host, "image:two", parsed)
-    assert files == {"arch": b"amd64"}
-    front.paths.clear()
-    assert await pull(front.host, f"image@{digest}", parsed) == (digest, files)
-    assert front.paths == []
-    await pull(front.host, "image:two", parsed)
-    assert not [path for path in front.paths if "/blobs/" in path]
+
+async def test_zstd_layers_are_read_in_all_their_frames(registry):
+    layer = tar({"etc/a": b"1", "etc/b": b"2", "other": b""})
+    pushed = await registry.push("image:v1", zstd.compress(layer[:700]) + zstd.compress(layer[700:]), oci=True)
+    files = await pull_image(ImageReference.parse(pushed), RegistryOptions(plain_http=[registry.host]), folder="etc")
+    assert files == {"a": b"1", "b": b"2"}
+
+
+async def test_a_mirror_serves_what_it_has_and_the_registry_the_rest(registry, front):
+    await registry.push("copy/a:v1", tar({"from": b"mirror"}))
+    await registry.push("team/b:v1", tar({"from": b"source"}))
+    flags = {"plain_http": [front.host, registry.host], "registry_mirror": [f"{front.host}/team={registry.host}/copy"]}
+    assert ((await pull(front.host, "team/a:v1", **flags))[1], front.paths) == ({"from": b"mirror"}, [])
+    assert (await pull(front.host, "team/b:v1", **flags))[1] == {"from": b"source"}
+    with pytest.raises(Failure, match=r"copy/c:v1: .*HTTP 404.*team/c:v1: .*HTTP 404"):
+        await pull(front.host, "team/c:v1", **flags)
+
+
+async def test_a_registry_with_tls_is_trusted_only_under_a_known_authority(registry, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    await registry.push("image:v1", tar({"a": b"1"}))
+    authority = Authority.create("registries")
+    pair = authority.issue("registry", hosts=["127.0.0.1"])
+    write(tmp_path, {"server.pem": pair.certificate + pair.key, "ca.pem": authority.pair.certificate, "junk": b"?"})
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "server.pem")
+    server = TestServer(Front(registry).app, host="127.0.0.1")
+    await server.start_server(ssl=context)
+    async with server:
+        host = f"127.0.0.1:{server.port}"
+        assert (await pull(host, "image:v1", plain_http=[], registry_ca_file=tmp_path / "ca.pem"))[1] == {"a": b"1"}
+        with pytest.raises(Failure, match=r"is not trusted .* --registry-ca-file"):
+            await pull(host, "image:v1", plain_http=[])
+        with pytest.raises(Failure, match="cannot read PEM certificates from"):
+            await pull(host, "image:v1", plain_http=[], registry_ca_file=tmp_path / "junk")
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [{"auth": "bWU6", "identitytoken": "refresh"}, {"registrytoken": Front.TOKEN}],
+    ids=lambda each: [*each][-1],
+)
+async def test_tokens_stand_in_for_a_password(registry, front, tmp_path, entry):
+    await registry.push("image:v1", tar({"a": b"1"}))
+    front.challenge, front.login = "Bearer", "refresh"
+    (tmp_path / "auth.json").write_text(json.dumps({"auths": {front.host: entry}}))
+    assert (await pull(front.host, "image:v1", registry_auth_file=tmp_path / "auth.json"))[1] == {"a": b"1"}
 
 
 @pytest.mark.parametrize("challenge", ["Basic", "Bearer"])

@@ -1,6 +1,6 @@
 """How fetching content fails."""
 
-from upwell import Failure, Stalled
+from upwell.status.raised import Failure, Stalled
 
 
 def invalid_reference(message: str) -> Stalled:
@@ -13,13 +13,13 @@ def unavailable(message: str) -> Failure:
     return Failure("SourceUnavailable", message)
 
 
-class RefusedContent(Failure):
+class ContentRefused(Failure):
     """The content arrived as it was published, and is not acceptable: fetching it again cannot help."""
 
     def __init__(self, message: str) -> None:
         super().__init__("SourceUnavailable", message)
 
 
-def over_the_limit(what: str, limit: int) -> RefusedContent:
+def over_the_limit(what: str, limit: int) -> ContentRefused:
     """Return the failure of `what` having taken its image or folder past `limit` bytes."""
-    return RefusedContent(f"{what} takes the content past the limit of {limit >> 20} MiB; see --max-content-mib")
+    return ContentRefused(f"{what} takes the content past the limit of {limit >> 20} MiB; see --max-content-mib")

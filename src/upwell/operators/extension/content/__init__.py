@@ -1,1 +1,0 @@
-"""Files from a directory or an image, verified and within a size limit."""
