@@ -98,9 +98,9 @@ async def _show_prompts(stderr: IO[bytes]) -> None:
     while _is_terminal(sys.stderr):
         await asyncio.sleep(0.5)
         stderr.seek(shown)
-        news = stderr.read()
-        shown += len(news)
-        print(to_text(news), end="", file=sys.stderr, flush=True)
+        unread = stderr.read()
+        shown += len(unread)
+        print(to_text(unread), end="", file=sys.stderr, flush=True)
 
 
 def _is_terminal(stream: IO[str] | None) -> bool:

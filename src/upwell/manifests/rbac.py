@@ -36,6 +36,14 @@ def rbac_rules(*operators: Operator) -> list[PolicyRule]:
 
     They cover the declared kinds, the status, finalizers, Events, and the look below a child that is not ready.
     They cover neither leader election nor `--install-crds`.
+
+    Args:
+        *operators: Those that run under one service account.
+
+    Example:
+        ```python
+        role = {"kind": "ClusterRole", "metadata": {"name": "website"}, "rules": rbac_rules(operator)}
+        ```
     """
     return as_rules(grants_of(operators))
 

@@ -1,4 +1,9 @@
-"""Typed resources, and the CRDs generated from them. Pure: no I/O and no clock."""
+"""Typed resources, and the CRDs generated from them.
+
+An author subclasses `Resource` for a kind and `Model` for its parts. `schema` and `crd` turn those classes into a
+CustomResourceDefinition, with the fields' docstrings as its descriptions, and `compatibility` finds the changes between
+two CRDs that would break stored objects. Nothing here asks a cluster or reads a clock.
+"""
 
 from upwell.model.base import Model, to_wire
 from upwell.model.kind import Column, KindInfo

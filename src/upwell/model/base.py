@@ -64,13 +64,30 @@ class Model(msgspec.Struct, metaclass=ModelMeta, rename="camel"):
 
     Fields are keyword-only, and a mutable default is copied for each instance. Decoding ignores unknown fields.
     The class keyword `rules=` takes a list of `Rule` for the API server to check on the whole object.
+
+    Example:
+        >>> class Limits(Model):
+        ...     max_replicas: int = 3
+        >>> to_wire(Limits())
+        {'maxReplicas': 3}
     """
 
     __rules__: ClassVar[tuple[Rule, ...]]
 
 
 def to_wire(value: object) -> Any:
-    """Return `value` as fresh JSON builtins. A model's fields that are None are left out; a dict's are kept."""
+    """Return `value` as fresh JSON builtins. A model's fields that are None are left out; a dict's are kept.
+
+    Args:
+        value: A model, or any nesting of models, dicts, lists, sets, times and scalars.
+
+    Raises:
+        TypeError: If something in it has no form in JSON.
+
+    Example:
+        >>> to_wire({"metadata": Metadata(generate_name="web-"), "spec": None})
+        {'metadata': {'generateName': 'web-'}, 'spec': None}
+    """
     if type(value) in _SCALARS:
         return value
     if isinstance(value, msgspec.Struct):

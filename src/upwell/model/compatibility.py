@@ -67,6 +67,16 @@ def unsafe_changes(live: Mapping[str, Any], proposed: Mapping[str, Any]) -> list
 
     Safe are: a new optional field, version or enum value; a required field made optional; a bound widened or removed;
     an enum, pattern or rule removed; prose and printer columns. Any other difference is reported.
+
+    Args:
+        live: The CRD in the cluster, with its status.
+        proposed: The CRD that would replace it.
+
+    Example:
+        >>> proposed = crd_for(Website)
+        >>> proposed["spec"]["scope"] = "Cluster"
+        >>> [change.reason for change in unsafe_changes(crd_for(Website), proposed)]
+        ['ScopeChanged']
     """
     crd = live["metadata"]["name"]
     old_scope, new_scope = live["spec"].get("scope"), proposed["spec"].get("scope")

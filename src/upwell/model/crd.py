@@ -17,7 +17,18 @@ _METADATA_TYPES = {"creationTimestamp": "date", "deletionTimestamp": "date", "ge
 
 
 def crd_for(kind: type[Resource]) -> dict[str, Any]:
-    """Return the CRD of `kind`, as the API server would store it. Raises SetupError for what a CRD cannot express."""
+    """Return the CRD of `kind`, as the API server would store it.
+
+    Args:
+        kind: A subclass of `Resource`.
+
+    Raises:
+        SetupError: If the kind is `external`, or has a field or a column that a CRD cannot express.
+
+    Example:
+        >>> crd_for(Website)["metadata"]["name"]
+        'websites.example.com'
+    """
     info = kind_info(kind)
     if info.external:
         raise SetupError(f"{kind.__name__} is someone else's kind, and has no CRD here; remove external=True to own it")

@@ -16,9 +16,19 @@ _IRREGULAR = {"child": "children", "person": "people", "series": "series", "data
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """A column of `kubectl get`. `path` is a JSONPath on the wire form, such as `.status.readyReplicas`.
+    """A column of `kubectl get`.
 
-    `type` defaults to that of the field; a time is shown as an age. A `wide` column needs `-o wide`.
+    Args:
+        name: The heading.
+        path: A JSONPath on the wire form, such as `.status.readyReplicas`.
+        type: By default that of the field; a time is shown as an age.
+        wide: Show it only with `-o wide`.
+
+    Example:
+        ```python
+        class Blog(Resource, group="example.com", version="v1", columns=[Column("Image", ".spec.image"), Column.age()]):
+            spec: WebsiteSpec
+        ```
     """
 
     name: str
@@ -36,7 +46,18 @@ class Column:
         name: str | None = None,
         wide: bool = False,
     ) -> Self:
-        """Return a column for one part of a condition, headed by the condition's type, `Reason` or `Message`."""
+        """Return a column for one part of a condition.
+
+        Args:
+            type: The condition's type.
+            show: The part to show.
+            name: The heading; by default the condition's type, `Reason` or `Message`.
+            wide: Show it only with `-o wide`.
+
+        Example:
+            >>> Column.condition("Ready", "reason").name
+            'Reason'
+        """
         heading = name or (type if show == "status" else show.capitalize())
         return cls(heading, f'.status.conditions[?(@.type=="{type}")].{show}', wide=wide)
 

@@ -10,6 +10,17 @@ class Rule:
     """A CEL expression that the API server checks on each write, and what it answers when that is false.
 
     `self` is the field, or the object when the rule is in a class's `rules=`. Fields have their camelCase names.
+
+    Args:
+        expression: CEL that must be true.
+        message: What a refused write is told.
+
+    Example:
+        ```python
+        class Range(Model, rules=[Rule("self.low <= self.high", "low is above high")]):
+            low: int
+            high: int
+        ```
     """
 
     expression: str
@@ -18,7 +29,22 @@ class Rule:
 
 @dataclass(frozen=True, slots=True, init=False)
 class KeyedBy:
-    """Makes a list of models a map on these fields: no two entries share them, and apply merges entry by entry."""
+    """Makes a list of models a map on these fields: no two entries share them, and apply merges entry by entry.
+
+    Args:
+        field: The name of a field of the list's model.
+        *more: Further fields of the key.
+
+    Example:
+        ```python
+        class Port(Model):
+            name: str
+            number: int
+
+        class ServerSpec(Model):
+            ports: Annotated[list[Port], KeyedBy("name")] = []
+        ```
+    """
 
     fields: tuple[str, ...]
 

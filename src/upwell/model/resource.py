@@ -87,6 +87,18 @@ class Resource(Model, metaclass=ResourceMeta):
     The class keywords are `group` and `version`, and optionally `kind` (the class's name), `plural` (the English one),
     `scope` ("Namespaced" or "Cluster"), `short_names`, `categories`, `columns`, `rules`, and `external=True` for
     someone else's kind, which gets no CRD and no status write. A subclass with no keywords is a base for other kinds.
+
+    Raises:
+        SetupError: When a subclass is defined, if a keyword is unknown, missing or not a legal name.
+
+    Example:
+        ```python
+        class BucketSpec(Model):
+            region: str
+
+        class Bucket(Resource, group="example.com", version="v1", short_names=["bk"]):
+            spec: BucketSpec
+        ```
     """
 
     __kind__: ClassVar[KindInfo | None]
@@ -102,7 +114,12 @@ class Resource(Model, metaclass=ResourceMeta):
         return ObjectRef(api_version=info.api_version, kind=info.kind, namespace=namespace, name=self.metadata.name)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the object as a manifest, with `apiVersion` and `kind`."""
+        """Return the object as a manifest, with `apiVersion` and `kind`.
+
+        Example:
+            >>> Website(spec=WebsiteSpec(image="web:1")).to_dict()["apiVersion"]
+            'example.com/v1'
+        """
         info = kind_info(type(self))
         manifest = {"apiVersion": info.api_version, "kind": info.kind, **to_wire(self)}
         if "status" in manifest:
@@ -111,7 +128,18 @@ class Resource(Model, metaclass=ResourceMeta):
 
     @classmethod
     def from_dict(cls, obj: Mapping[str, Any]) -> Self:
-        """Decode a manifest into an object that shares nothing with it. Raises `msgspec.ValidationError`."""
+        """Decode a manifest into an object that shares nothing with it.
+
+        Args:
+            obj: An object of this kind, in its form on the wire.
+
+        Raises:
+            msgspec.ValidationError: If it is of another kind, or a field is missing or of the wrong type.
+
+        Example:
+            >>> Website.from_dict({"spec": {"image": "web:1"}}).spec.image
+            'web:1'
+        """
         expected = kind_info(cls).kind
         if obj.get("kind", expected) != expected:
             raise msgspec.ValidationError(f"Expected {expected!r}, got {obj['kind']!r} - at `$.kind`")

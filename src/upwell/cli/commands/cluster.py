@@ -236,9 +236,9 @@ class _Phases:
             text = line(phase, ("warning: ", "yellow"), failure.message, (f" ({failure.reason}, being retried)", "dim"))
         else:
             text = line(phase, cause.message, (f" ({cause.reason})", "dim"))
-        news = (self.latest, cause.reason, diagnosis.verdict, progress.error is None)
-        if news != self._said:
-            self._said = news
+        state = (self.latest, cause.reason, diagnosis.verdict, progress.error is None)
+        if state != self._said:
+            self._said = state
             self._display.say(progress.elapsed, text)
 
 
