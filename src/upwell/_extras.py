@@ -9,6 +9,8 @@ _MODULES = {
     "testing": ("pytest", "pytest_asyncio"),
     "content": ("backports",),
     "extension": ("pathspec", "semver"),
+    "mcp": ("mcp", "pydantic"),
+    "rules": ("cel_expr_python",),
 }
 
 

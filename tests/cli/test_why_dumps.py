@@ -348,3 +348,21 @@ def test_a_dump_that_does_not_fit_in_memory_is_one_line_and_exit_2(tmp_path):
 
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "does not fit in memory" in done.stderr
+
+
+def test_markdown_has_a_table_and_the_report_and_shows_the_clusters_text_only_as_code():
+    name = "a`|<img src=x>"
+    dump = [*rollout("crashing", message="x\n````\n# [link](x)"), custom("Site", name, "failing"), pod("b", "ready")]
+
+    result = run(dump, "-o", "markdown")
+
+    summary, report, rest = result.stdout.split("`````")
+    assert (result.exit_code, rest) == (1, "\n\n")
+    assert report == f"text\n{run(dump).stdout}"
+    assert summary.startswith("### ✗ 1 of 3 objects are ready\n")
+    assert "| failing | `Deployment/web` | `shop` | `Pod/web-1-0` | `CrashLoopBackOff` |" in summary
+    assert "| failing | `` Site/a`¦<img src=x> `` | `shop` |" in summary
+
+
+def test_a_dump_cannot_be_watched():
+    assert "a dump does not change" in run(rollout("ready"), "--watch").stderr

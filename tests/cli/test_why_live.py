@@ -1,4 +1,7 @@
+import asyncio
 import json
+import signal
+import sys
 
 from tests.diagnose.live import deployment, manifest, over_quota, until_cause
 from upwell.diagnose.diagnosis import top_of
@@ -70,3 +73,40 @@ async def test_several_kinds_are_read_and_a_pending_claim_says_what_it_waits_for
 
     assert done.returncode == 3
     assert "No persistent volumes available" in done.stdout
+
+
+async def test_without_the_right_to_read_logs_the_rest_of_the_answer_stands(cluster):
+    cluster.node.crash("web:1")
+    await until_cause(cluster, await cluster.apply(deployment("web", "web:1")), "CrashLoopBackOff")
+    resources = ["deployments", "events", "nodes", "pods", "replicasets"]
+    account = await cluster.account([{"apiGroups": ["", "apps"], "resources": resources, "verbs": ["get", "list"]}])
+
+    refused, unasked = [
+        await cluster.upwell("why", "deploy/web", flag, kubeconfig=account.kubeconfig)
+        for flag in ("--logs", "--no-logs")
+    ]
+
+    assert (refused.returncode, unasked.returncode) == (1, 1)
+    assert 'exit code 1: container "app"' in refused.stdout
+    assert f"pods/log in {cluster.namespace}: not allowed to read" in refused.stdout
+    assert "pods/log" not in unasked.stdout
+
+
+async def test_watch_shows_a_failure_its_end_and_the_targets_deletion(cluster):
+    cluster.node.fail_pull("web:typo")
+    web = await cluster.apply(deployment("web", "web:typo"))
+    command = [sys.executable, "-m", "upwell", "why", "deploy/web", "--watch", "--kubeconfig", cluster.kubeconfig]
+    watching = await asyncio.create_subprocess_exec(
+        *command, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.STDOUT
+    )
+    try:
+        async with asyncio.timeout(90):
+            await watching.stdout.readuntil(b"cannot pull its image")
+            await cluster.apply(deployment("web", "web:1"))
+            await watching.stdout.readuntil(b" is ready.")
+            await cluster.delete(web)
+            await watching.stdout.readuntil(b"error: there is no Deployment/web")
+    finally:
+        watching.send_signal(signal.SIGINT)
+        rest, _ = await watching.communicate()
+    assert (watching.returncode, b"Traceback" in rest) == (130, False)

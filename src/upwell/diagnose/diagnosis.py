@@ -41,8 +41,8 @@ class Diagnosis:
             "object": msgspec.to_builtins(self.object),
             "terminal": self.terminal,
             "failure": msgspec.json.decode(msgspec.json.encode(self.failure)),
-            "rootCauses": [_leaf(cause) for cause in self.root_causes],
-            "hidden": [_leaf(cause) for cause in self.hidden],
+            "rootCauses": [*map(_leaf, self.root_causes, self._culprits)],
+            "hidden": [*map(_leaf, self.hidden, self._culprits)],
             "unseen": [msgspec.to_builtins(each) for each in self.unseen],
             "absent": [msgspec.to_builtins(each) for each in self.absent],
         }
@@ -59,9 +59,12 @@ def culprits_of(diagnosis: Diagnosis) -> tuple[Finding, ...]:
     return diagnosis._culprits
 
 
-def _leaf(cause: Cause) -> dict[str, Any]:
+def _leaf(cause: Cause, culprit: Finding) -> dict[str, Any]:
     where = msgspec.to_builtins(cause.object)
-    return {"object": where, "reason": cause.reason, "message": cause.message, "count": cause.count}
+    leaf = {"object": where, "reason": cause.reason, "message": cause.message, "count": cause.count}
+    if log := culprit.log:
+        leaf["log"] = {"container": log.container.name, "previous": log.container.previous, "lines": [*log.lines]}
+    return leaf
 
 
 def lone_diagnosis(

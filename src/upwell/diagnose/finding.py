@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from upwell.healthcheck.verdict import Container, Flag, Verdict
 from upwell.objects.fields import Object
@@ -15,6 +16,14 @@ RANK: dict[Verdict, int] = {
     "terminating": 3,
     "failing": 4,
 }
+
+
+class Log(NamedTuple):
+    """The lines of a container's log that tell."""
+
+    container: Container
+    lines: tuple[str, ...]
+    is_from_dump: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +49,7 @@ class Finding:
     flags: frozenset[Flag] = frozenset()
     container: Container | None = None
     """The container whose log may explain a pod."""
+    log: Log | None = None
     stored: Cause | None = field(default=None, repr=False)
     """The node of a `status.failure` that this stands for."""
     count: int = 1
@@ -52,9 +62,16 @@ class Finding:
 
     @property
     def full_message(self) -> str:
-        """The message, then the Warnings and the notes."""
+        """The message, then the Warnings, the notes and the log."""
         more = [*self.warnings, *self.notes]
+        if lines := self.log_lines:
+            more.append("its log says: " + "\n".join(lines))
         return "; ".join([self.message.rstrip("."), *more]) if more else self.message
+
+    @property
+    def log_lines(self) -> tuple[str, ...]:
+        """The lines of the log, unless the message has them all: a termination message may be the log's end."""
+        return self.log.lines if self.log and not all(line in self.message for line in self.log.lines) else ()
 
     @property
     def kind(self) -> tuple[str, str]:

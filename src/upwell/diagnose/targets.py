@@ -11,6 +11,7 @@ from upwell.errors import SetupError
 from upwell.healthcheck import is_built_in
 from upwell.model.kind import english_plural
 from upwell.objects.fields import Object, group_kind, text_at, texts_at
+from upwell.objects.kinds import SHORT_NAMES
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Referable, ref_of
 
@@ -21,34 +22,6 @@ Target = str | ObjectRef | Referable | Mapping[str, Any]
 """`KIND[.GROUP]/NAME` as kubectl reads it, or an object, or a reference to one."""
 
 _MAX_LISTED = 5
-_SHORT_NAMES = {
-    "cj": "cronjob",
-    "cm": "configmap",
-    "crd": "customresourcedefinition",
-    "crds": "customresourcedefinition",
-    "csr": "certificatesigningrequest",
-    "deploy": "deployment",
-    "ds": "daemonset",
-    "ep": "endpoints",
-    "hpa": "horizontalpodautoscaler",
-    "ing": "ingress",
-    "limits": "limitrange",
-    "netpol": "networkpolicy",
-    "no": "node",
-    "ns": "namespace",
-    "pc": "priorityclass",
-    "pdb": "poddisruptionbudget",
-    "po": "pod",
-    "pv": "persistentvolume",
-    "pvc": "persistentvolumeclaim",
-    "quota": "resourcequota",
-    "rc": "replicationcontroller",
-    "rs": "replicaset",
-    "sa": "serviceaccount",
-    "sc": "storageclass",
-    "sts": "statefulset",
-    "svc": "service",
-}
 
 
 class Wanted(NamedTuple):
@@ -145,7 +118,7 @@ def _kinds_called(snapshot: Snapshot, text: str) -> list[Kind]:
         return [kind for kind in in_group if kind.name.lower() in defined]
     # `svc` is Kubernetes' own Service, and no vendor's.
     built_in = (kind for kind in in_group if is_built_in({"apiVersion": kind.api_version, "kind": kind.name}))
-    return [kind for kind in built_in if kind.name.lower() == _SHORT_NAMES.get(name)]
+    return [kind for kind in built_in if kind.name.lower() == SHORT_NAMES.get(name)]
 
 
 def _is_qualified(kind: Kind, qualifier: str) -> bool:

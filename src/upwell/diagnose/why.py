@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING
 
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
 from upwell.diagnose.graph import identity
+from upwell.diagnose.options import configured
+from upwell.diagnose.rules import Rules
 from upwell.diagnose.sources.dump import read_dump
-from upwell.diagnose.sources.listing import Census
+from upwell.diagnose.sources.listing import Listing
 from upwell.diagnose.sources.live import LiveReader, LiveSource, kind_of
 from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.sources.source import POD, Address, Kind, Source, Unseen
 from upwell.diagnose.survey import survey, worst_first
 from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, parse_target, unambiguous
+from upwell.diagnose.walk.scope import USER, Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.errors import SetupError
 from upwell.objects.fields import Object, map_at, value_at
@@ -41,16 +44,38 @@ async def why(
     all_namespaces: bool = False,
     selector: str | None = None,
     strict: bool = False,
+    logs: bool = True,
+    rules: Rules | None = None,
     client: "Client | None" = None,
     kubeconfig: str | Path | None = None,
     context: str | None = None,
 ) -> Diagnosis:
     """Return the verdict on `target` and its root causes. It only reads.
 
-    With a list as `target`, only kinds (`deploy,sts`) or nothing, it judges many objects, narrowed by the label
-    `selector`, and returns the worst, with the rest in `others`. `files` are a dump to read in place of a cluster.
-    `strict` counts a failure that is hidden below a ready object. Raises `SetupError` or `ApiError` only if a target
-    itself cannot be read.
+    Args:
+        target: `KIND/NAME` as kubectl reads it, an object, or a reference to one. With a list, with only kinds
+            (`deploy,sts`) or with nothing, many objects are judged: the worst is returned, with the rest in `others`.
+        files: A dump to read in place of a cluster: files, folders and archives.
+        namespace: By default the context's or, in a dump, every one.
+        all_namespaces: Look in every namespace.
+        selector: Judge only the objects with these labels.
+        strict: Count a failure that is hidden below a ready object.
+        logs: Add the telling lines of a failed container's log to its root cause.
+        rules: Your own health rules and ignore list: the path of a rules file, or a dict of its content.
+        client: An open client to use.
+        kubeconfig: Without a `client`, the kubeconfig to connect by.
+        context: Its context, if not the current one.
+
+    Raises:
+        SetupError: If an argument, the rules or the dump are unusable, or there is no such target.
+        ApiError: If a target itself cannot be read. What cannot be read below it is in `unseen`.
+
+    Example:
+        ```python
+        diagnosis = await why("deployment/web", namespace="shop")
+        for cause in diagnosis.root_causes:
+            print(cause.object, cause.reason, cause.message)
+        ```
     """
     if namespace and all_namespaces:
         raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
@@ -59,18 +84,19 @@ async def why(
     if selector and (named := next((each for each in wanted if each.name), None)):
         raise SetupError(f"a selector cannot narrow one object; give {named.kind} without a name, or leave out -l")
     requirements = parse_selector(selector)
+    scope = configured(USER, rules=rules, logs=logs)
     if files:
         paths = [files] if isinstance(files, str | os.PathLike) else files
         with suppress(MemoryError), _without_collection():
-            return await _from_dump(paths, wanted, namespace, requirements, strict)
+            return await _from_dump(paths, wanted, namespace, requirements, scope, strict)
         # Raised out here, where the traceback no longer holds the objects.
         raise SetupError("the dump does not fit in memory; give a part of it, such as one namespace's files")
     async with connected(client, kubeconfig, context) as client:
         if wanted:
             objects = [obj for each in wanted for obj in await _read_targets(client, each, selector, all_namespaces)]
-            return worst_first(await _diagnose_each(objects, LiveSource(client, max_age=math.inf), strict))
-        scope = None if all_namespaces else namespace or client.namespace
-        return await _survey_cluster(client, scope, requirements, strict)
+            return worst_first(await _diagnose_each(objects, LiveSource(client, max_age=math.inf), scope, strict))
+        namespace = None if all_namespaces else namespace or client.namespace
+        return await _survey_cluster(client, namespace, requirements, scope, strict)
 
 
 def _parse_targets(target: Target | list[Target] | None, namespace: str | None) -> list[Wanted]:
@@ -80,9 +106,9 @@ def _parse_targets(target: Target | list[Target] | None, namespace: str | None) 
     return [] if any("all" in each.kind.split(",") and not each.name for each in wanted) else wanted
 
 
-async def _diagnose_each(objects: Iterable[Object], source: Source, strict: bool) -> list[Diagnosis]:
+async def _diagnose_each(objects: Iterable[Object], source: Source, scope: Scope, strict: bool) -> list[Diagnosis]:
     unique = {identity(obj): obj for obj in objects}
-    return [await diagnose(obj, source, strict=strict) for obj in unique.values()]
+    return [await diagnose(obj, source, scope=scope, strict=strict) for obj in unique.values()]
 
 
 @contextmanager
@@ -102,10 +128,11 @@ async def _from_dump(
     wanted: Sequence[Wanted],
     namespace: str | None,
     requirements: Sequence[Requirement],
+    scope: Scope,
     strict: bool,
 ) -> Diagnosis:
     dump = read_dump([os.fspath(file) for file in files])
-    snapshot = Snapshot(dump.objects)
+    snapshot = Snapshot(dump.objects, dump.logs)
     try:
         named = [obj for each in wanted for obj in find_in_dump(snapshot, each)]
         objects = _matching(named or _within(snapshot, namespace), requirements)
@@ -114,9 +141,9 @@ async def _from_dump(
             raise
         raise SetupError(f"{error}; part of it was left out: {dump.problems[0]}") from None
     if wanted:
-        diagnoses = await _diagnose_each(objects, snapshot, strict)
+        diagnoses = await _diagnose_each(objects, snapshot, scope, strict)
     else:
-        diagnoses = await survey(objects, snapshot, snapshot, strict=strict)
+        diagnoses = await survey(objects, snapshot, snapshot, scope=scope, strict=strict)
     problems = [Unseen(kind="", reason=UNREADABLE, message=str(problem)) for problem in dump.problems]
     return _with_unseen(worst_first(diagnoses), problems)
 
@@ -171,29 +198,31 @@ async def _read(
 
 
 async def _survey_cluster(
-    client: "Client", namespace: str | None, requirements: Sequence[Requirement], strict: bool
+    client: "Client", namespace: str | None, requirements: Sequence[Requirement], scope: Scope, strict: bool
 ) -> Diagnosis:
-    await client.resources()  # With no cluster to ask, this is the error; a census would only note it.
-    census = await Census.take(client, namespace)
-    objects = list(census.snapshot.objects)
-    if not objects and (refusal := next((each for each in census.unseen if each.kind == POD.name), None)):
+    await client.resources()  # With no cluster to ask, this is the error; a listing would only note it.
+    listing = await Listing.read(client, namespace)
+    objects = list(listing.snapshot.objects)
+    if not objects and (refusal := next((each for each in listing.unseen if each.kind == POD.name), None)):
         raise SetupError(f"nothing could be read: {refusal.message}")
-    objects = [*_matching(objects + await _leaving_namespaces(census), requirements)]
+    objects = [*_matching(objects + await _leaving_namespaces(listing), requirements)]
     if not objects:
         empty = ObjectRef(api_version="v1", kind="Namespace", name=namespace or "")
-        return _with_unseen(lone_diagnosis(empty, "ready", "Empty", "nothing in it has a status"), census.unseen)
-    return _with_unseen(worst_first(await survey(objects, census.snapshot, census, strict=strict)), census.unseen)
+        return _with_unseen(lone_diagnosis(empty, "ready", "Empty", "nothing in it has a status"), listing.unseen)
+    return _with_unseen(
+        worst_first(await survey(objects, listing.snapshot, listing, scope=scope, strict=strict)), listing.unseen
+    )
 
 
-async def _leaving_namespaces(census: Census) -> list[Object]:
+async def _leaving_namespaces(listing: Listing) -> list[Object]:
     """Return the surveyed namespaces that are being deleted. Someone who may not read them is spared a warning."""
-    reader = LiveReader(census)
-    if census.namespace is None:
+    reader = LiveReader(listing)
+    if listing.namespace is None:
         namespaces = await reader.listed(_NAMESPACE, None) or []
     else:
-        found = await reader.fetch([Address(_NAMESPACE, None, census.namespace)])
+        found = await reader.fetch([Address(_NAMESPACE, None, listing.namespace)])
         if None in found.values():
-            raise SetupError(f"there is no namespace {census.namespace}; `kubectl get namespaces` lists them")
+            raise SetupError(f"there is no namespace {listing.namespace}; `kubectl get namespaces` lists them")
         namespaces = [obj for obj in found.values() if obj]
     return [obj for obj in namespaces if value_at(obj, "metadata", "deletionTimestamp")]
 

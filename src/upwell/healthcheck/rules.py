@@ -40,7 +40,8 @@ class HealthRules:
 
     by_kind: Mapping[GroupKind, Callable[[Object], Health | None]] = field(default_factory=dict)
     """By group and kind, a rule for the status. None leaves the object to upwell's rules, as are one that is being
-    deleted or has an unobserved generation. A rule does not make its kind built-in, so its children are still found."""
+    deleted or has an unobserved generation. A rule does not make its kind built-in, so its children are still found.
+    An empty kind stands for the rest of its group."""
     ignores: Callable[[Object], bool] | None = None
     """Whether an object counts as ready, whatever it says. Nothing below it is looked at."""
 
@@ -51,7 +52,9 @@ class HealthRules:
         if value_at(obj, "metadata", "deletionTimestamp"):
             return _judge_deleted(obj, options)
         kind = group_kind(obj)
-        if (own_rule := self.by_kind.get(kind)) and (own := own_rule(obj)):
+        if (own_rule := self.by_kind.get(kind) or self.by_kind.get(GroupKind(kind.group, ""))) and (
+            own := own_rule(obj)
+        ):
             return flagged(pause_requested(obj) or _unobserved(obj, options) or own, Flag.BY_USER)
         if follows_contract(obj):
             return _unobserved(obj, options) or judge_contract(obj)

@@ -1,6 +1,36 @@
-"""A kind at any version."""
+"""Naming a kind at any version."""
 
 from typing import NamedTuple
+
+SHORT_NAMES = {
+    "cj": "cronjob",
+    "cm": "configmap",
+    "crd": "customresourcedefinition",
+    "crds": "customresourcedefinition",
+    "csr": "certificatesigningrequest",
+    "deploy": "deployment",
+    "ds": "daemonset",
+    "ep": "endpoints",
+    "hpa": "horizontalpodautoscaler",
+    "ing": "ingress",
+    "limits": "limitrange",
+    "netpol": "networkpolicy",
+    "no": "node",
+    "ns": "namespace",
+    "pc": "priorityclass",
+    "pdb": "poddisruptionbudget",
+    "po": "pod",
+    "pv": "persistentvolume",
+    "pvc": "persistentvolumeclaim",
+    "quota": "resourcequota",
+    "rc": "replicationcontroller",
+    "rs": "replicaset",
+    "sa": "serviceaccount",
+    "sc": "storageclass",
+    "sts": "statefulset",
+    "svc": "service",
+}
+"""kubectl's short names for the built-in kinds."""
 
 
 class GroupKind(NamedTuple):

@@ -122,13 +122,18 @@ upwell why --all-namespaces: {}
 upwell why --context: {takes: text}
 upwell why --filename: {takes: path, repeats: true}
 upwell why --kubeconfig: {takes: text}
+upwell why --logs: {default: true}
 upwell why --namespace: {takes: text}
-upwell why --output: {takes: choice, choices: [text, json], default: text}
+upwell why --no-logs: {negates: --logs}
+upwell why --output: {takes: choice, choices: [text, json, markdown], default: text}
+upwell why --rules: {takes: path}
 upwell why --selector: {takes: text}
 upwell why --strict: {}
+upwell why --watch: {}
 upwell why -A: {means: --all-namespaces}
 upwell why -f: {means: --filename}
 upwell why -l: {means: --selector}
 upwell why -n: {means: --namespace}
 upwell why -o: {means: --output}
+upwell why -w: {means: --watch}
 upwell why ARGUMENT-1: {takes: text, repeats: true}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -12,6 +13,21 @@ from upwell.objects.durations import parse_duration
 strict_option = click.option("--strict", is_flag=True, help="Count a failure that is hidden below a ready object.")
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="json prints one document on stdout."
+)
+report_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    help="json prints one document on stdout; markdown is for a CI job's summary.",
+)
+logs_option = click.option("--logs/--no-logs", default=True, help="Quote a failed container's log. It is the default.")
+rules_option = click.option(
+    "--rules",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    callback=lambda ctx, param, value: _rules_file(value),
+    help="Your own health rules and ignore list. By default the nearest .upwell.yaml; '' for none.",
 )
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -35,6 +51,16 @@ def duration_option(name: str, *, default: str, help: str) -> Callable[[_Command
         help=help,
         callback=lambda ctx, param, value: seconds_of(value),
     )
+
+
+def _rules_file(given: str | None) -> str | None:
+    if given is not None or click.get_current_context().resilient_parsing:
+        return given or None
+    from upwell.diagnose.rules import find_rules_file
+
+    if found := find_rules_file(Path.cwd()):
+        click.echo(f"Using the rules in {found}", err=True)  # They can turn a verdict, so they are never a secret.
+    return str(found) if found else None
 
 
 def targets_of(words: Sequence[str]) -> list[str]:

@@ -1,18 +1,33 @@
 """`upwell why`, which is also `kubectl why`."""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
 
 import click
 
-from upwell.cli.arguments.inspection import kubectl_flags, output_option, strict_option, targets_of
+from upwell.cli.arguments.inspection import (
+    kubectl_flags,
+    logs_option,
+    report_option,
+    rules_option,
+    strict_option,
+    targets_of,
+)
 from upwell.cli.arguments.options import context_option, kubeconfig_option, namespace_option
 from upwell.cli.completion import complete_target
+from upwell.cli.render.markdown import write_markdown
 from upwell.cli.render.report import print_diagnosis
-from upwell.cli.render.terminal import shown, write_json
+from upwell.cli.render.terminal import line, make_console, shown, write, write_json
+from upwell.diagnose.diagnosis import Diagnosis
+from upwell.diagnose.targets import connected
 from upwell.diagnose.why import UNREADABLE, why
 
 EXIT_CODES = {"ready": 0, "failing": 1}
 EXIT_NOT_READY = 3
+MAX_WARNINGS = 5
 
 
 @click.command("why")
@@ -29,7 +44,10 @@ EXIT_NOT_READY = 3
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 @click.option("-l", "--selector", metavar="SELECTOR", help="Judge only objects with these labels.")
 @strict_option
-@output_option
+@logs_option
+@rules_option
+@click.option("-w", "--watch", is_flag=True, help="Stay, and show the answer again each time that it changes.")
+@report_option
 @kubeconfig_option
 @context_option
 def command(
@@ -39,6 +57,9 @@ def command(
     all_namespaces: bool,
     selector: str | None,
     strict: bool,
+    logs: bool,
+    rules: str | None,
+    watch: bool,
     output: str,
     kubeconfig: str | None,
     context: str | None,
@@ -51,27 +72,74 @@ def command(
     Examples:
       upwell why deployment/web -n shop
       upwell why deploy,sts -A
+      upwell why -f must-gather.tar.gz
       kubectl get all,pvc,events -o yaml | upwell why -f -
 
     Exits with 0 if ready, 1 if failing, 3 if neither, and 2 if it could not look.
     """
-    diagnosis = asyncio.run(
-        why(
-            [*targets_of(words)],
-            files=dumps,
-            namespace=namespace,
-            all_namespaces=all_namespaces,
-            selector=selector,
-            strict=strict,
-            kubeconfig=kubeconfig,
-            context=context,
-        )
+    if watch and dumps:
+        raise click.UsageError("a dump does not change; leave out --watch or -f")
+    look = partial(
+        why,
+        [*targets_of(words)],
+        files=dumps,
+        namespace=namespace,
+        all_namespaces=all_namespaces,
+        selector=selector,
+        strict=strict,
+        logs=logs,
+        rules=rules,
+        kubeconfig=kubeconfig,
+        context=context,
     )
-    for unseen in diagnosis.unseen:
-        if unseen.reason == UNREADABLE:
-            click.echo(f"warning: {shown(unseen.message)}", err=True)
+    show = partial(_show, output=output, flags=kubectl_flags(kubeconfig, context))
+    if watch:
+        asyncio.run(_watch(look, show, kubeconfig, context, is_text=output == "text"))
+        return
+    diagnosis = asyncio.run(look())
+    _warn([each.message for each in diagnosis.unseen if each.reason == UNREADABLE])
+    show(diagnosis)
+    click.get_current_context().exit(EXIT_CODES.get(diagnosis.verdict, EXIT_NOT_READY))
+
+
+def _warn(problems: Sequence[str]) -> None:
+    for problem in problems[:MAX_WARNINGS]:
+        click.echo(f"warning: {shown(problem)}", err=True)
+    if more := len(problems[MAX_WARNINGS:]):
+        click.echo(f"warning: {more:,} more parts of the dump were left out; -o json lists them", err=True)
+
+
+def _show(diagnosis: Diagnosis, *, output: str, flags: Sequence[str]) -> None:
     if output == "json":
         write_json(diagnosis.to_dict())
+    elif output == "markdown":
+        write_markdown(diagnosis, partial(print_diagnosis, diagnosis, flags=flags))
     else:
-        print_diagnosis(diagnosis, flags=kubectl_flags(kubeconfig, context))
-    click.get_current_context().exit(EXIT_CODES.get(diagnosis.verdict, EXIT_NOT_READY))
+        print_diagnosis(diagnosis, flags=flags)
+
+
+async def _watch(
+    look: Callable[..., Awaitable[Diagnosis]],
+    show: Callable[[Diagnosis], None],
+    kubeconfig: str | None,
+    context: str | None,
+    *,
+    is_text: bool,
+) -> None:
+    from upwell.diagnose.watch import watch  # Late, so that reading a dump loads no HTTP client.
+
+    console = make_console()
+    async with (
+        connected(None, kubeconfig, context) as client,
+        aclosing(watch(client, partial(look, client=client))) as looks,
+    ):
+        async for found in looks:
+            if is_text:
+                console.clear()  # Only a terminal is cleared.
+                write(console, [line((f"As of {time.strftime('%H:%M:%S')}:", "dim"))])
+            if isinstance(found, Diagnosis):
+                show(found)
+            else:
+                click.echo(f"error: {shown(str(found))}", err=True)
+            if is_text:
+                console.line()

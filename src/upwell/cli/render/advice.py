@@ -45,6 +45,8 @@ def _steps(culprit: Finding) -> Iterator[list[str]]:
             yield ["delete", *_named(finding.object)]
             return
     ref = culprit.object
+    if culprit.log and culprit.log.is_from_dump:
+        return
     if container := culprit.container:
         previous = ["--previous"] if container.previous else []
         yield ["logs", ref.name, "-c", container.name, *previous, *_in(ref.namespace)]

@@ -92,6 +92,11 @@ class _Report:
         ]
         for text in (reason, *(line(each.expandtabs(4)) for each in (*rest, *notes))):
             yield from wrapped(self._console, text, prefix=line(("  │ ", style)))
+        if culprit.log and culprit.log_lines:
+            name, previous = culprit.log.container
+            yield from (_BLANK, line((f'  From the log of "{name}"{", previous run" * previous}:', "dim")))
+            for each in culprit.log_lines:
+                yield from wrapped(self._console, line(each), prefix=line(("  │ ", style)))
 
     def _tree(self, top: Finding, culprits: Sequence[Finding]) -> Iterator[Text]:
         branches: dict[Finding, dict[Finding, None]] = {}

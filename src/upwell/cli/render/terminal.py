@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import click
 from rich.console import Console
@@ -30,6 +30,11 @@ def make_console(*, stderr: bool = False) -> Console:
     # Rich would keep bold and dim under NO_COLOR, and people who set it expect no styling at all.
     colours: Literal["auto"] | None = None if os.environ.get("NO_COLOR") else "auto"
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, color_system=colours)
+
+
+def plain_console(file: IO[str]) -> Console:
+    """Return a console that neither colours nor wraps, whatever the environment asks for."""
+    return Console(file=file, force_terminal=False, color_system=None)
 
 
 def shown(text: str) -> str:

@@ -10,9 +10,11 @@ import msgspec
 
 from upwell.diagnose.sources.answers import Answers
 from upwell.diagnose.sources.events import EventIndex
+from upwell.diagnose.sources.live_logs import LiveLogs
 from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.source import CLAIM, EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
 from upwell.healthcheck.builtin.kinds import has_no_status
+from upwell.healthcheck.verdict import Container
 from upwell.kube.errors import ApiError, KindNotServed, unreadable
 from upwell.kube.resources import ApiResource
 from upwell.objects.fields import Object, text_at, value_at
@@ -45,6 +47,7 @@ class LiveSource:
 
     def __init__(self, client: "Client", *, max_age: float = 0, sweep_age: float | None = None) -> None:
         self.client = client
+        self.logs = LiveLogs(client)
         self._max_age = max_age
         self._sweep_age = 3 * max_age if sweep_age is None else sweep_age
         self._answers = Answers()
@@ -92,6 +95,7 @@ class LiveReader:
     """One walk's view of a cluster."""
 
     absent: Collection[Unseen] = ()
+    is_dump = False
 
     def __init__(self, source: LiveSource) -> None:
         self._source = source
@@ -153,6 +157,17 @@ class LiveReader:
             lambda: self._list(kind, namespace, labels=labels, metadata_only=bare),
         )
         return None if isinstance(found, ApiError) else found
+
+    async def log(self, pod: Object, container: Container, restarts: int) -> list[str]:
+        lines = await self._source.logs.lines(pod, container, restarts)
+        if not isinstance(lines, ApiError):
+            return lines
+        # Not worth a mention: the run has left no log, or its node is simulated and has no address.
+        if lines.code not in (400, 404) and "no preferred addresses" not in lines.message:
+            namespace = text_at(pod, "metadata", "namespace")
+            unseen = Unseen(kind="pods/log", namespace=namespace, reason=lines.reason, message=lines.message)
+            self._unseen.setdefault((unseen.kind, namespace), unseen)
+        return []
 
     async def definition(self, obj: Object) -> Object | None:
         if not (resource := await self._resource_of(obj)):

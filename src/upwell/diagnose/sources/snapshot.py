@@ -4,12 +4,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
+from upwell.diagnose.logs.excerpt import telling_lines
+from upwell.diagnose.sources.dump.logs import LogKey, SavedLogs
 from upwell.diagnose.sources.events import EventIndex, last_seen
 from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
 from upwell.healthcheck.builtin.kinds import has_no_status
+from upwell.healthcheck.verdict import Container
 from upwell.objects.fields import Object, entries_at, group_kind, map_at, text_at
 from upwell.objects.selectors import parse_selector
+from upwell.status.redaction import Redactor
 
 _Key = tuple[str, str, str, str]
 _EVENT_KINDS = (("", "Event"), ("events.k8s.io", "Event"))
@@ -18,7 +22,8 @@ _EVENT_KINDS = (("", "Event"), ("events.k8s.io", "Event"))
 class Snapshot:
     """Indexes `objects` once, so that each walk costs only what it visits. Absence from it proves nothing."""
 
-    def __init__(self, objects: Iterable[Object]) -> None:
+    def __init__(self, objects: Iterable[Object], logs: SavedLogs | None = None) -> None:
+        self.logs = logs or SavedLogs()
         self._by_key: dict[_Key, Object] = {}
         self._events: list[Object] = []
         kinds: dict[tuple[str, str], Kind] = {}
@@ -133,6 +138,7 @@ class Snapshot:
 
 class _SnapshotReader:
     unseen: Collection[Unseen] = ()
+    is_dump = True
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -174,6 +180,16 @@ class _SnapshotReader:
 
     async def select(self, kind: Kind, namespace: str | None, *, labels: str = "") -> list[Object] | None:
         return self._snapshot.select(kind, namespace, labels) if self._snapshot.holds_any(kind, namespace) else None
+
+    async def log(self, pod: Object, container: Container, restarts: int) -> list[str]:
+        namespace, name = text_at(pod, "metadata", "namespace"), text_at(pod, "metadata", "name")
+        if not (log := self._snapshot.logs.get(LogKey(namespace, name, *container))):
+            return []
+        redactor, spec = Redactor(), repr(pod.get("spec"))
+        for secret in self._snapshot.select(Kind("v1", "Secret"), namespace, ""):
+            if repr(text_at(secret, "metadata", "name")) in spec:
+                redactor.add_secret({part: map_at(secret, part) for part in ("data", "stringData")})
+        return [*map(redactor.text, telling_lines(log))]
 
     async def definition(self, obj: Object) -> Object | None:
         return self._snapshot.definitions.get(group_kind(obj))

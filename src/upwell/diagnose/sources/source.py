@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from upwell.diagnose.sources.events import EventIndex
+from upwell.healthcheck.verdict import Container
 from upwell.objects.fields import Object
 
 
@@ -77,6 +78,10 @@ class Reader(Protocol):
     def now(self) -> datetime | None:
         """The time from which the age of an Event counts."""
 
+    @property
+    def is_dump(self) -> bool:
+        """Whether the objects were saved, so that kubectl may have no cluster to ask about them."""
+
     async def catalog(self) -> Catalog:
         """Return the kinds that a reference can name."""
 
@@ -101,6 +106,9 @@ class Reader(Protocol):
         This serves a search for more evidence, so what cannot be read is not reported. Of a Secret it gives only the
         metadata. With no `namespace` it looks in all.
         """
+
+    async def log(self, pod: Object, container: Container, restarts: int) -> list[str]:
+        """Return the lines that tell in the log of a container that has had so many `restarts`, if it can be read."""
 
     async def definition(self, obj: Object) -> Object | None:
         """Return the CustomResourceDefinition of the kind of `obj`, if it can be read."""

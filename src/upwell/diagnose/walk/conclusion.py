@@ -52,6 +52,7 @@ def _redact(walk: Walk, finding: Finding) -> None:
 
     finding.message = clean(finding.message)
     finding.notes, finding.warnings = [*map(clean, finding.notes)], [*map(clean, finding.warnings)]
+    finding.log = finding.log and finding.log._replace(lines=tuple(map(clean, finding.log.lines)))
 
 
 def _failure(walk: Walk, culprits: Sequence[Finding]) -> Cause:

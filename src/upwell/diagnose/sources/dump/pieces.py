@@ -80,7 +80,7 @@ def find_pieces(text: str) -> Iterator[Piece]:
 
 
 def _outer_lines(text: str, start: int, margin: str, noise: list[_Line]) -> Iterator[_Line]:
-    """Yield the lines after the one at `start` that are not indented past `margin`; kubectl's warnings go to `noise`."""
+    """Yield the lines after the one at `start` that are not indented past `margin`; warnings go to `noise`."""
     for found in re.compile(rf"\n(?!{margin}[ \t])[ \t]*+(.+)").finditer(text, start):
         line = _Line(found.start() + 1, found.end(), found[1])
         if _NOISE.match(line.text):

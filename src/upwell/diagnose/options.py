@@ -1,0 +1,17 @@
+"""What a user or an operator's author chooses about a walk."""
+
+from dataclasses import replace
+
+from upwell.diagnose.evidence.logs import add_logs, add_steady_logs
+from upwell.diagnose.rules import Rules, load_rules
+from upwell.diagnose.walk.scope import Scope
+
+
+def configured(scope: Scope, *, rules: Rules | None, logs: bool) -> Scope:
+    """Return `scope` with a user's `rules`, and reading containers' logs or not. Raises `SetupError` for bad rules."""
+    return with_logs(replace(scope, rules=load_rules(rules)), logs)
+
+
+def with_logs(scope: Scope, logs: bool) -> Scope:
+    """Return `scope`, reading containers' logs or not. They need the right to get `pods/log`."""
+    return replace(scope, enrich=(add_steady_logs if scope.steady else add_logs) if logs else None)
