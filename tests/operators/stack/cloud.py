@@ -18,6 +18,7 @@ class Cloud:
             "/api/user": (200, {"githubLogin": "acme"}),
             "/api/user/stacks": (200, {"stacks": [names]}),
             f"/api/stacks/{STACK}": (200, names),
+            f"/api/stacks/{STACK}/export": (200, {"version": 3, "deployment": {}}),
             f"/api/stacks/{STACK}/update": (
                 409,
                 {"code": 409, "message": "Conflict: Another update is currently in progress."},

@@ -29,7 +29,14 @@ _CLASSES = {
         "StackNotFound",
         "Unauthenticated",
     },
-    Retry.NEVER: {"IncorrectPassphrase", "MissingConfig", "OutputsTooLarge", "ProjectInvalid", "ResourceProtected"},
+    Retry.NEVER: {
+        "IncorrectPassphrase",
+        "MissingConfig",
+        "OutputsTooLarge",
+        "ProjectInvalid",
+        "ResourceProtected",
+        "SecretsProviderMismatch",
+    },
 }
 
 _FIRST_DELAY = 10

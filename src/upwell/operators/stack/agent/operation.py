@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from upwell.operators.stack import processes
 from upwell.operators.stack.agent.agent_pb2 import (
@@ -41,13 +41,21 @@ class Operation:
     """Runs to its end whether or not anyone listens, and keeps its result."""
 
     def __init__(
-        self, pulumi: Pulumi, command: str, request: OperationRequest, result: OperationResult, *, grace: float
+        self,
+        pulumi: Pulumi,
+        command: str,
+        request: OperationRequest,
+        result: OperationResult,
+        *,
+        grace: float,
+        precheck: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Start the run. `result` holds what is known beforehand."""
+        """Start the run. `result` holds what is known beforehand, and `precheck` may refuse it with `PulumiError`."""
         self.result = result
         self._pulumi = pulumi
         self._request = request
         self._grace = grace
+        self._precheck = precheck
         self._transcript = Transcript()
         self._listeners: list[asyncio.Queue[Progress | None]] = []
         self._last_event_at = time.monotonic()
@@ -76,6 +84,8 @@ class Operation:
         result, transcript = self.result, self._transcript
         result.start_time = time.time()
         try:
+            if self._precheck:
+                await self._precheck()
             await self._run_engine(command)
             if command == "up":
                 result.MergeFrom(OperationResult(outputs=await read_outputs(self._pulumi, self._request.stack)))

@@ -14,8 +14,7 @@ import msgspec
 
 from upwell import SetupError, load_documents
 from upwell.operators.stack import git, processes
-from upwell.operators.stack.agent.agent_pb2 import FetchRequest, ProjectInfo, PulumiErrorInfo
-from upwell.operators.stack.agent.classify import one_line
+from upwell.operators.stack.agent.agent_pb2 import FetchRequest, ProjectInfo
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
 
 _PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
@@ -31,9 +30,12 @@ class _Runtime(msgspec.Struct):
     options: _RuntimeOptions | None = None
 
 
-class _ProjectFile(msgspec.Struct):
+class _ProjectFile(msgspec.Struct, rename="camel"):
     name: str
     runtime: str | _Runtime
+    stack_config_dir: str | None = None
+    config: object = None
+    """Once the name of `stackConfigDir`, as which Pulumi still reads a string."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,14 @@ class Project:
     info: ProjectInfo
     virtualenv: Path | None
     """Where its Pulumi.yaml wants one."""
+    root: Path
+    settings_folder: str
+    suffix: str
+
+    def settings_of(self, stack: str) -> Path:
+        """Return the path of a stack's `Pulumi.STACK.yaml`, or raise `PulumiError` if it leads outside the source."""
+        name = f"Pulumi.{stack.rpartition('/')[2]}{self.suffix}"
+        return _inside(self.root, self.folder, str(Path(self.settings_folder, name)))
 
 
 async def fetch(request: FetchRequest, pulumi: Pulumi) -> Project:
@@ -60,7 +70,7 @@ async def fetch(request: FetchRequest, pulumi: Pulumi) -> Project:
         _write(root, request.program.files)
         return _read(root, request)
     except (git.GitError, OSError) as error:
-        raise _error("SourceUnavailable", pulumi.redact(str(error))) from None
+        raise PulumiError.of("SourceUnavailable", pulumi.redact(str(error))) from None
 
 
 async def install(project: Project, pulumi: Pulumi) -> None:
@@ -76,9 +86,9 @@ async def install(project: Project, pulumi: Pulumi) -> None:
             ended = await processes.run(argv, cwd=project.folder, env=pulumi.environment, timeout=_INSTALL_SECONDS)
             if ended.code:
                 line = pulumi.classifier.error_line(ended.stderr)
-                raise _error("InstallationFailed", line or f"pip exited with code {ended.code}")
+                raise PulumiError.of("InstallationFailed", line or f"pip exited with code {ended.code}")
     except (processes.CannotRun, OSError) as error:
-        raise _error("InstallationFailed", pulumi.redact(str(error))) from None
+        raise PulumiError.of("InstallationFailed", pulumi.redact(str(error))) from None
     pulumi.python = python
 
 
@@ -104,30 +114,30 @@ def _read(root: Path, request: FetchRequest) -> Project:
     if path is None:
         if not request.HasField("project"):
             where = repr(request.git.dir) if request.git.dir else "the repository's root"
-            raise _error("ProjectInvalid", f"there is no Pulumi.yaml in {where}; set repoDir to the project's folder")
+            message = f"there is no Pulumi.yaml in {where}; set repoDir to the project's folder"
+            raise PulumiError.of("ProjectInvalid", message)
         path = folder / _PROJECT_FILES[0]
         path.write_text(f"name: {json.dumps(request.project.name)}\nruntime: {json.dumps(request.project.runtime)}\n")
     try:
         documents = load_documents(path.read_bytes(), source=path.name)
         declared = msgspec.convert(documents[0] if documents else {}, _ProjectFile)
     except SetupError as error:
-        raise _error("ProjectInvalid", str(error)) from None
+        raise PulumiError.of("ProjectInvalid", str(error)) from None
     except msgspec.ValidationError as error:
-        raise _error("ProjectInvalid", f"{path.name}: {error}") from None
+        raise PulumiError.of("ProjectInvalid", f"{path.name}: {error}") from None
     runtime = _Runtime(declared.runtime) if isinstance(declared.runtime, str) else declared.runtime
     if not all(re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII) for name in (declared.name, runtime.name)):
-        raise _error("ProjectInvalid", f"{path.name}: name and runtime take 1 to 100 letters, digits, '-', '_' and '.'")
+        problem = "name and runtime take 1 to 100 letters, digits, '-', '_' and '.'"
+        raise PulumiError.of("ProjectInvalid", f"{path.name}: {problem}")
     wanted = runtime.options.virtualenv if runtime.options else ""
     info = ProjectInfo(name=declared.name, runtime=runtime.name)
-    return Project(folder, info, _inside(root, folder, wanted) if wanted else None)
+    settings = declared.stack_config_dir or (declared.config if isinstance(declared.config, str) else "")
+    return Project(folder, info, _inside(root, folder, wanted) if wanted else None, root, settings, path.suffix)
 
 
 def _inside(root: Path, start: Path, relative: str) -> Path:
     """Return the path that `relative` leads to, following links, if that is in `root`."""
     if "\0" not in relative and (path := (start / relative).resolve()).is_relative_to(root):
         return path
-    raise _error("ProjectInvalid", f"the path {relative!r} leads outside the source; use a relative path within it")
-
-
-def _error(reason: str, message: str) -> PulumiError:
-    return PulumiError(PulumiErrorInfo(reason=reason, message=one_line(message)))
+    message = f"the path {relative!r} leads outside the source; use a relative path within it"
+    raise PulumiError.of("ProjectInvalid", message)

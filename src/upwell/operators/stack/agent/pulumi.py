@@ -10,7 +10,7 @@ from pathlib import Path
 from upwell import Redactor
 from upwell.operators.stack import processes
 from upwell.operators.stack.agent.agent_pb2 import PulumiErrorInfo
-from upwell.operators.stack.agent.classify import Classifier
+from upwell.operators.stack.agent.classify import Classifier, one_line
 
 ENGINE_PID_FILE = "engine.pid"
 """Names the CLI that may hold a lock, for whoever has to clean up after an agent that was killed."""
@@ -24,6 +24,11 @@ class PulumiError(Exception):
     def __init__(self, info: PulumiErrorInfo) -> None:
         super().__init__(info.message)
         self.info = info
+
+    @staticmethod
+    def of(reason: str, message: str) -> "PulumiError":
+        """Return a failure that the agent found itself. `message` must be redacted already."""
+        return PulumiError(PulumiErrorInfo(reason=reason, message=one_line(message)))
 
 
 class Pulumi:

@@ -14,6 +14,7 @@ from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.agent.operation import Operation
 from upwell.operators.stack.agent.project import Project, fetch, install
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
+from upwell.operators.stack.agent.secrets_provider import Settings, default_provider, keep_provider, provider_in_state
 
 _KEPT_OPERATIONS = 8
 
@@ -45,6 +46,7 @@ class Automation:
         self._grace = grace
         self._project: Project | None = None
         self._pages: dict[str, str] = {}
+        self._provider_asked: dict[str, bool] = {}
         self._steps: dict[tuple[str, bytes], asyncio.Task[Message]] = {}
         self._operations: dict[str, Operation] = {}
         self._closing = False
@@ -109,16 +111,22 @@ class Automation:
         return pb.WhoAmIResult(user=identity.user, organizations=identity.organizations, url=url)
 
     async def _select_stack(self, request: pb.SelectStackRequest) -> pb.SelectStackResult:
-        self._fetched()
+        path = self._fetched().settings_of(request.name)
+        asked = "" if request.secrets_provider == "default" else request.secrets_provider
         options = ["--create"] if request.create else []
-        if request.create and request.secrets_provider:
-            options.append(f"--secrets-provider={request.secrets_provider}")
+        committed = Settings(path).provider
+        # Without the flag, creating a stack would put the backend's default in place of the committed provider.
+        if request.create and (provider := asked or (committed and committed.name)):
+            options.append(f"--secrets-provider={provider}")
         await self._pulumi.run("stack", "select", f"--stack={request.name}", *options)
+        stored = await provider_in_state(self._pulumi, request.name)
+        keep_provider(Settings(path), asked=asked, stored=stored, on_cloud=_is_on_cloud())
+        self._provider_asked[request.name] = bool(asked)
         self._pages[request.name] = await self._page_of_selected_stack()
         return pb.SelectStackResult(name=request.name, url=self._pages[request.name])
 
     async def _page_of_selected_stack(self) -> str:
-        if not os.environ.get("PULUMI_BACKEND_URL", "").startswith(("http://", "https://")):
+        if not _is_on_cloud():
             return ""
         try:
             stacks = msgspec.json.decode(await self._pulumi.run("stack", "ls", "--json"), type=list[_ListedStack])
@@ -141,11 +149,26 @@ class Automation:
         if request.id not in self._operations:
             self._check_idle()
             known = pb.OperationResult(project=self._fetched().info, permalink=self._pages.get(request.stack, ""))
-            operation = Operation(self._pulumi, command, request, known, grace=self._grace)
+            check = partial(self._check_provider, request.stack)
+            operation = Operation(self._pulumi, command, request, known, grace=self._grace, precheck=check)
             operation.task.add_done_callback(lambda _: self._ended(operation, request))
             self._operations = dict([*self._operations.items(), (request.id, operation)][-_KEPT_OPERATIONS:])
         async for progress in self._operations[request.id].follow():
             yield progress
+
+    async def _check_provider(self, stack: str) -> None:
+        """Raise if the run would move the state to another secrets provider that the spec does not ask for."""
+        if self._provider_asked.get(stack):
+            return
+        stored = await provider_in_state(self._pulumi, stack)
+        settings = Settings(self._fetched().settings_of(stack))
+        if (
+            stack not in self._provider_asked
+        ):  # An Update written by hand, for a stack that the Workspace does not list.
+            keep_provider(settings, asked="", stored=stored, on_cloud=_is_on_cloud())
+        elif stored and stored.name != (settings.provider or default_provider(on_cloud=_is_on_cloud())).name:
+            self._forget("Fetch")  # The checkout's secret config is encrypted for the provider before.
+            raise _aborted("the state has another secrets provider now; the workspace is prepared again for it")
 
     def _ended(self, operation: Operation, request: pb.OperationRequest) -> None:
         error = operation.result.error
@@ -174,5 +197,9 @@ class Automation:
             raise _aborted("the workspace's agent is still busy with another update")
 
 
+def _is_on_cloud() -> bool:
+    return os.environ.get("PULUMI_BACKEND_URL", "").startswith(("http://", "https://"))
+
+
 def _aborted(message: str) -> PulumiError:
-    return PulumiError(pb.PulumiErrorInfo(reason="Aborted", message=message))
+    return PulumiError.of("Aborted", message)

@@ -93,7 +93,7 @@ class StackSpec(
     env_refs: dict[str, Ref] = {}
     """Environment variables, such as PULUMI_CONFIG_PASSPHRASE."""
     secrets_provider: Text | None = None
-    """Used when the stack is created."""
+    """What encrypts the state's secrets, such as awskms://alias/k. If unset, the state keeps the one that it has."""
     use_local_stack_only: bool = False
     """Forbids creating the stack."""
     refresh: bool = False
