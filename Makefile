@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 # Most tests wait on a control plane, so there can be more workers than cores. Each has a plane of its own.
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
+# A real node runs alone: on a busy machine its kubelet reports late. In CI, a test that cannot have one fails.
+ALONE := $(BIN)/pytest $(if $(CI),--require-real-node)
 
 .PHONY: demo test lint docs soak bench bench-scale record picture format clean
 
@@ -12,7 +14,8 @@ demo: $(VENV)/installed ## Break something for real, watch the failure rise, men
 
 test: lint docs ## The linters, the site, and every test that needs no long timer
 	@$(BIN)/python -m compileall -q src
-	$(PYTEST)
+	$(PYTEST) -m 'not soak and not real_node'
+	$(ALONE) -m 'not soak and real_node'
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -24,7 +27,8 @@ docs: $(VENV)/installed ## The manual as a site, in site/
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 soak: $(VENV)/installed ## The scenarios on long real timers
-	$(PYTEST) -m soak --timeout 3600
+	$(PYTEST) -m 'soak and not real_node' --timeout 3600
+	$(ALONE) -m 'soak and real_node' --timeout 3600
 
 bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table and the chart in the docs
 	$(BIN)/python -m benchmarks.speed --docs docs $(if $(CLOUDCOIL),--cloudcoil $(CLOUDCOIL))

@@ -70,13 +70,14 @@ class Stage(Objects):
 
 
 @asynccontextmanager
-async def open_stage(*, verbose: bool) -> AsyncIterator[Stage]:
+async def open_stage(*, verbose: bool, real_node: bool = False) -> AsyncIterator[Stage]:
     """Start a control plane. The operators' log is shown if `verbose`; failures are what a demo is for."""
     handler = logging.StreamHandler() if verbose else logging.NullHandler()
     handler.setFormatter(RedactingFormatter("    log: %(message)s"))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
-    click.echo("Starting etcd, the API server, the controller manager and the scheduler. Only the node is simulated.")
-    async with ControlPlane() as plane, AsyncExitStack() as stack:
+    node = "The node is real too, with no route out." if real_node else "Only the node is simulated."
+    click.echo(f"Starting etcd, the API server, the controller manager and the scheduler. {node}")
+    async with ControlPlane(real_node=real_node) as plane, AsyncExitStack() as stack:
         stage = Stage(plane, stack, await program("kubectl", plane.version.rpartition(".")[0]))
         stage.folder.mkdir()
         await stack.enter_async_context(stage.client)

@@ -9,6 +9,8 @@ from upwell import Context, Metadata, Model, Operator, Resource, Status
 class ComponentSpec(Model):
     image: str
     """The container image to run."""
+    command: list[str] | None = None
+    """In place of the image's own."""
     replicas: int = 1
 
 
@@ -50,6 +52,7 @@ async def reconcile_shop(shop: Shop, ctx: Context) -> None:
 @operator.reconcile(Component, owns=["apps/v1/Deployment"])
 async def reconcile_component(component: Component, ctx: Context) -> None:
     labels = {"app": component.metadata.name}
+    command = {"command": component.spec.command} if component.spec.command else {}
     with ctx.step("Deploy"):
         deployment = await ctx.apply(
             {
@@ -61,7 +64,7 @@ async def reconcile_component(component: Component, ctx: Context) -> None:
                     "selector": {"matchLabels": labels},
                     "template": {
                         "metadata": {"labels": labels},
-                        "spec": {"containers": [{"name": "main", "image": component.spec.image}]},
+                        "spec": {"containers": [{"name": "main", "image": component.spec.image, **command}]},
                     },
                 },
             }

@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane as local processes, simulated nodes, and the parts that they are built from."""
+"""A real Kubernetes control plane as local processes, with simulated nodes or a real one, and its building blocks."""
 
 from upwell._exports import lazy_exports
 

@@ -3,16 +3,18 @@
 import asyncio
 import base64
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from upwell.certificates import Authority, KeyPair
+from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, load_config
 from upwell.local.ports import LOOPBACK
-from upwell.local.processes import Process
+from upwell.local.processes import Process, last_error_line
 
 SERVICE_RANGE = "127.77.0.0/24"
 """Within loopback, so that a webhook or an APIService cannot make the API server dial another host."""
@@ -23,6 +25,7 @@ SCHEDULER = "system:kube-scheduler"
 NODE_SIMULATOR = "upwell:node-simulator"
 
 _HOSTS = ("localhost", LOOPBACK)
+_START_SECONDS = 120
 _POLL_SECONDS = 0.05
 
 Flags = Mapping[str, object]
@@ -73,7 +76,7 @@ class Components:
         self._keep("service-accounts", authority.issue("service-accounts"))
         for user in (ADMIN, CONTROLLER_MANAGER, SCHEDULER, NODE_SIMULATOR):
             pair = self._keep(user.rpartition(":")[2], authority.issue(user, group="system:masters"))
-            _write_privately(self.kubeconfig_of(user), _kubeconfig(self.server, authority, user, pair))
+            _write_privately(self.kubeconfig_of(user), kubeconfig(self.server, authority, user, pair))
 
     def etcd(self, program: Path, flags: Flags | None = None) -> list[str]:
         clients, peers = f"https://{LOOPBACK}:{self.etcd_port}", f"https://{LOOPBACK}:{self.etcd_peer_port}"
@@ -153,6 +156,19 @@ class Components:
         return KeyPair(certificate.read_bytes(), key.read_bytes())
 
 
+@asynccontextmanager
+async def starting(process: Process) -> AsyncIterator[None]:
+    """Bound the wait for a program to start. Past it, raise a `SetupError` with the last error in its log."""
+    try:
+        async with asyncio.timeout(_START_SECONDS):
+            yield
+    except TimeoutError:
+        raise SetupError(
+            f"{process.record.program} was not ready after {_START_SECONDS} s; the machine may be overloaded. "
+            f"Its log says: {last_error_line(Path(process.record.log))}"
+        ) from None
+
+
 async def wait_until_listening(process: Process, port: int) -> None:
     """Wait until a loopback port accepts connections. Raises `ProcessExited` if `process` ends first."""
     while True:
@@ -182,7 +198,9 @@ def _command(program: Path, ours: Flags, theirs: Flags | None) -> list[str]:
     return [str(program), *(f"--{name}={value}" for name, value in {**ours, **(theirs or {})}.items())]
 
 
-def _kubeconfig(server: str, authority: Authority, user: str, pair: KeyPair) -> bytes:
+def kubeconfig(server: str, authority: Authority, user: str, pair: KeyPair) -> bytes:
+    """Return a kubeconfig for `user`, with the certificates embedded."""
+
     def embedded(pem: bytes) -> str:
         return base64.b64encode(pem).decode()
 

@@ -3,36 +3,43 @@
 import asyncio
 import json
 import signal
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from upwell.errors import SetupError
 from upwell.kube import Client, KindNotServed, load_config
 from upwell.local import components
-from upwell.local.components import Components, Flags, wait_until_listening, wait_until_ready
+from upwell.local.components import Components, Flags, starting, wait_until_listening, wait_until_ready
 from upwell.local.node import Node, NodeSimulator
 from upwell.local.ports import reserve_port
-from upwell.local.processes import Process, last_error_line
+from upwell.local.processes import Process
 from upwell.local.programs import DEFAULT_VERSION, program, version_of
+from upwell.local.real import identities
+from upwell.local.real.node import RealNode
 from upwell.local.workspace import Workspace
 
-_START_SECONDS = 120
 _POLL_SECONDS = 0.05
 _MAX_NODES = 1000
 _GO_ENVIRONMENT = {"GOGC": "200"}  # Half the garbage collections, for some more memory.
 _OWN_USERS = ["system:apiserver", components.CONTROLLER_MANAGER, components.SCHEDULER, components.NODE_SIMULATOR]
+_OWN_GROUPS = ["system:serviceaccounts:kube-system"]
+_AUDIT_POLICY_FILE = "audit-policy.json"
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
-    "rules": [{"level": "None", "users": _OWN_USERS}, {"level": "Metadata"}],
+    "rules": [
+        {"level": "None", "users": [*_OWN_USERS, *identities.USERS]},
+        {"level": "None", "userGroups": _OWN_GROUPS},
+        {"level": "Metadata"},
+    ],
 }
 
 
 class ControlPlane:
-    """Real etcd, API server, controller manager and scheduler on loopback, with simulated nodes.
+    """Real etcd, API server, controller manager and scheduler on loopback, with simulated nodes or a real one.
 
     An async context manager. Its processes and data are gone when the block ends or this process dies. While it runs,
     its methods may be called from any thread and event loop.
@@ -40,6 +47,10 @@ class ControlPlane:
     `version` is a Kubernetes version; without one, an API server on this machine is taken as it is. `controllers=False`
     leaves only etcd and the API server. `crds` are installed before the garbage collector starts, so that it knows
     them at once. `audit` records requests in `audit_log`. `api_server_flags` are named without their dashes.
+
+    `real_node=True` replaces the simulated nodes by one real kubelet, which runs containers. Everything then runs in
+    namespaces with no route out, as unprivileged ids. Entering raises `CannotSeal` where the machine does not allow
+    that, and another `SetupError` if a program cannot be had or does not start.
     """
 
     def __init__(
@@ -51,12 +62,16 @@ class ControlPlane:
         crds: Iterable[Mapping[str, Any]] = (),
         audit: bool = False,
         api_server_flags: Mapping[str, str] | None = None,
+        real_node: bool = False,
     ) -> None:
+        if real_node and (nodes != 1 or not controllers):
+            raise SetupError("real_node=True gives one node, and needs the controllers: drop nodes= and controllers=")
         if not 0 <= nodes <= _MAX_NODES:
             raise SetupError(f"a control plane cannot have {nodes} nodes: ask for 0 to {_MAX_NODES}")
         self._wanted_version = version
         self._node_count = nodes
         self.has_controllers = controllers
+        self.has_real_node = real_node
         self._crds = [dict(crd) for crd in crds]
         self._audit = audit
         self._api_server_flags = dict(api_server_flags or {})
@@ -64,6 +79,7 @@ class ControlPlane:
         self._processes: dict[str, Process] = {}
         self._started: Components | None = None
         self._node: NodeSimulator | None = None
+        self._real_node: RealNode | None = None
         self.version = version or DEFAULT_VERSION
         """Once started, the version that the API server reports, such as `1.34.3`."""
 
@@ -77,10 +93,23 @@ class ControlPlane:
                 folder=self._workspace.folder, port=port, etcd_port=etcd_port, etcd_peer_port=peer_port
             )
             self._started.prepare()
+            if self._audit:
+                (self.folder / _AUDIT_POLICY_FILE).write_text(json.dumps(_AUDIT_POLICY))
+            if self.has_real_node:
+                node = RealNode(self._workspace, self._started, self._programs.values(), self._minor_version)
+                self._real_node = await stack.enter_async_context(node)
+                if self.audit_log:
+                    node.share(self.folder / _AUDIT_POLICY_FILE)
+                    node.share(self.audit_log, writable=True)
             await self._start_etcd()
             await self.start_api_server()
             await self._install_crds()
-            if self.has_controllers:
+            if self._real_node:
+                await self._real_node.start()
+                await self._start_controllers()
+                await self._real_node.wait_until_ready()
+                await self._until_schedulable()
+            elif self.has_controllers:
                 await self._start_controllers()
                 await self._start_nodes(stack)
             self._stack = stack.pop_all()
@@ -120,6 +149,8 @@ class ControlPlane:
     @property
     def node(self) -> NodeSimulator:
         """The simulator behind every node."""
+        if self.has_real_node:
+            raise SetupError("this control plane's node is real, and cannot be told how to behave: run a real command")
         if self._node is None:
             raise SetupError("this control plane has no nodes: start it with controllers=True")
         return self._node
@@ -127,6 +158,34 @@ class ControlPlane:
     def client(self) -> Client:
         """Return a new client with the administrator's rights, to be used with `async with`."""
         return self._components.client()
+
+    async def load_image(self, image: str | Path) -> list[str]:
+        """Give the real node an image, since it can reach no registry.
+
+        Args:
+            image: An archive as `docker save` or `podman save` write it, compressed or not; or else a reference,
+                which is pulled with the credentials of `docker login`.
+
+        Returns:
+            The names by which pods can ask for what was loaded.
+
+        Raises:
+            SetupError: If there is no real node, or the image cannot be read or pulled.
+        """
+        if self._real_node is None:
+            raise SetupError("only a real node runs images: start the control plane with real_node=True")
+        return await self._real_node.images.load(image)
+
+    def allow_port(self, port: int) -> None:
+        """Let the API server call `127.0.0.1:port` of this machine, as it must for a webhook that runs here.
+
+        Without a real node it can do so anyway.
+
+        Raises:
+            SetupError: If the real node uses that port itself.
+        """
+        if self._real_node:
+            self._real_node.allow_port(port)
 
     async def stop_api_server(self) -> None:
         """Kill the API server, as a crash would. Its data and its port are kept."""
@@ -137,8 +196,8 @@ class ControlPlane:
         process = self._processes.get("kube-apiserver")
         if process is None or not process.running:
             process = self._start(self._components.api_server(self._programs["kube-apiserver"], self._server_flags()))
-        async with _starting(process), self.client() as client:
-            await wait_until_listening(process, self._components.port)
+        async with starting(process), self.client() as client:
+            await self._until_listening(process, self._components.port)
             await wait_until_ready(process, client)
 
     async def restart_api_server(self) -> None:
@@ -164,8 +223,12 @@ class ControlPlane:
             raise SetupError("this control plane is not running: use it inside `async with ControlPlane() as plane:`")
         return self._started
 
+    @property
+    def _minor_version(self) -> str:
+        return self.version.rpartition(".")[0]
+
     def _forget(self) -> None:
-        self._started = self._node = None
+        self._started = self._node = self._real_node = None
         self._processes.clear()
 
     async def _find_programs(self) -> None:
@@ -175,31 +238,39 @@ class ControlPlane:
         for name in ("kube-controller-manager", "kube-scheduler") if self.has_controllers else ():
             # envtest's assets hold no controllers, and conda-forge may not have their very patch release.
             beside = server.with_name(name)
-            self._programs[name] = beside if beside.exists() else await program(name, self.version.rpartition(".")[0])
+            self._programs[name] = beside if beside.exists() else await program(name, self._minor_version)
 
     def _start(self, command: list[str]) -> Process:
-        process = self._processes[Path(command[0]).name] = self._workspace.start(command, env=_GO_ENVIRONMENT)
+        node = self._real_node
+        process = node.seal.start(command) if node else self._workspace.start(command, env=_GO_ENVIRONMENT)
+        self._processes[process.record.program] = process
         return process
+
+    def _node_flags(self, name: str) -> Flags:
+        return self._real_node.flags_for(name) if self._real_node else {}
+
+    async def _until_listening(self, process: Process, port: int) -> None:
+        await (self._real_node.seal.wait_until_listening if self._real_node else wait_until_listening)(process, port)
 
     async def _start_etcd(self) -> None:
         etcd = self._programs["etcd"]
         version = tuple(int(part) for part in (await version_of(etcd) or "0").split("."))
-        process = self._start(self._components.etcd(etcd, {"unsafe-no-fsync": "true"} if version >= (3, 4, 10) else {}))
-        async with _starting(process):
-            await wait_until_listening(process, self._components.etcd_port)
+        flags = {"unsafe-no-fsync": "true"} if version >= (3, 4, 10) else {}
+        process = self._start(self._components.etcd(etcd, {**flags, **self._node_flags("etcd")}))
+        async with starting(process):
+            await self._until_listening(process, self._components.etcd_port)
 
     def _server_flags(self) -> Flags:
-        flags: dict[str, object] = {}
+        flags = dict(self._node_flags("kube-apiserver"))
         if not self.has_controllers:
             flags["disable-admission-plugins"] = "ServiceAccount"  # Nothing would create the account that pods need.
         if self._audit:
-            policy = self.folder / "audit-policy.json"
-            policy.write_text(json.dumps(_AUDIT_POLICY))
+            policy = self.folder / _AUDIT_POLICY_FILE
             flags |= {"audit-policy-file": policy, "audit-log-path": self.audit_log, "audit-log-maxsize": 1_000_000}
         return flags | self._api_server_flags
 
     async def _install_crds(self) -> None:
-        async with _starting(self._processes["kube-apiserver"]), self.client() as client:
+        async with starting(self._processes["kube-apiserver"]), self.client() as client:
             for crd in self._crds:
                 await client.create(crd)
             for spec in (crd["spec"] for crd in self._crds):
@@ -209,15 +280,16 @@ class ControlPlane:
 
     async def _start_controllers(self) -> None:
         async with self.client() as client:
-            # Whoever puts this back is the new controller manager, at work.
+            # The return of this ConfigMap shows that the new controller manager is up.
             await client.delete("v1/ConfigMap", "kube-root-ca.crt", namespace="kube-node-lease")
-            manager = self._start(self._components.controller_manager(self._programs["kube-controller-manager"]))
+            name = "kube-controller-manager"
+            manager = self._start(self._components.controller_manager(self._programs[name], self._node_flags(name)))
             scheduler = self._start(self._components.scheduler(self._programs["kube-scheduler"]))
             signs_of_life = [
                 ("v1/ConfigMap", "kube-root-ca.crt", "kube-node-lease"),
                 ("v1/ServiceAccount", "default", "default"),
             ]
-            async with _starting(manager):
+            async with starting(manager):
                 for kind, name, namespace in signs_of_life:
                     while await client.get(kind, name, namespace=namespace) is None:
                         manager.check()
@@ -229,8 +301,11 @@ class ControlPlane:
         client = await stack.enter_async_context(Client(config))
         nodes = [Node(f"node-{number}", version=self.version) for number in range(1, self._node_count + 1)]
         self._node = await stack.enter_async_context(NodeSimulator(client, nodes))
+        await self._until_schedulable()
+
+    async def _until_schedulable(self) -> None:
         # A pod created before the controller manager has lifted the not-ready taint would be called unschedulable.
-        async with _starting(self._processes["kube-controller-manager"]):
+        async with starting(self._processes["kube-controller-manager"]), self.client() as client:
             while any(node["spec"].get("taints") for node in await client.list("v1/Node")):
                 self._processes["kube-controller-manager"].check()
                 await asyncio.sleep(_POLL_SECONDS)
@@ -244,15 +319,3 @@ async def _until_served(client: Client, kind: str) -> None:
             await asyncio.sleep(_POLL_SECONDS)
         else:
             return
-
-
-@asynccontextmanager
-async def _starting(process: Process) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(_START_SECONDS):
-            yield
-    except TimeoutError:
-        raise SetupError(
-            f"{process.record.program} was not ready after {_START_SECONDS} s; the machine may be overloaded. "
-            f"Its log says: {last_error_line(Path(process.record.log))}"
-        ) from None

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import msgspec
 import psutil
@@ -144,6 +144,29 @@ class Process:
                 await asyncio.wait_for(self.wait(), grace)
         self.send_signal(signal.SIGKILL)
         await self.wait()
+
+
+async def run_to_end(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    stdin: IO[bytes] | None = None,
+    through: Sequence[str] = (),
+) -> str:
+    """Run a program, by way of the command `through`, and return its output. Raises `ProcessExited` if it fails."""
+    pipe = subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *through, *command, env=env, stdin=stdin or subprocess.DEVNULL, stdout=pipe, stderr=pipe
+    )
+    try:
+        output, errors = (stream.decode(errors="replace") for stream in await process.communicate())
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode:
+        raise ProcessExited(Path(command[0]).name, process.returncode, errors.strip().rpartition("\n")[2])
+    return output
 
 
 def _spawn(

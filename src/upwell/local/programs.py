@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upwell.errors import SetupError
-from upwell.local.conda import DownloadFailed, ProgramNotFound, install
+from upwell.local.cache import DownloadFailed, ProgramNotFound
+from upwell.local.conda import install
 
 __all__ = ["DEFAULT_VERSION", "DownloadFailed", "ProgramNotFound", "program", "version_of"]
 
@@ -31,10 +32,13 @@ class _Source:
 
 
 _KUBERNETES_SERVER = _Source(("kubernetes-server",), default_version=DEFAULT_VERSION)
+_KUBERNETES_NODE = _Source(("kubernetes-node",), default_version=DEFAULT_VERSION)
 _SOURCES = {
     "kube-apiserver": _KUBERNETES_SERVER,
     "kube-controller-manager": _KUBERNETES_SERVER,
     "kube-scheduler": _KUBERNETES_SERVER,
+    "kubelet": _KUBERNETES_NODE,
+    "kube-proxy": _KUBERNETES_NODE,
     "kubectl": _Source(("kubernetes-client",), ("version", "--client"), DEFAULT_VERSION),
     "helm": _Source(("kubernetes-helm",), ("version", "--short")),
     "pulumi": _Source(("pulumi-core", "pulumi-sdk-python"), ("version",)),

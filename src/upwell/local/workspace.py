@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import msgspec
+
 from upwell.local import watchdog
 from upwell.local.processes import Process
 
@@ -30,10 +32,19 @@ class Workspace:
         )
         return self
 
-    def start(self, command: Sequence[str | Path], *, env: Mapping[str, str]) -> Process:
-        """Start a program, with its log in the folder. Ctrl-C in a terminal does not reach it."""
-        log = self.folder / f"{Path(command[0]).name}.log"
-        process = Process.start(command, log=log, env=env, group=self._watchdog.pid)
+    @property
+    def group(self) -> int:
+        """The process group that the watchdog kills."""
+        return self._watchdog.pid
+
+    def start(self, command: Sequence[str | Path], *, env: Mapping[str, str], through: Sequence[str] = ()) -> Process:
+        """Start a program, with its log in the folder. Ctrl-C in a terminal does not reach it.
+
+        `through` is a command that runs it, such as nsenter.
+        """
+        name = Path(command[0]).name
+        process = Process.start([*through, *command], log=self.folder / f"{name}.log", env=env, group=self.group)
+        process.record = msgspec.structs.replace(process.record, program=name)
         self._processes.append(process)
         return process
 

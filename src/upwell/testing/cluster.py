@@ -73,7 +73,7 @@ class Cluster(Objects):
 
     @property
     def node(self) -> NodeSimulator:
-        """The simulated nodes. What a test tells them is undone when it ends."""
+        """The simulated nodes. What a test tells them is undone when it ends. Raises under `real_node`."""
         return self.plane.node
 
     async def install(self, *kinds: type[Resource]) -> None:
@@ -202,5 +202,5 @@ class Cluster(Objects):
         # The namespace takes seconds to go. Its pods go now, and nothing can replace them in a terminating namespace.
         pods = (await self.client.resolve("v1/Pod")).path(self.namespace)
         await self.client.request("DELETE", pods, params={"gracePeriodSeconds": "0"})
-        if self.plane.has_controllers:
+        if self.plane.has_controllers and not self.plane.has_real_node:
             self.node.reset()

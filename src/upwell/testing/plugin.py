@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,14 @@ _SWEEP_COUNTS = "crash sweep"
 _WHOLE_SWEEP_SECONDS = 4 * 3600
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("upwell").addoption(
+        "--require-real-node", action="store_true", help="fail, and do not skip, where a real node cannot run"
+    )
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "real_node: its `cluster` has a real kubelet, which runs containers")
     config.addinivalue_line("markers", "soak: takes long, as a whole crash sweep does; -m 'not soak' leaves it out")
 
 
@@ -53,15 +60,37 @@ def control_plane_options() -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def control_plane(control_plane_options: dict[str, Any]) -> Iterator[ControlPlane]:
     """A real control plane with a simulated node, shared by the session's tests; under xdist, one for each worker."""
-    from upwell.errors import SetupError
+    with _running(control_plane_options) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def _real_control_plane(control_plane_options: dict[str, Any], pytestconfig: pytest.Config) -> Iterator[ControlPlane]:
+    options = {**control_plane_options, "nodes": 1, "real_node": True}
+    with _running(options, may_skip=not pytestconfig.getoption("require_real_node")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def _plane_of_test(request: pytest.FixtureRequest) -> ControlPlane:
+    name = "_real_control_plane" if request.node.get_closest_marker("real_node") else "control_plane"
+    plane: ControlPlane = request.getfixturevalue(name)
+    return plane
+
+
+@contextmanager
+def _running(options: dict[str, Any], *, may_skip: bool = False) -> Iterator[ControlPlane]:
+    from upwell.errors import CannotSeal, SetupError
 
     with ExitStack() as stack:
         try:
             from upwell.local import ControlPlane
             from upwell.testing.background import in_background
 
-            plane = stack.enter_context(in_background(ControlPlane(**{"audit": True, **control_plane_options})))
+            plane = stack.enter_context(in_background(ControlPlane(**{"audit": True, **options})))
         except SetupError as error:
+            if may_skip and isinstance(error, CannotSeal):
+                raise pytest.skip.Exception(str(error)) from None
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         yield plane
 
@@ -80,11 +109,11 @@ if TYPE_CHECKING or find_spec("pytest_asyncio"):
     import pytest_asyncio
 
     @pytest_asyncio.fixture
-    async def cluster(control_plane: ControlPlane) -> AsyncIterator[Cluster]:
+    async def cluster(_plane_of_test: ControlPlane) -> AsyncIterator[Cluster]:
         """A fresh namespace on the session's control plane, with the means to run operators and wait on objects."""
         from upwell.testing import Cluster
 
-        async with Cluster(control_plane) as cluster:
+        async with Cluster(_plane_of_test) as cluster:
             yield cluster
 
 else:

@@ -36,11 +36,15 @@ upwell cluster upgrade -f: {means: --filename}
 upwell cluster upgrade -n: {means: --namespace}
 upwell cluster upgrade ARGUMENT-1: {takes: text}
 upwell demo: {}
+upwell demo --load-image: {takes: text, repeats: true}
+upwell demo --real-node: {}
 upwell demo --verbose: {}
 upwell demo -v: {means: --verbose}
 upwell demo ARGUMENT-1: {takes: choice, choices: [shop, cluster, everything, extension, release, stack], default: shop}
 upwell dev: {}
 upwell dev --kubernetes-version: {takes: text}
+upwell dev --load-image: {takes: text, repeats: true}
+upwell dev --real-node: {}
 upwell dev --verbose: {}
 upwell dev -v: {means: --verbose}
 upwell dev ARGUMENT-1: {takes: text, repeats: true}

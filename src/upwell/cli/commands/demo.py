@@ -10,6 +10,7 @@ import click
 
 from upwell._extras import naming_missing_extras
 from upwell.cli.arguments.options import verbose_option
+from upwell.cli.arguments.real_node import check_images, real_node_options
 
 _DEMOS = "upwell.cli.demos"
 _DEFAULT = "shop"
@@ -31,19 +32,26 @@ class _DemoCommand(click.Command):
 
 @click.command("demo", cls=_DemoCommand)
 @click.argument("name", type=click.Choice(list(_summaries())), default=_DEFAULT, metavar="[NAME]")
+@real_node_options
 @verbose_option
-def command(name: str, verbose: bool) -> None:
+def command(name: str, real_node: bool, images: tuple[str, ...], verbose: bool) -> None:
     """Break something for real, show the failure rise, mend it, and show it clear.
 
     It runs on a throwaway control plane and never touches your own cluster. It exits 0 only if all that happened.
     """
+    check_images(images, real_node=real_node)
     with naming_missing_extras(_EXTRAS.get(name, f"local,{name}")):
         from upwell.cli.stage import open_stage  # Not at the top: `--help` needs no extra.
 
-        play = importlib.import_module(f"{_DEMOS}.{name}").play
+        demo = importlib.import_module(f"{_DEMOS}.{name}")
+    play = getattr(demo, "play_on_a_real_node" if real_node else "play", None)
+    if play is None:
+        raise click.UsageError(f"the {name} demo runs no container: drop --real-node, or run `upwell demo --real-node`")
 
     async def run() -> None:
-        async with open_stage(verbose=verbose) as stage:
+        async with open_stage(verbose=verbose, real_node=real_node) as stage:
+            for image in images:
+                await stage.plane.load_image(image)
             await play(stage)
 
     began = time.monotonic()

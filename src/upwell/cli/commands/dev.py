@@ -14,6 +14,7 @@ import watchfiles
 
 from upwell.cli.arguments.operator_command import OperatorCommand, Selection
 from upwell.cli.arguments.options import verbose_option
+from upwell.cli.arguments.real_node import check_images, real_node_options
 from upwell.cli.commands.run import SHUTDOWN_SECONDS
 from upwell.cli.signals import run_until_signal
 from upwell.errors import SetupError
@@ -25,15 +26,20 @@ from upwell.runtime.process.crds import definitions, refusal
 @click.command("dev", cls=OperatorCommand)
 @click.argument("targets", metavar="[TARGET...]", nargs=-1)
 @click.option("--kubernetes-version", metavar="VERSION", help="The version of the control plane, such as 1.33.")
+@real_node_options
 @verbose_option
 @click.pass_obj
-def command(selection: Selection, kubernetes_version: str | None, verbose: bool) -> None:
+def command(
+    selection: Selection, kubernetes_version: str | None, real_node: bool, images: tuple[str, ...], verbose: bool
+) -> None:
     """Run operators on a local control plane, and restart them when their source changes.
 
-    The control plane is real and its node is simulated. It keeps its objects until this command ends, and then nothing
-    is left. Targets and their flags are as for `upwell run`; with none, only the control plane runs.
+    The control plane is real, and its node is simulated unless you ask for a real one. It keeps its objects until this
+    command ends, and then nothing is left. Targets and their flags are as for `upwell run`; with none, only the control
+    plane runs.
     """
-    plane = ControlPlane(version=kubernetes_version, crds=definitions(selection.kinds))
+    check_images(images, real_node=real_node)
+    plane = ControlPlane(version=kubernetes_version, crds=definitions(selection.kinds), real_node=real_node)
     arguments = [*(["--verbose"] if verbose else []), *selection.arguments]
     folders = {target.source for target in selection.targets if target.source}
 
@@ -47,6 +53,8 @@ def command(selection: Selection, kubernetes_version: str | None, verbose: bool)
                 if error.details.get("kind") != "CustomResourceDefinition":
                     raise
                 raise refusal(error) from error
+            for image in images:
+                _say(f"loaded {', '.join(await plane.load_image(image))}")
             await _print_shell_lines(plane)
             if selection.targets:
                 env = {"KUBECONFIG": str(plane.kubeconfig), **plane.tether}

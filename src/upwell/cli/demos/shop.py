@@ -1,10 +1,15 @@
 """A quota refuses a pod three levels below a Shop (the default)."""
 
+import json
 from typing import Any
 
 from upwell import Metadata
 from upwell.cli.stage import Stage
 from upwell.examples.shop import ComponentSpec, Shop, ShopSpec, operator
+
+_CRASH = "sleep 3; echo 'FATAL: password authentication failed for user shop'; exit 1"
+_SERVE = "exec httpd -f -p 8080"
+_RESTARTS = 3
 
 
 async def allow_no_pods(stage: Stage) -> None:
@@ -41,3 +46,39 @@ async def play(stage: Stage) -> None:
     await stage.until(shop, lambda now: now.status.failure is None, ready=True, timeout=120)
     await stage.kubectl("get", "shops", shows=["True"])
     await stage.upwell("why", "shop/books", shows=["ready"])
+
+
+async def play_on_a_real_node(stage: Stage) -> None:
+    await stage.serve(operator)
+
+    stage.act("A Shop is created whose container starts well, and dies three seconds later.")
+    web = ComponentSpec(image="upwell.test/shell", command=["sh", "-c", _CRASH])
+    shop = await stage.apply(Shop(metadata=Metadata(name="books"), spec=ShopSpec(components={"web": web})))
+
+    stage.act("It keeps crashing. That rises to the Shop, with the path to it.")
+    await stage.until(shop, root_cause="CrashLoopBackOff", timeout=120)
+    async with stage.history(shop) as versions:
+        await stage.kubectl("get", "shops", shows=["False", "CrashLoopBackOff"])
+        await stage.upwell(
+            "why", "shop/books", exits=1, shows=["exit code 1", "Deployment/books-web", "Pod/books-web-"]
+        )
+
+        stage.act("After each restart the container runs, and its Deployment says ready. The Shop never does.")
+        (pod,) = await stage.client.list("v1/Pod", namespace=stage.client.namespace)
+        await stage.until(pod, _runs_after_several_restarts, timeout=180)
+        await stage.kubectl("get", "pods,deployments")
+        await stage.kubectl("get", "shops", shows=["False", "CrashLoopBackOff"])
+    if any(version.status.failure is None for version in versions):
+        raise AssertionError("the failure left the Shop between two crashes")
+
+    stage.act("The command is mended, and the failure leaves.")
+    mended = {"spec": {"components": {"web": {"command": ["sh", "-c", _SERVE]}}}}
+    await stage.kubectl("patch", "shop", "books", "--type=merge", "-p", json.dumps(mended, separators=(",", ":")))
+    await stage.until(shop, lambda now: now.status.failure is None, ready=True, timeout=120)
+    await stage.kubectl("get", "shops", shows=["True"])
+    await stage.upwell("why", "shop/books", shows=["ready"])
+
+
+def _runs_after_several_restarts(pod: dict[str, Any]) -> bool:
+    (container,) = pod["status"]["containerStatuses"]
+    return container["restartCount"] >= _RESTARTS and "running" in container["state"]

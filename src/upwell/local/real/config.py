@@ -1,0 +1,129 @@
+"""The addresses and the configuration files of a real node. Pure.
+
+The addresses exist only inside the seal, whose network has no link to any other.
+"""
+
+import json
+from pathlib import Path
+
+NODE_NAME = "node-1"
+NODE_ADDRESS = "10.88.0.1"
+POD_RANGE = "10.88.0.0/24"
+SERVICE_RANGE = "10.96.0.0/24"
+API_SERVICE_ADDRESS = "10.96.0.1"
+REGISTRY_PORT = 5000
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+SHELL_IMAGE = "upwell.test/shell"
+PAUSE_IMAGE = "upwell.test/pause:1"
+
+NETWORK_SETUP = f"""
+hostname {NODE_NAME}
+ip link set lo up
+ip address add {NODE_ADDRESS}/32 dev lo
+ip route add {SERVICE_RANGE} dev lo src {NODE_ADDRESS}
+"""
+"""For busybox's shell. There is no default route."""
+
+_CONTAINERD = f"""
+version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.monitor.v1.cgroups"]
+no_prometheus = true
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{PAUSE_IMAGE}"
+disable_cgroup = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+restrict_oom_score_adj = true
+cni.bin_dir = "/opt/cni/bin"
+registry.config_path = "/etc/containerd/certs.d"
+"""
+
+_CNI = {
+    "cniVersion": "1.0.0",
+    "name": "pods",
+    # Routed and not bridged: kube-proxy's rules then see every packet, with no need of br_netfilter.
+    "plugins": [
+        {"type": "ptp", "ipam": {"type": "host-local", "subnet": POD_RANGE, "routes": [{"dst": SERVICE_RANGE}]}}
+    ],
+}
+
+
+def etc_files(keys: Path) -> dict[str, str]:
+    """Return the files of the node's /etc by their paths below it. `keys` is the folder of keys and kubeconfigs."""
+    return {
+        "hosts": f"127.0.0.1 localhost\n{NODE_ADDRESS} {NODE_NAME}\n",
+        "resolv.conf": f"nameserver {NODE_ADDRESS}\n",
+        "passwd": "root:x:0:0::/root:/bin/sh\n",
+        "group": "root:x:0:\n",
+        "os-release": 'PRETTY_NAME="upwell"\n',
+        "machine-id": "0" * 31 + "1\n",
+        "containerd/config.toml": _CONTAINERD,
+        "containerd/certs.d/_default/hosts.toml": registry_hosts("absent"),
+        "cni/net.d/pods.conflist": json.dumps(_CNI),
+        "kubelet.json": json.dumps(_kubelet(keys)),
+        "kube-proxy.json": json.dumps(_kube_proxy(keys)),
+        "Corefile": _corefile(keys),
+    }
+
+
+def registry_hosts(folder: str) -> str:
+    """Return a hosts.toml that sends containerd to a folder of the node's own registry."""
+    url = f"http://127.0.0.1:{REGISTRY_PORT}/v2/{folder}"
+    return f'server = "{url}"\noverride_path = true\n[host]\n'  # containerd 1.6 ignores a file with no [host].
+
+
+def _kubelet(keys: Path) -> dict[str, object]:
+    return {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        "authentication": {"x509": {"clientCAFile": str(keys / "ca.crt")}},
+        "tlsCertFile": str(keys / "kubelet.crt"),
+        "tlsPrivateKeyFile": str(keys / "kubelet.key"),
+        "clusterDNS": [NODE_ADDRESS],
+        "clusterDomain": "cluster.local",
+        "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+        "registryPullQPS": 0,
+        "serializeImagePulls": False,
+        # The machine's cgroups, swap, disks and kernel settings are not ours to manage.
+        "featureGates": {"KubeletInUserNamespace": True},
+        "cgroupsPerQOS": False,
+        "enforceNodeAllocatable": [],
+        "failCgroupV1": False,
+        "failSwapOn": False,
+        "oomScoreAdj": 0,
+        "makeIPTablesUtilChains": False,
+        "imageGCHighThresholdPercent": 100,
+        "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
+    }
+
+
+def _kube_proxy(keys: Path) -> dict[str, object]:
+    return {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "clientConnection": {"kubeconfig": str(keys / "kube-proxy.kubeconfig")},
+        "mode": "nftables",
+        "clusterCIDR": POD_RANGE,
+        "oomScoreAdj": 0,
+        # Zeros leave the kernel's settings alone.
+        "conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
+    }
+
+
+def _corefile(keys: Path) -> str:
+    return f"""
+cluster.local in-addr.arpa {{
+    bind {NODE_ADDRESS}
+    kubernetes {{
+        kubeconfig {json.dumps(str(keys / "coredns.kubeconfig"))} upwell
+    }}
+}}
+. {{
+    bind {NODE_ADDRESS}
+    template ANY ANY {{
+        rcode NXDOMAIN
+    }}
+}}
+"""

@@ -1,0 +1,130 @@
+"""containerd, and the registry inside the seal that answers for every other.
+
+So pulls are real: `imagePullPolicy: Always` works, and an image that was not loaded is not found.
+"""
+
+import asyncio
+import lzma
+import os
+import secrets
+import shutil
+import tarfile
+import tempfile
+import zlib
+from pathlib import Path
+from typing import IO, cast
+
+from upwell.errors import SetupError
+from upwell.local.components import starting
+from upwell.local.ports import LOOPBACK, reserve_port
+from upwell.local.processes import ProcessExited, run_to_end
+from upwell.local.real import config, shell_image
+from upwell.local.real.tools import Tools
+from upwell.local.sealed.seal import Seal, write_for_seal
+
+_REGISTRY = f"{LOOPBACK}:{config.REGISTRY_PORT}"
+_BLOBS = "/var/lib/registry"
+
+
+class Images:
+    """Loads images onto the node. `hosts` is the folder that containerd reads its registries' addresses from."""
+
+    def __init__(self, seal: Seal, tools: Tools, hosts: Path) -> None:
+        self._seal = seal
+        self._programs = tools.programs
+        self._hosts = hosts
+
+    async def start(self) -> None:
+        """Start containerd and the registry, and load the images that every node has."""
+        await self._seal.run("mkdir", _BLOBS)
+        serve = ["registry", "serve", f"--address={_REGISTRY}", f"--disk={_BLOBS}"]
+        registry = self._seal.start([self._programs["crane"], *serve])
+        containerd = self._seal.start([self._programs["containerd"]])
+        busybox = self._programs["busybox"]
+        applets = (await self._seal.run(busybox, "--list")).split()
+        async with starting(registry):
+            await self._seal.wait_until_listening(registry, config.REGISTRY_PORT)
+        async with starting(containerd):
+            try:
+                await self._ctr("default", "version")  # It waits for the socket.
+            except ProcessExited:
+                containerd.check()
+                raise
+        with tempfile.TemporaryFile() as archive:
+            archive.write(shell_image.archive(busybox.read_bytes(), applets))
+            await self._import(archive)
+
+    async def load(self, image: str | Path) -> list[str]:
+        """Load an archive, or else a reference. Returns the names of the images."""
+        is_archive = isinstance(image, Path) or await asyncio.to_thread(os.path.isfile, image)
+        try:
+            return await (self._load_archive(Path(image)) if is_archive else self._load_reference(str(image)))
+        except ProcessExited as error:
+            what = "it is not an image archive" if is_archive else "it is no file, and cannot be pulled"
+            raise SetupError(f"cannot load {str(image)!r}: {what} ({error.last_error})") from None
+
+    async def _load_archive(self, path: Path) -> list[str]:
+        with tempfile.TemporaryFile() as archive:
+            await asyncio.to_thread(_decompress, path, archive)
+            if names := await self._import(archive):
+                return names
+        raise SetupError(f"cannot load {str(path)!r}: its image has no name; save it by its tag, not by its id")
+
+    async def _import(self, archive: IO[bytes]) -> list[str]:
+        archive.seek(0)
+        namespace = f"load-{secrets.token_hex(4)}"  # An empty one, so that what it lists is what the archive held.
+        await self._ctr(namespace, "images", "import", "--no-unpack", "-", stdin=archive)
+        names = (await self._ctr(namespace, "images", "list", "--quiet")).split()
+        names = [name for name in names if "/" in name]
+        for name in names:
+            await self._ctr(namespace, "images", "push", "--plain-http", f"{_REGISTRY}/{_in_registry(name)}", name)
+            await self._pull(name)
+        return names
+
+    async def _load_reference(self, reference: str) -> list[str]:
+        name = _full_name(reference)
+        # A digest is that of all platforms together.
+        platform = "all" if "@" in name else f"linux/{shell_image.ARCHITECTURE}"
+        with reserve_port() as port, self._seal.relay_in(port, to_port=config.REGISTRY_PORT):
+            target = f"{LOOPBACK}:{port}/{_in_registry(name)}"
+            await run_to_end([self._programs["crane"], "copy", f"--platform={platform}", "--", reference, target])
+        await self._pull(name)
+        return [name]
+
+    async def _pull(self, name: str) -> None:
+        """Pull as the kubelet would, so that a pod that never pulls has it, and one whose tag has moved."""
+        host = name.partition("/")[0]
+        write_for_seal(self._hosts, {f"{host}/hosts.toml": config.registry_hosts(_in_registry(f"{host}/")).encode()})
+        await self._ctr("k8s.io", "images", "pull", "--hosts-dir=/etc/containerd/certs.d", name)
+
+    async def _ctr(self, namespace: str, *args: str, stdin: IO[bytes] | None = None) -> str:
+        flags = ["--connect-timeout=2m", f"--namespace={namespace}"]
+        return await self._seal.run(self._programs["ctr"], *flags, *args, stdin=stdin)
+
+
+def _decompress(path: Path, output: IO[bytes]) -> None:
+    try:
+        with tarfile.open(path) as tar:
+            plain = cast(IO[bytes], tar.fileobj)
+            plain.seek(0)
+            shutil.copyfileobj(plain, output)
+    except OSError as error:
+        raise SetupError(f"cannot load {str(path)!r}: {error.strerror or error}") from None
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError):
+        raise SetupError(f"cannot load {str(path)!r}: it is not a whole tar archive, as docker save writes") from None
+
+
+def _full_name(reference: str) -> str:
+    """Return a reference as containerd names it: `nginx` is `docker.io/library/nginx:latest`."""
+    host, _, path = reference.partition("/")
+    if not path or not (host == "localhost" or "." in host or ":" in host):
+        host, path = "docker.io", reference
+    if host == "docker.io" and "/" not in path:
+        path = f"library/{path}"
+    return f"{host}/{path}" if ":" in path else f"{host}/{path}:latest"
+
+
+def _in_registry(name: str) -> str:
+    """Return where the node's registry keeps an image: in a folder named after the registry that it stands for."""
+    host, _, rest = name.partition("/")
+    return f"{host.replace(':', '-').lower()}/{rest}".removesuffix("/")
