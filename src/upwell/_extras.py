@@ -6,7 +6,7 @@ from contextlib import contextmanager
 _MODULES = {
     "local": ("cryptography", "filelock", "platformdirs", "psutil", "rattler", "watchfiles"),
     "stack": ("google", "grpc", "pulumi"),
-    "testing": ("pytest", "pytest_asyncio"),
+    "testing": ("hypothesis", "pytest", "pytest_asyncio"),
     "content": ("backports",),
     "extension": ("pathspec", "semver"),
     "mcp": ("mcp", "pydantic"),

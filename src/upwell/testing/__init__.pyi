@@ -2,6 +2,8 @@ from .account import Account as Account
 from .cluster import Cluster as Cluster
 from .commands import Spawned as Spawned
 from .contract import Contract as Contract
+from .explore.explorer import Explorer as Explorer
+from .explore.explorer import ExploreResult as ExploreResult
 from .proxy import Proxy as Proxy
 from .relay import Relay as Relay
 from .request import Request as Request

@@ -11,9 +11,10 @@ import pytest
 
 if TYPE_CHECKING:
     from upwell.local import ControlPlane
-    from upwell.testing import Cluster, Sweep
+    from upwell.testing import Cluster, Explorer, Sweep
 
 _SWEEP_COUNTS = "crash sweep"
+_EXPLORE_COUNTS = "explore"
 _WHOLE_SWEEP_SECONDS = 4 * 3600
 
 
@@ -39,16 +40,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    reports = (report for report in terminalreporter.getreports("") if getattr(report, "when", "") == "teardown")
-    lines = [
-        f"{report.nodeid}: {counts}"
-        for report in reports
-        for name, counts in report.user_properties
-        if name == _SWEEP_COUNTS
-    ]
-    if lines:
-        terminalreporter.section("crash sweeps")
-        terminalreporter.line("\n".join(lines))
+    reports = [report for report in terminalreporter.getreports("") if getattr(report, "when", "") == "teardown"]
+    for wanted, title in ((_SWEEP_COUNTS, "crash sweeps"), (_EXPLORE_COUNTS, "explore")):
+        lines = [
+            f"{report.nodeid}: {counts}"
+            for report in reports
+            for name, counts in report.user_properties
+            if name == wanted
+        ]
+        if lines:
+            terminalreporter.section(title)
+            terminalreporter.line("\n".join(lines))
 
 
 @pytest.fixture(scope="session")
@@ -103,6 +105,16 @@ def sweep(control_plane: ControlPlane, _sweep_is_whole: bool, request: pytest.Fi
     sweep = Sweep(control_plane, whole=_sweep_is_whole)
     yield sweep
     request.node.user_properties.extend((_SWEEP_COUNTS, str(result)) for result in sweep.results)
+
+
+@pytest.fixture
+def explore(control_plane: ControlPlane, request: pytest.FixtureRequest) -> Iterator[Explorer]:
+    """`await explore(operator, examples=[...])` disturbs an operator at random, and checks the ten guarantees."""
+    from upwell.testing import Explorer
+
+    explore = Explorer(control_plane)
+    yield explore
+    request.node.user_properties.extend((_EXPLORE_COUNTS, str(result)) for result in explore.results)
 
 
 if TYPE_CHECKING or find_spec("pytest_asyncio"):

@@ -27,6 +27,9 @@ from upwell.testing.request import Request, arriving
 
 Match = Callable[[Request], object]
 
+REFUSAL = "says the test's proxy"
+"""How the message of an injected error ends."""
+
 _MAX_BODY_BYTES = 64 * 1024 * 1024  # Far above the API server's limit, so that the refusal is its own.
 _DYING_SECONDS = 0.05  # An operator in this process takes a moment to be cancelled, and must see no error first.
 _NOT_FORWARDED = frozenset({"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"})
@@ -298,4 +301,4 @@ def _error(code: HTTPStatus) -> web.Response:
         )
     reason = "InternalError" if code is HTTPStatus.INTERNAL_SERVER_ERROR else code.phrase.replace(" ", "")
     status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code.value, "reason": reason}
-    return web.json_response(status | {"message": f"{code.phrase}, says the test's proxy"}, status=code)
+    return web.json_response(status | {"message": f"{code.phrase}, {REFUSAL}"}, status=code)

@@ -1,0 +1,94 @@
+"""The fixture, as an author meets it: on handlers with a bug, and on one with none."""
+
+import json
+import secrets
+
+import pytest
+
+from tests.runtime.widgets import CONFIG_MAP, config_map, operator_of, widget
+from upwell import ApiError, Stalled
+
+
+async def applies_its_child(obj, ctx):
+    await ctx.apply(config_map("settings", mode=obj.spec.mode))
+
+
+async def creates_its_child_once(obj, ctx):
+    if obj.status.note is None:
+        await ctx.apply(config_map("settings", mode="fast"))
+        obj.status.note = "created"
+    elif await ctx.get(CONFIG_MAP, "settings"):
+        await ctx.apply(config_map("settings", mode="fast"))
+    else:
+        raise Stalled("SettingsLost", "the settings are gone")
+
+
+async def gives_up_on_any_refusal(obj, ctx):
+    try:
+        await applies_its_child(obj, ctx)
+    except ApiError as error:
+        raise Stalled("ApplyFailed", error.message) from None
+
+
+async def makes_a_new_token_each_time(obj, ctx):
+    await ctx.apply(config_map("settings", token=secrets.token_hex()))
+
+
+async def polls_and_writes_each_time(obj, ctx):
+    ctx.wake_after(0.01)
+    await makes_a_new_token_each_time(obj, ctx)
+
+
+def operator(handler):
+    return operator_of(handler, owns=[CONFIG_MAP])
+
+
+async def test_a_bug_is_found_and_shrunk_to_a_script_that_replays(explore):
+    with pytest.raises(AssertionError) as found:
+        await explore(operator(creates_its_child_once), examples=[widget()], seed=0, steps=8, timeout=1)
+    report = str(found.value)
+    assert "Guarantee 3 (it clears) is breached [not-recovered]:\n  Widget/w was ready at the start" in report
+    assert "  2. someone deletes ConfigMap/settings\n  3. all is mended" in report
+    assert "SettingsLost: the settings are gone" in report
+    script = json.loads(report.rpartition("script=")[2])
+    assert script == ["delete-child ConfigMap/settings"]
+
+    with pytest.raises(AssertionError, match="not-recovered"):
+        await explore(operator(creates_its_child_once), examples=[widget()], script=script, timeout=1)
+    assert (await explore(operator(applies_its_child), examples=[widget()], script=script)).disturbances == 1
+
+
+@pytest.mark.parametrize(
+    ("handler", "script", "says"),
+    [
+        (gives_up_on_any_refusal, ["apply Widget/w 1 --refused-writes=500"], "ended as Stalled on a refusal"),
+        (makes_a_new_token_each_time, [], "a restart made the operator patch configmaps/settings"),
+        (polls_and_writes_each_time, [], r"hot-loop|no-rest"),
+    ],
+)
+async def test_a_handlers_bug_is_named(explore, handler, script, says):
+    with pytest.raises(AssertionError, match=says):
+        await explore(operator(handler), examples=[widget(), widget(mode="slow")], script=script, timeout=1)
+
+
+async def test_a_rule_can_be_allowed(explore):
+    result = await explore(
+        operator(makes_a_new_token_each_time), examples=[widget()], script=[], allow=["restart-writes"]
+    )
+    assert result.scripts == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ({"examples": [config_map("settings")]}, "holds no object of a kind that Operator"),
+        ({"allow": ["quiet"]}, "'quiet' is no rule: use one of"),
+        ({"steps": 0}, "must be above 0"),
+        ({"script": ["explode Widget/w"]}, "'explode' is no action: use one of apply, delete"),
+        ({"script": ["restart --slowly"]}, "--slowly is no fault: use one of --no-wait"),
+        ({"script": ["delete Widget/other orphan"]}, "'delete Widget/other orphan' could not be played"),
+    ],
+)
+async def test_a_wrong_argument_is_named(explore, arguments, says):
+    with pytest.raises(ValueError, match=says):
+        await explore(operator(applies_its_child), **{"examples": [widget()]} | arguments)
