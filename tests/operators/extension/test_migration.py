@@ -12,11 +12,11 @@ from tests.operators.extension import content
 from tests.operators.extension.content import bundle, manifest
 from tests.operators.extension.rig import revision, says
 from upwell import Failure
+from upwell.content import read_folder
 from upwell.local import program
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.parse import BUNDLE, parse_bundle
 from upwell.operators.extension.bundle.render import Target, render
-from upwell.operators.extension.content.directory import read_folder
 from upwell.operators.extension.install.helm import deployed_release
 from upwell.testing.commands import run_command
 
@@ -32,7 +32,7 @@ async def helm(rig, folder, *args):
 
 async def install_chart(rig, folder, bundle_path, version, *more):
     """Install a bundle's objects as a chart, with CRDs under crds/ and without namespaces, as charts have them."""
-    contents = parse_bundle(read_folder(rig.root, bundle_path, BUNDLE.wanted, 2**30))
+    contents = parse_bundle(read_folder(rig.root, bundle_path, wanted=BUNDLE.wanted))
     phases = render(contents, Target(namespace=rig.namespace, labels={}, annotations={}), {})
     crds = phases.pop("crds")
     objects = [obj for members in phases.values() for obj in members]
