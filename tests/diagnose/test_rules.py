@@ -51,6 +51,11 @@ async def test_the_first_expression_that_is_true_gives_the_verdict(status, verdi
     assert all(says in cause.message for cause in diagnosis.root_causes)
 
 
+@pytest.mark.parametrize("kind", ["TENANT", "tenants"])
+async def test_a_kind_is_matched_however_it_is_spelled(kind):
+    assert (await under({"healthCheckExprs": [CHECK | {"kind": kind}]}, tenant(colour="red"))).verdict == "failing"
+
+
 async def test_an_unobserved_generation_comes_before_the_rule():
     stale = tenant(colour="green", observedGeneration=1)
     stale["metadata"]["generation"] = 2
@@ -94,7 +99,7 @@ async def test_an_ignored_object_counts_as_ready(entry, verdict):
         ({"healthCheckExprs": [CHECK | {"inprogress": "true"}]}, r"`inprogress` - at `healthCheckExprs\[0\]`"),
         ({"healthCheckExprs": [CHECK | {"current": ""}]}, "`current` is empty"),
         ({"healthCheckExprs": [CHECK | {"apiVersion": "example.com"}]}, "needs a group and a version"),
-        ({"healthCheckExprs": [CHECK | {"kind": "tenants"}]}, "as its objects do"),
+        ({"healthCheckExprs": [CHECK | {"kind": "Tenant.example.com"}]}, "as its objects do"),
         ({"healthCheckExprs": [CHECK, CHECK]}, r"\[1\]: there is a rule for Tenant already"),
         ({"ignore": [{}]}, r"ignore\[0\]: it would ignore everything"),
         ({"ignore": ["apps/v1/Deployment"]}, "as kubectl takes it"),

@@ -185,7 +185,9 @@ def test_a_broken_file_of_objects_in_a_folder_is_reported(read):
 
 
 def test_a_masked_value_does_not_cost_its_object(read):
-    (found,) = read(b"kind: Pod\nmetadata: {name: web}\nstatus:\n  podIP: ***HIDDEN***\n  ips:\n  - ***:80\n").objects
+    (found,) = read(
+        b"kind: Pod\nmetadata: {name: web}\nstatus:\n  podIP: ***HIDDEN***\n  ips:\n  - ***:80\nspec: {a*: 1, a*: 2}"
+    ).objects
     assert found["status"] == {"podIP": "***HIDDEN***", "ips": ["***:80"]}
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from upwell.documents import load_documents
 from upwell.errors import SetupError
 from upwell.healthcheck import DEFAULT_RULES, HealthRules
 from upwell.healthcheck.verdict import Health
-from upwell.objects.fields import Object, value_at
+from upwell.model.kind import english_plural
+from upwell.objects.fields import Object, group_kind, value_at
 from upwell.objects.kinds import GroupKind, group_of
 
 Rules = str | os.PathLike[str] | Mapping[str, Any]
@@ -22,6 +24,8 @@ Rules = str | os.PathLike[str] | Mapping[str, Any]
 
 FILE_NAMES = (".upwell.yaml", ".upwell.yml")
 MAX_BYTES = 2**20
+
+_Rule = Callable[[Object], Health]
 
 
 class _Check(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, rename="camel"):
@@ -56,7 +60,7 @@ def load_rules(rules: Rules | None) -> HealthRules:
     documents = [rules] if isinstance(rules, Mapping) else _read(source)
     with _naming(source):
         files = [_convert(document) for document in documents]
-    by_kind: dict[GroupKind, Callable[[Object], Health | None]] = {}
+    by_kind: dict[GroupKind, _Rule] = {}
     for index, check in enumerate(check for file in files for check in file.health_check_exprs or ()):
         with _naming(f"{source}: healthCheckExprs[{index}]"):
             if (kind := _kind_of(check)) in by_kind:
@@ -66,7 +70,17 @@ def load_rules(rules: Rules | None) -> HealthRules:
     for index, entry in enumerate(entry for file in files for entry in file.ignore or ()):
         with _naming(f"{source}: ignore[{index}]"):
             matchers.append(matcher(entry))
-    return HealthRules(by_kind=by_kind, ignores=(lambda obj: any(each(obj) for each in matchers)) if matchers else None)
+    return HealthRules(
+        by_kind={GroupKind(group, ""): partial(_judge, by_kind) for group, _ in by_kind},
+        ignores=(lambda obj: any(each(obj) for each in matchers)) if matchers else None,
+    )
+
+
+def _judge(by_kind: Mapping[GroupKind, _Rule], obj: Object) -> Health | None:
+    """A kind may be written in any case, or as its plural: a rule that matched nothing would fail in silence."""
+    group, kind = group_kind(obj)
+    names = (GroupKind(group, name) for name in (kind.lower(), english_plural(kind), ""))
+    return next((by_kind[name](obj) for name in names if name in by_kind), None)
 
 
 def _read(path: str) -> list[Any]:
@@ -96,12 +110,12 @@ def _kind_of(check: _Check) -> GroupKind:
     group, kind = group_of(check.api_version.strip()), (check.kind or "").strip()
     if not group and check.api_version.strip() != "v1":
         raise SetupError(f"apiVersion {check.api_version!r} needs a group and a version, as in cert-manager.io/v1")
-    if kind and not (kind[0].isupper() and kind.replace("-", "").isalnum()):
+    if kind and not (kind.isascii() and kind.replace("-", "").isalnum()):
         raise SetupError(f"write the kind {kind!r} as its objects do, such as Certificate")
-    return GroupKind(group, kind)
+    return GroupKind(group, kind.lower())
 
 
-def _rule(check: _Check) -> Callable[[Object], Health]:
+def _rule(check: _Check) -> _Rule:
     with naming_missing_extras("rules"):
         from upwell.diagnose.rules.expressions import CelRule
 

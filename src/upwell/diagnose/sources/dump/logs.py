@@ -23,7 +23,7 @@ _LAYOUTS = tuple(
         r"(?P<namespace>[^/]+)/(?P<pod>[^/]+)/logs\.txt",
     )
 )
-_START = re.compile(rb"==== START logs for container (\S{1,253}) of pod ([^\s/]{1,253})/(\S{1,253}) ====\r?\n")
+_START = re.compile(rb"==== START logs for container (\S{1,253}) of pod ([^\s/]{1,253})/(\S{1,253}) ==== *\r?\n")
 _END = b"==== END logs for container "
 _LONGEST_MARKER = 1024
 

@@ -37,7 +37,8 @@ def parse_dump(data: bytes, file: str) -> Findings:
     if _parse_clean_json(data, findings):
         return findings
     text = clean_text(data)
-    reader, advised = YamlReader(file, len(text), any_tag=True), False
+    # Two keys become equal when a support bundle masks the addresses in them.
+    reader, advised = YamlReader(file, len(text), any_tag=True, last_key_wins="***" in text), False
     for piece in find_pieces(text):
         if piece.form == "yaml":
             _parse_yaml(piece, reader, findings)
