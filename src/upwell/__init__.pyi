@@ -35,10 +35,10 @@ from .objects.durations import parse_duration as parse_duration
 from .objects.selectors import matches_selector as matches_selector
 from .runtime.cache.controller_ref import ControllerRef as ControllerRef
 from .runtime.cache.controller_ref import controller_of as controller_of
-from .runtime.declare.operator import Operator as Operator
 from .runtime.handler.api import Api as Api
 from .runtime.handler.context import Context as Context
 from .runtime.handler.host import Host as Host
+from .runtime.operator import Operator as Operator
 from .runtime.process.election import LeaderElection as LeaderElection
 from .runtime.process.serve import serve as serve
 from .status.capture import cause_of as cause_of

@@ -17,7 +17,7 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled, Waiting
-from upwell.runtime.publish import reporter
+from upwell.runtime.publish import status_sink
 
 
 async def test_a_slow_retry_leaves_the_failure_in_place_until_it_has_finished(cluster):
@@ -134,7 +134,7 @@ async def test_the_outcome_of_a_deleted_object_is_not_written_to_its_successor(c
 
 @pytest.fixture
 def early_writes_at_once(monkeypatch):
-    monkeypatch.setattr(reporter, "EARLY_WRITE_AFTER", 0)
+    monkeypatch.setattr(status_sink, "EARLY_WRITE_AFTER", 0)
 
 
 async def failures_during_retries(cluster, obj, attempts):

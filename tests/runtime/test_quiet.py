@@ -3,7 +3,6 @@
 import time
 import uuid
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 
@@ -24,9 +23,6 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled
-from upwell.runtime.schedule.queue import Queue
-from upwell.runtime.schedule.subject import Subject
-from upwell.runtime.telemetry.metrics import ControllerMetrics
 
 
 def described(requests):
@@ -156,7 +152,7 @@ async def test_labels_and_annotations_wake_an_object_and_its_own_writes_and_othe
     assert len(attempts) == 3
 
 
-async def test_a_crowd_of_failing_children_costs_their_parent_few_writes(cluster):
+async def test_a_burst_of_failing_children_costs_their_parent_few_writes(cluster):
     async def reconcile(obj, ctx):
         await ctx.gather(*(ctx.apply(part(f"p{number}")) for number in range(100)))
 
@@ -172,26 +168,3 @@ async def test_a_crowd_of_failing_children_costs_their_parent_few_writes(cluster
     # A slow machine spreads the failures out, and a parent rightly reports those that come apart.
     allowed = 20 + time.monotonic() - began
     assert described(await running.writes()).count("widgets/status") <= allowed
-
-
-async def test_a_long_turn_does_not_end_a_crowd_and_a_quiet_second_does(monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr("upwell.runtime.schedule.subject.time", clock)
-    now = 0
-    subject = Subject(widget().ref, "uid", Queue(ControllerMetrics("Crowded", 1).queue))
-
-    def is_due_after_a_turn_in_which_a_child_changes(seconds):
-        nonlocal now
-        subject.begin_turn()
-        subject.begin_attempt()
-        subject.related_changed(None, ("", "late"), "late", 1)
-        now += seconds
-        subject.end_turn()
-        return subject.due
-
-    for number in range(10):
-        subject.begin_attempt()
-        subject.related_changed(None, ("", f"child-{number}"), f"uid-{number}", 1)
-    assert not is_due_after_a_turn_in_which_a_child_changes(seconds=3)
-    now += 3
-    assert is_due_after_a_turn_in_which_a_child_changes(seconds=3)

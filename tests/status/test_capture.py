@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upwell import Cause, Failure, Outcome, Redactor, Stalled, Status, Waiting, cause_of
-from upwell.runtime.publish.draft import contract_report
 from upwell.status.bounds import bound
 from upwell.status.capture import cause_with_steps, combine, waiting_in
+from upwell.status.report import contract_report
 from upwell.status.text import is_legal_reason
 
 

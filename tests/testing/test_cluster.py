@@ -2,7 +2,7 @@ import pytest
 
 from upwell.kube import ApiError, Client, load_config
 from upwell.model import Model, Resource
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.status.raised import Stalled
 
 SETTINGS = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}

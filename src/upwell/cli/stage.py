@@ -12,7 +12,7 @@ import click
 
 from upwell.local import ControlPlane, program
 from upwell.model import Model
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.runtime.process.serve import serve
 from upwell.runtime.telemetry.logs import RedactingFormatter
 from upwell.testing.commands import run_command

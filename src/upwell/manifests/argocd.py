@@ -5,7 +5,7 @@ from typing import Any
 
 from upwell.errors import SetupError
 from upwell.model import kind_info
-from upwell.runtime.declare.operator import Operator, reconcilers_of
+from upwell.runtime.operator import Operator, reconcilers_of
 
 # Lua 5.1, and without the string library, which Argo CD leaves out by default.
 _HEALTH_CHECK = """\

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from upwell.errors import SetupError
 from upwell.objects.selectors import parse_selector
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.runtime.process.election import lease_name
 
 _MAX_NAME = 63

@@ -7,8 +7,9 @@ from upwell.diagnose.walk.scope import OPERATOR
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.manifests.resources import ANY, Target, Targets
 from upwell.objects.kinds import GroupKind
-from upwell.runtime.declare.operator import Operator, Reconciler, declared_kinds_of, reconcilers_of
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import CHECKED_VERBS, READ_VERBS, group_kind, is_wildcard, kind_name
+from upwell.runtime.operator import Operator, declared_kinds_of, reconcilers_of
 
 PolicyRule = dict[str, Any]
 

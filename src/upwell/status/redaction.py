@@ -91,6 +91,11 @@ class Redactor:
                 yield from spellings
 
 
+def is_secret(obj: Mapping[str, Any]) -> bool:
+    """Whether `obj` is a Secret."""
+    return obj.get("kind") == "Secret" and obj.get("apiVersion") == "v1"
+
+
 def forget_old_values(redactor: Redactor) -> None:
     """Bound a redactor that is given new tokens for ever. It keeps the latest 256, and all since the last call."""
     if len(redactor._spellings) >= _VALUES_KEPT:

@@ -28,7 +28,7 @@ from upwell.testing.request import Request
 from upwell.testing.running import Running
 
 if TYPE_CHECKING:
-    from upwell.runtime.declare.operator import Operator
+    from upwell.runtime.operator import Operator
 
 
 class Cluster(Objects):
@@ -96,7 +96,7 @@ class Cluster(Objects):
         Their CRDs are installed first, with the administrator's rights whatever `kubeconfig` they get.
         `check=False` keeps `contract` from watching their kinds.
         """
-        from upwell.runtime.declare.operator import reconcilers_of
+        from upwell.runtime.operator import reconcilers_of
         from upwell.runtime.process.serve import serve
 
         if install_crds:

@@ -9,7 +9,7 @@ from tests.operators.stack.rig import EXPORTS_ONE, SLOW, Rig, has_ended, words
 
 ONE_WORKER = """
 from upwell.operators.stack import operator
-from upwell.runtime.declare.operator import reconcilers_of
+from upwell.runtime.operator import reconcilers_of
 
 for reconciler in reconcilers_of(operator):
     reconciler.concurrency = 1

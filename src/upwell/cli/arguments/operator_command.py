@@ -8,7 +8,7 @@ import click
 from upwell.cli.arguments.flags import Flags
 from upwell.cli.arguments.targets import Target, load_target, operators_of
 from upwell.model import Model, Resource
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 
 
 @dataclass(slots=True)

@@ -16,7 +16,7 @@ from types import ModuleType
 import upwell.operators
 from upwell._extras import missing_extra, naming_missing_extras
 from upwell.errors import SetupError
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 

@@ -15,7 +15,7 @@ from upwell.manifests.installation import Installation, own_namespace
 from upwell.manifests.output import as_yaml
 from upwell.manifests.roles import rbac_objects
 from upwell.manifests.workload import deployment, namespace_object
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.runtime.process.crds import definitions
 from upwell.runtime.process.serve import check_operators
 

@@ -1,20 +1,20 @@
-"""The cache of one kind: one watch, and only the objects that someone reconciles, controls or has read."""
+"""The cache of one kind, with no I/O and no clock: objects go in, and notifications come out."""
 
 from __future__ import annotations
 
-import asyncio
-import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import msgspec
 
-from upwell.kube import ApiError, ApiResource, Client
-from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
+from upwell.kube.resources import ApiResource
 from upwell.runtime.cache.entry import Entry, Header, Key, Parent, header_of, version_of
 from upwell.runtime.cache.queries import Interest, Interests, Query, Selector
 
-log = logging.getLogger("upwell")
+NO_VERSION = -1
+"""The version of a change that no write of ours can account for, such as a deletion."""
 
 
 class Observer(Protocol):
@@ -31,88 +31,113 @@ class Owners(Protocol):
     def find(self, parent: Parent) -> Observer | None: ...
 
 
-class Store:
-    """Never older than our own last write: the replies to writes are taken in too, in the order of their versions."""
+@dataclass(slots=True, eq=False)
+class Load:
+    """A get or a list that is in flight beside the watch."""
 
-    def __init__(
-        self, client: Client, resource: ApiResource, namespace: str | None, labels: str | None, owners: Owners
-    ) -> None:
+    lists: int
+    dropped: dict[Key, int] = field(default_factory=dict)
+    """The version at which each object has left the store since the request was sent."""
+
+
+class Store:
+    """Holds only the objects that someone reconciles, controls or has read.
+
+    Objects come from the watch, from replies to our writes and from loads, in any order. The newest version wins, so
+    the store is never older than our own last write.
+    """
+
+    def __init__(self, resource: ApiResource, owners: Owners) -> None:
         self.resource = resource
         self.entries: dict[Key, Entry] = {}
-        self.on_change: Callable[[Header, Entry | None], None] | None = None
-        """Set for a kind that is reconciled, all of whose objects are kept. The entry is None after a deletion."""
-        self.error: ApiError | None = None
-        """Why the watch is down, while it is."""
-        self.incomplete_applies: dict[Key, int] = {}
-        """For children of whose manifest the server keeps only a part: what the last apply left."""
-        self._client = client
-        self._namespace = namespace
-        self._labels = labels
+        self.is_synced = False
+        """Whether the latest list is complete."""
         self._owners = owners
+        self._on_change: Callable[[Header, Entry | None], None] | None = None
         self._interests: Interests[Observer] = Interests()
         self._children: dict[str, set[Key]] = {}
+        self._incomplete_applies: dict[Key, int] = {}
         self._watched_to = 0
-        self._synced = False
-        self._settled = asyncio.Event()
         self._lists = 0
-        self._turned_away: set[Observer] = set()
-        self._left_during_loads: list[dict[Key, int]] = []
+        self._before_list: dict[Key, Entry] = {}
+        self._listed: set[Key] = set()
+        self._loads: list[Load] = []
 
-    async def run(self) -> None:
-        """Keep the entries up to date until cancelled."""
-        before: dict[Key, Entry] = {}
-        listed: set[Key] = set()
-        async for event in follow(self._client, self.resource, namespace=self._namespace, labels=self._labels):
-            if isinstance(event, Changed | Deleted):
-                header = header_of(event.raw)
-                self._take(header, event.raw if isinstance(event, Changed) else None)
-                self._watched_to = version_of(header.resource_version)
-            elif isinstance(event, Listed):
-                self._take_listed(event.raw, before, listed)
-            elif isinstance(event, Listing):
-                before, listed = dict(self.entries), set()
-                self._synced, self._lists = False, self._lists + 1
-                self._settled.clear()
-            elif isinstance(event, Interrupted):
-                self._interrupted(event.error)
-            else:
-                if isinstance(event, Synced):
-                    self._sweep(before, listed, version_of(event.resource_version))
-                    before, listed = {}, set()
-                self._recovered()
+    def keep_all(self, on_change: Callable[[Header, Entry | None], None]) -> None:
+        """Keep every object, for a kind that is reconciled. After a deletion `on_change` gets no entry."""
+        self._on_change = on_change
 
-    async def ready(self, observer: Observer | None = None) -> None:
-        """Wait until the entries can be trusted, or raise why not. `observer` is then woken once they can."""
-        while not self._settled.is_set():
-            await self._settled.wait()
-        if self.error and (not self._synced or self.error.code in (403, 404)):
-            if observer:
-                self._turned_away.add(observer)
-            error = self.error
-            raise ApiError(error.code, error.reason, explain(error, self.resource), error.details)
+    def begin_list(self) -> None:
+        """Start a list, in place of any unfinished one."""
+        self._before_list, self._listed = dict(self.entries), set()
+        self.is_synced, self._lists = False, self._lists + 1
 
-    def decode(self, entry: Entry) -> dict[str, Any]:
-        """Return a private copy of a cached object."""
-        obj: dict[str, Any] = msgspec.json.decode(entry.raw)
-        obj["apiVersion"], obj["kind"] = self.resource.api_version, self.resource.kind  # Listed built-ins lack both.
-        return obj
+    def listed(self, raw: bytes) -> None:
+        """Take in one item of the list."""
+        header = header_of(raw)
+        old = self.entries.get(header.key)
+        # The list is newer than all that came before it, even if a restore of etcd has turned the versions back.
+        outdated = old is not None and old is self._before_list.get(header.key)
+        self._take(header, raw, force=outdated and old is not None and str(old.version) != header.resource_version)
+        if header.key in self.entries:
+            self._listed.add(header.key)
 
-    def children_of(self, uid: str) -> list[Key]:
-        """Return the keys of the objects that `uid` controls."""
-        return sorted(self._children.get(uid, ()))
+    def end_list(self, version: int) -> None:
+        """Drop what the list at `version` did not have, unless it was written since."""
+        for key in self.entries.keys() - self._listed:
+            entry = self.entries.get(key)
+            if entry and (entry is self._before_list.get(key) or entry.version <= version):
+                self._take(entry.header, None)
+        self._before_list, self._listed = {}, set()
+        self._watched_to, self.is_synced = version, True
+
+    def watched(self, raw: bytes, *, deleted: bool = False) -> None:
+        """Take in one event of the watch."""
+        header = header_of(raw)
+        self._take(header, None if deleted else raw)
+        self._watched_to = version_of(header.resource_version)
 
     def absorb(self, raw: bytes) -> Entry:
         """Take in the server's reply to a write, and return it as an entry."""
         header = header_of(raw)
         entry = _entry(header, raw)
-        if entry.version > self._watched_to:  # Otherwise the watch has told of this, and perhaps of a deletion since.
+        if entry.version > self._watched_to:  # Otherwise the watch has reported this, and perhaps a deletion since.
             self._take(header, raw, entry)
         return entry
 
+    @contextmanager
+    def loading(self) -> Iterator[Load]:
+        """Record deletions for the length of a request, so that its older answer cannot bring an object back."""
+        load = Load(self._lists)
+        self._loads.append(load)
+        try:
+            yield load
+        finally:
+            self._loads.remove(load)
+
+    def loaded(self, load: Load, found: Iterable[bytes]) -> list[Key] | None:
+        """Take in the answer to `load`, and return the keys that still exist. None means that it must be repeated."""
+        if load.lists != self._lists:  # A list reports no deletions, so `dropped` is incomplete.
+            return None
+        keys = []
+        for raw in found:
+            header = header_of(raw)
+            if version_of(header.resource_version) > load.dropped.get(header.key, NO_VERSION):
+                self._take(header, raw)
+                if entry := self.entries.get(header.key):  # It may have been here before the query was.
+                    self._reindex(entry.header, None, present=True)
+                keys.append(header.key)
+        return keys
+
+    def discard(self, key: Key, entry: Entry) -> None:
+        """Drop `entry`, which the server no longer has, unless something newer has replaced it."""
+        if self.entries.get(key) is entry:
+            self._take(entry.header, None)
+
     def watch(self, query: Query, reader: Observer) -> Interest[Observer]:
-        """Keep what `query` matches, and wake `reader` when that changes, until `release`."""
+        """Keep what `query` matches, and notify `reader` when that changes, until `release`."""
         interest = self._interests.add(query, reader)
-        if not interest.loaded and not isinstance(query, Selector) and (self.on_change or query in self.entries):
+        if not interest.loaded and not isinstance(query, Selector) and (self._on_change or query in self.entries):
             interest.loaded = True  # The watch has kept it all along.
             interest.members = {query} if query in self.entries else set()
         return interest
@@ -124,50 +149,24 @@ class Store:
             if entry and not self._wanted(entry.parent) and not any(self._interests.matching(entry.header)):
                 self._put(key, None)
 
-    async def load(self, query: Query) -> list[Key]:
-        """Ask the server for what `query` matches, merge that with what the watch says meanwhile, and return it."""
-        while True:
-            await self.ready()
-            lists, left = self._lists, dict[Key, int]()
-            self._left_during_loads.append(left)
-            try:
-                found = await self._fetch(query)
-            finally:
-                self._left_during_loads[:] = [other for other in self._left_during_loads if other is not left]
-            if lists == self._lists:  # A new list reports no deletions, so it would leave `left` incomplete.
-                break
-        keys = []
-        for raw in found:
-            header = header_of(raw)
-            if version_of(header.resource_version) > left.get(header.key, -1):
-                self._take(header, raw)
-                if entry := self.entries.get(header.key):  # It may have been here before the query was.
-                    self._reindex(entry.header, None, present=True)
-                keys.append(header.key)
-        return keys
+    def decode(self, entry: Entry) -> dict[str, Any]:
+        """Return a private copy of a cached object."""
+        obj: dict[str, Any] = msgspec.json.decode(entry.raw)
+        obj["apiVersion"], obj["kind"] = self.resource.api_version, self.resource.kind  # Listed built-ins lack both.
+        return obj
 
-    async def refresh(self, key: Key) -> Entry | None:
-        """Return the object as the server has it now, after a write found the cache to be behind."""
-        known = self.entries.get(key)
-        if not await self.load(key) and known and self.entries.get(key) is known:
-            self._take(known.header, None)
-        return self.entries.get(key)
+    def children_of(self, uid: str) -> list[Key]:
+        """Return the keys of the objects that name `uid` as their controller."""
+        return sorted(self._children.get(uid, ()))
 
-    async def _fetch(self, query: Query) -> Iterable[bytes]:
-        if isinstance(query, Selector):
-            namespace = query.namespace or self._namespace
-            return map(
-                msgspec.json.encode,
-                await self._client.list(self.resource, namespace=namespace, labels=dict(query.labels)),
-            )
-        if self._labels:  # A get would bring back an object that has left this shard.
-            fields = {"metadata.name": query[1]}
-            listed = await self._client.list(
-                self.resource, namespace=query[0] or None, labels=self._labels, fields=fields
-            )
-            return map(msgspec.json.encode, listed)
-        found = await self._client.get(self.resource, query[1], namespace=query[0] or None)
-        return [msgspec.json.encode(found)] if found else []
+    def incomplete_apply(self, key: Key) -> int | None:
+        """Return what `note_incomplete_apply` was last told of `key`."""
+        return self._incomplete_applies.get(key)
+
+    def note_incomplete_apply(self, key: Key, result: int) -> None:
+        """Remember, while the object is cached, a hash of an apply of which the server kept only a part."""
+        if key in self.entries:
+            self._incomplete_applies[key] = result
 
     def _take(self, header: Header, raw: bytes | None, entry: Entry | None = None, *, force: bool = False) -> None:
         key, version = header.key, version_of(header.resource_version)
@@ -179,19 +178,19 @@ class Store:
         if new and not observers and not self._wanted(new.parent):
             new = None
         if new is None:
-            for left in self._left_during_loads:
-                left[key] = version
+            for load in self._loads:
+                load.dropped[key] = version
         if old is None and new is None:
             return
         self._put(key, new)
-        if self.on_change:
-            self.on_change(header, new)
-        # The first list is news to no owner: one that needs this kind is still waiting for it.
-        for side in (old, new) if self._synced or self._lists > 1 else ():
+        if self._on_change:
+            self._on_change(header, new)
+        # The first list wakes no owner: one that needs this kind is still waiting for it.
+        for side in (old, new) if self.is_synced or self._lists > 1 else ():
             if side and side.parent and (owner := self._owners.find(side.parent)):
                 observers.add(owner)
         for observer in observers:
-            observer.related_changed(self, key, header.uid, version if new else -1)
+            observer.related_changed(self, key, header.uid, version if new else NO_VERSION)
 
     def _reindex(self, header: Header, old: Entry | None, *, present: bool) -> set[Observer]:
         """Move an object between the queries that matched it and those that do now. Return the readers of both."""
@@ -206,7 +205,7 @@ class Store:
         return readers
 
     def _wanted(self, parent: Parent | None) -> bool:
-        return self.on_change is not None or (parent is not None and self._owners.reconciles(parent))
+        return self._on_change is not None or (parent is not None and self._owners.reconciles(parent))
 
     def _put(self, key: Key, new: Entry | None) -> None:
         old = self.entries.get(key)
@@ -217,50 +216,11 @@ class Store:
                 del self._children[old.parent.uid]
         if new is None:
             del self.entries[key]
-            self.incomplete_applies.pop(key, None)
+            self._incomplete_applies.pop(key, None)
             return
         self.entries[key] = new
         if new.parent:
             self._children.setdefault(new.parent.uid, set()).add(key)
-
-    def _take_listed(self, raw: bytes, before: dict[Key, Entry], listed: set[Key]) -> None:
-        header = header_of(raw)
-        old = self.entries.get(header.key)
-        # The list is newer than all that came before it, even if a restore of etcd has turned the versions back.
-        outdated = old is not None and old is before.get(header.key)
-        self._take(header, raw, force=outdated and old is not None and str(old.version) != header.resource_version)
-        if header.key in self.entries:
-            listed.add(header.key)
-
-    def _sweep(self, before: dict[Key, Entry], listed: set[Key], version: int) -> None:
-        for key in self.entries.keys() - listed:
-            entry = self.entries.get(key)
-            if entry and (entry is before.get(key) or entry.version <= version):
-                self._take(entry.header, None)
-        self._watched_to, self._synced = version, True
-
-    def _interrupted(self, error: ApiError) -> None:
-        if self.error is None or self.error.reason != error.reason:
-            log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, explain(error, self.resource))
-        self.error = error
-        self._settled.set()
-
-    def _recovered(self) -> None:
-        if self.error:
-            log.info("watching %s again", self.resource.kind)
-        self.error = None
-        self._settled.set()
-        while self._turned_away:
-            self._turned_away.pop().related_changed(self, ("", ""), "", -1)
-
-
-def explain(error: ApiError, resource: ApiResource, *, verbs: str = "get, list, watch", subresource: str = "") -> str:
-    """Return the server's message and, for a refusal by RBAC, the rule that would mend it."""
-    if error.code != 403 or " cannot " not in error.message:
-        return error.message
-    name = f"{resource.plural}/{subresource}" if subresource else resource.plural
-    rule = f'{{apiGroups: ["{resource.group}"], resources: [{name}], verbs: [{verbs}]}}'
-    return f"{error.message}; grant the operator the RBAC rule {rule}"
 
 
 def _entry(header: Header, raw: bytes) -> Entry:

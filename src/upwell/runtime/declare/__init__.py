@@ -1,1 +1,4 @@
-"""What an author declares: operators, handlers and their rights."""
+"""What an author has declared, as plain data: the handlers of a kind, their settings and their rights.
+
+`Operator` fills these in. The runtime enforces them, and `upwell manifests` derives RBAC from them.
+"""

@@ -10,12 +10,15 @@ import msgspec
 
 from upwell.kube import ApiError, ApiResource
 from upwell.model import Resource, to_wire
-from upwell.runtime.cache.stores import Cache
+from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
 from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.schedule.own_writes import OwnWrites
+from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure, Referable, ref_of
+from upwell.status.redaction import is_secret
 
 R = TypeVar("R", bound=Resource)
 Object = ObjectRef | Referable | Mapping[str, Any]
@@ -31,12 +34,22 @@ class Api:
     as those of `ctx.get` are.
     """
 
-    def __init__(self, cache: Cache, rights: Rights, *, manager: str, namespace: str | None) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        rights: Rights,
+        *,
+        manager: str,
+        subject: Subject | None = None,
+        own_writes: OwnWrites | None = None,
+    ) -> None:
         self._cache = cache
         self._client = cache.client
         self._rights = rights
         self._manager = manager
-        self._namespace = namespace
+        self._subject = subject
+        self._own_writes = own_writes
+        self._namespace = subject.ref.namespace if subject else None
 
     async def resolve(self, kind: Kind) -> ApiResource:
         """Return what discovery says of `kind`, such as whether it is namespaced, or raise `KindNotServed`."""
@@ -74,8 +87,8 @@ class Api:
         body = self._seen(as_dict(manifest))
         if (await self.resolve(self._allowed(kind_of(body), "create"))).namespaced and self._namespace:
             body["metadata"] = {"namespace": self._namespace} | body.get("metadata", {})
-        if (subject := logs.current_subject.get()) and "metadata" in body:
-            self._cache.join_shard(body, subject)
+        if self._subject and "metadata" in body:
+            self._cache.join_shard(body, self._subject.ref)
         created = await self._client.create(body, dry_run=dry_run, strict=True)
         return created if dry_run else self._written(created)
 
@@ -172,15 +185,16 @@ class Api:
         return kind_name(kind)
 
     def _seen(self, obj: dict[str, Any]) -> dict[str, Any]:
-        if subject := logs.current_subject.get():
-            subject.learn_secrets(obj)
+        # A service's client has no subject. A handler that calls it may still quote the Secret in its failure.
+        if is_secret(obj) and (subject := self._subject or logs.current_subject.get()):
+            subject.redactor.add_secret(obj)
         return obj
 
     def _written(self, obj: dict[str, Any]) -> dict[str, Any]:
-        if store := self._cache.started(ObjectRef.of(obj)):
-            entry = store.absorb(msgspec.json.encode(obj))
-            if subject := logs.current_subject.get():
-                subject.knows_of(store, entry.version)
+        if feed := self._cache.started(ObjectRef.of(obj)):
+            entry = feed.store.absorb(msgspec.json.encode(obj))
+            if self._own_writes:
+                self._own_writes.add(feed.store, entry.version)
         return self._seen(obj)
 
 

@@ -9,27 +9,24 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
+from typing import Any, ParamSpec, TypeVar, overload
 
 from upwell.healthcheck.verdict import Health
 from upwell.model import Model, Resource
-from upwell.objects.kinds import GroupKind
-from upwell.runtime.declare.operator import Service
 from upwell.runtime.declare.rights import Kind, kind_name
 from upwell.runtime.handler.api import Api, typed
-from upwell.runtime.handler.children import Adopt
+from upwell.runtime.handler.children.apply import Adopt
+from upwell.runtime.handler.conclusion import Judged, failure_of, wait_for
 from upwell.runtime.handler.deadline import is_subject_to_deadline, past_deadline
+from upwell.runtime.handler.host import Service
 from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.handler.run import Run
 from upwell.runtime.handler.threads import Result, in_thread
-from upwell.runtime.reconcile.conclusion import Judged, failure_of, wait_for
-from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.capture import combine
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.raised import Failure, Waiting, checked_delay, ref_of
-
-if TYPE_CHECKING:
-    from upwell.runtime.reconcile.attempt import Attempt
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Resource)
@@ -40,29 +37,29 @@ T = TypeVar("T")
 class Context:
     """One attempt at one object. It is of no use once the handler has ended."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self.__attempt = attempt
+    def __init__(self, run: Run) -> None:
+        self.__run = run
 
     @property
-    def _attempt(self) -> Attempt:
-        if self.__attempt.ended:
+    def _run(self) -> Run:
+        if self.__run.ended:
             raise RuntimeError("this attempt has ended; work that outlives a handler belongs in an @operator.service")
-        return self.__attempt
+        return self.__run
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         """Name a stretch of work. A failure in it carries the name, and clears as soon as the block next passes."""
-        attempt, token = self._attempt, logs.current_step.set(name)
-        attempt.open_steps.append(name)
+        run, token = self._run, logs.current_step.set(name)
+        run.steps.enter(name)
         try:
             yield
         except BaseException as error:
-            attempt.step_failed(name, error)
+            run.steps.failed(name, error)
             raise
         else:
-            attempt.step_passed(name)
+            run.step_passed(name)
         finally:
-            attempt.open_steps.remove(name)
+            run.steps.leave(name)
             logs.current_step.reset(token)
 
     @contextmanager
@@ -138,10 +135,10 @@ class Context:
         `owned=False` sets no owner reference, so that the child outlives this object. `judge=False` leaves its
         health to the handler: see `inspect`. `dry_run=True` only finds out whether the apply would be refused.
         """
-        attempt = self._attempt
-        live = await attempt.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run)
+        run = self._run
+        live = await run.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run)
         if judge and not dry_run:
-            await attempt.judge.judge(live, counts=True, step=logs.current_step.get())
+            await run.judge.judge(live, counts=True, step=logs.current_step.get())
         return typed(type(manifest), live) if isinstance(manifest, Resource) else live
 
     async def prune(self) -> None:
@@ -149,8 +146,8 @@ class Context:
 
         CRDs, Namespaces and volume claims are never deleted.
         """
-        if all(child.is_ready for child in self._attempt.judge.counted):
-            await self._attempt.children.prune()
+        if all(child.is_ready for child in self._run.judge.counted):
+            await self._run.children.prune()
 
     @overload
     async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...
@@ -158,7 +155,7 @@ class Context:
     async def get(self, kind: str, name: str, *, namespace: str | None = None) -> dict[str, Any] | None: ...
     async def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Any:
         """Return an object from the cache, or None. When it appears, changes or goes, another attempt follows."""
-        found = await self._attempt.reads.get(kind_name(kind), name, namespace or None)
+        found = await self._run.reads.get(kind_name(kind), name, namespace or None)
         return found and typed(kind, found)
 
     @overload
@@ -174,7 +171,7 @@ class Context:
 
         The namespace defaults to this object's own; "" means every one.
         """
-        return [typed(kind, obj) for obj in await self._attempt.reads.list(kind_name(kind), labels or {}, namespace)]
+        return [typed(kind, obj) for obj in await self._run.reads.list(kind_name(kind), labels or {}, namespace)]
 
     async def require(
         self,
@@ -219,21 +216,21 @@ class Context:
         return (await self._judge(obj, counts=False)).health
 
     async def _judge(self, obj: object, *, counts: bool) -> Judged:
-        attempt, given, step = self._attempt, _live(obj), logs.current_step.get()
-        if live := await attempt.reads.watched(given):
-            return await attempt.judge.judge(live, counts=counts, step=step)
-        return attempt.judge.missing(ObjectRef.of(given), counts=counts, step=step)
+        run, given, step = self._run, _live(obj), logs.current_step.get()
+        if live := await run.reads.watched(given):
+            return await run.judge.judge(live, counts=counts, step=step)
+        return run.judge.missing(ObjectRef.of(given), counts=counts, step=step)
 
     async def gather(self, *awaitables: Awaitable[T]) -> builtins.list[T]:
         """Run all of `awaitables` to their end and return their results, or raise one tree of every failure."""
-        attempt = self._attempt
+        run = self._run
         tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
         for task in tasks:
             if isinstance(task, asyncio.Task):
-                task.set_name(attempt.task_name)
-        attempt.gathering[id(tasks)] = tasks
+                task.set_name(run.task_name)
+        run.gathering[id(tasks)] = tasks
         results = await asyncio.gather(*tasks, return_exceptions=True)
-        del attempt.gathering[id(tasks)]  # Not after a cancellation: a timeout reports what had failed by then.
+        del run.gathering[id(tasks)]  # Not after a cancellation: a timeout reports what had failed by then.
         errors = [error for task, error in zip(tasks, results, strict=True) if _raised(task)]
         if errors:
             raise combine([error for error in errors if isinstance(error, BaseException)])
@@ -241,27 +238,27 @@ class Context:
 
     async def run_blocking(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `function` in a thread. If the attempt ends first, no other starts on this object until it returns."""
-        attempt = self._attempt
+        run = self._run
         future = in_thread(lambda: function(*args, **kwargs))
-        attempt.threads.append(future)
+        run.threads.append(future)
         try:
             result = await asyncio.shield(future)
         except asyncio.CancelledError:
-            future.add_done_callback(partial(_log_late_error, attempt.subject))
+            future.add_done_callback(partial(_log_late_error, run.subject))
             raise
         return result.unwrap()
 
     async def save(self) -> None:
         """Write `.status` now, or raise: for an id that a crash must not lose."""
-        await self._attempt.save()
+        await self._run.sink.save()
 
     def redact(self, value: str | bytes) -> None:
         """Keep `value` out of this object's messages, Events and log lines from now on."""
-        self.__attempt.subject.redactor.add(value)
+        self.__run.subject.redactor.add(value)
 
     def note(self, value: object) -> None:
         """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`."""
-        self._attempt.notes[type(value)] = value
+        self._run.notes[type(value)] = value
 
     def memory(self, kind: type[T], *, of: Resource | Mapping[str, Any] | None = None) -> T:
         """Return this object's own instance of `kind`, which is kept from one attempt to the next.
@@ -281,42 +278,36 @@ class Context:
             ctx.memory(Pages).setdefault("index.html", b"")
             ```
         """
-        attempt = self._attempt
-        subject: Subject | None = attempt.subject
-        if of is not None:
-            ref, uid = ref_of(of), of.metadata.uid if isinstance(of, Resource) else of["metadata"].get("uid")
-            subjects = attempt.shared.cache.subjects.get(GroupKind(ref.group, ref.kind), {})
-            subject = subjects.get((ref.namespace or "", ref.name))
-            subject = subject if subject and subject.uid == uid else None
-        if subject is None or subject.gone:
-            return kind()
-        memory = subject.memory = subject.memory or {}
-        if kind not in memory:
-            memory[kind] = kind()
-        return cast(T, memory[kind])
+        if of is None:
+            return self._run.subject.memory(kind)
+        uid = of.metadata.uid if isinstance(of, Resource) else of["metadata"].get("uid")
+        subject = self._run.environment.subjects.get(ref_of(of))
+        return subject.memory(kind) if subject and subject.uid == uid else kind()
 
     def wake_after(self, seconds: float) -> None:
         """Ask for another attempt at most `seconds` after this one ends, whatever its outcome."""
-        self._attempt.wake_after.append(checked_delay(seconds))
+        self._run.wake_after.append(checked_delay(seconds))
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event about this object. Failures get theirs without this."""
-        await self._attempt.shared.recorder.record(self._attempt.subject, reason, message, warning=warning)
+        await self._run.environment.recorder.record(self._run.subject, reason, message, warning=warning)
 
     @property
     def api(self) -> Api:
         """Uncached reads and plain writes, by default in this object's namespace."""
-        shared = self._attempt.shared
-        rights, manager = shared.reconciler.rights, shared.reconciler.operator
-        return Api(shared.cache, rights, manager=manager, namespace=self._attempt.subject.ref.namespace)
+        run = self._run
+        cache, reconciler = run.environment.cache, run.environment.reconciler
+        return Api(
+            cache, reconciler.rights, manager=reconciler.operator, subject=run.subject, own_writes=run.own_writes
+        )
 
     def options(self, kind: type[M]) -> M:
         """Return the operator's flags: the instance of `Operator(options=kind)`."""
-        return self._attempt.shared.host.options(kind)
+        return self._run.environment.host.options(kind)
 
     def service(self, function: Service[T]) -> T:
         """Return what an `@operator.service` yielded."""
-        return self._attempt.shared.host.service(function)
+        return self._run.environment.host.service(function)
 
 
 def _live(obj: object) -> dict[str, Any]:

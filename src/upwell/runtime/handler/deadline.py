@@ -1,6 +1,6 @@
 """What a wait, or a failure, becomes once a `ctx.deadline` has passed. Pure."""
 
-from upwell.runtime.reconcile.conclusion import DEADLINE_EXCEEDED
+from upwell.runtime.handler.conclusion import DEADLINE_EXCEEDED
 from upwell.status.capture import cause_of, waiting_in
 from upwell.status.cause import Cause
 from upwell.status.raised import Failure, Stalled

@@ -3,46 +3,58 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+import contextvars
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar, cast
 
 from upwell.errors import SetupError
 from upwell.model import Model
-from upwell.objects.kinds import GroupKind
-from upwell.runtime.cache.stores import Cache
-from upwell.runtime.declare.operator import Operator, Service, reconcilers_of, services_of
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import Rights
 from upwell.runtime.handler.api import Api, Object
 from upwell.runtime.schedule.queue import Priority
+from upwell.runtime.state.subject import Subjects
 from upwell.status.raised import ref_of
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+Service = Callable[["Host"], AsyncIterator[T]]
 
 
 class Host:
     """What a service is given: requests, flags, tasks, and a way to wake objects."""
 
-    def __init__(self, operator: Operator, cache: Cache, options: Iterable[Model], spawn: Spawn) -> None:
-        rights = Rights(f"a handler of {operator!r}")
-        for reconciler in reconcilers_of(operator):
+    def __init__(
+        self,
+        operator: str,
+        reconcilers: Sequence[Reconciler],
+        *,
+        options_type: type[Model] | None,
+        options: Iterable[Model],
+        cache: Cache,
+        subjects: Subjects,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._label = f"Operator({operator!r})"
+        rights = Rights(f"a handler of {self._label}")
+        for reconciler in reconcilers:
             for kind, verbs in reconciler.rights:
                 rights.grant(kind, verbs)
-        self.api = Api(cache, rights, manager=operator.name, namespace=None)
+        self.api = Api(cache, rights, manager=operator)
         """Plain requests, with every right that the operator's handlers declare."""
-        self._operator = operator
-        self._cache = cache
+        self._subjects = subjects
+        self._options_type = options_type
         self._options: dict[type[Model], Model] = {type(given): given for given in options}
-        self._spawn = spawn
+        self._task_group = tasks
         self._tasks: set[asyncio.Task[None]] = set()
         self._services: dict[Service[Any], object] = {}
 
     def options(self, kind: type[M]) -> M:
         """Return the operator's flags: the instance of `Operator(options=kind)`."""
-        if kind is not self._operator.options_type:
-            raise SetupError(f"{self._operator!r} has no such flags; pass options={kind.__name__} to it")
+        if kind is not self._options_type:
+            raise SetupError(f"{self._label} has no such flags; pass options={kind.__name__} to it")
         if kind not in self._options:
             self._options[kind] = kind()
         return cast(M, self._options[kind])
@@ -58,25 +70,24 @@ class Host:
 
         If it raises, the operator stops with that error. To fail one object instead, keep the error and `wake` it.
         """
-        task = self._spawn(work)
+        # An empty context: the task is no part of the attempt, or of the step, that happens to start it.
+        task = self._task_group.create_task(work, context=contextvars.Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     def wake(self, obj: Object) -> None:
         """Make an attempt at `obj` due, even if it is stalled. An object that is not reconciled here is ignored."""
-        ref = ref_of(obj)
-        subjects = self._cache.subjects.get(GroupKind(ref.group, ref.kind), {})
-        if subject := subjects.get((ref.namespace or "", ref.name)):
-            subject.wake(Priority.RELATED_CHANGE)
+        if subject := self._subjects.get(ref_of(obj)):
+            subject.schedule.wake(Priority.RELATED_CHANGE)
 
 
 @asynccontextmanager
-async def running_services(host: Host) -> AsyncIterator[None]:
-    """Start the operator's services in order, and at the end stop them in reverse and cancel their tasks."""
+async def running_services(host: Host, services: Iterable[Service[Any]]) -> AsyncIterator[None]:
+    """Start `services` in order, and at the end stop them in reverse and cancel their tasks."""
     async with AsyncExitStack() as stack:
         stack.callback(lambda: [task.cancel() for task in host._tasks])
-        for function in services_of(host._operator):
+        for function in services:
             service = function(host)
             host._services[function] = await anext(service)
             # Resumed and not thrown into, so that what follows a bare `yield` runs however the operator ends.

@@ -9,7 +9,7 @@ import msgspec
 from upwell.model import Resource, to_wire
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import PARENT_ANNOTATION, Parent
-from upwell.runtime.handler.drift import DIGEST_ANNOTATION, digest_of
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Key, version_of
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.queries import Query, Selector
 from upwell.runtime.cache.store import Store
-from upwell.runtime.cache.stores import Cache
 from upwell.runtime.declare.rights import READ_VERBS, Rights, kind_of
-from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 
@@ -23,26 +24,26 @@ class Reads:
         self._rights = rights
         self._listed: list[tuple[Store, set[Key]]] = []
 
-    async def locate(self, kind: str, namespace: str | None, verbs: frozenset[str]) -> tuple[Store, str]:
-        """Return the ready store of `kind`, and the namespace that is meant: by default the reader's own."""
+    async def locate(self, kind: str, namespace: str | None, verbs: frozenset[str]) -> tuple[Feed, str]:
+        """Return the ready feed of `kind`, and the namespace that is meant: by default the reader's own."""
         self._rights.check(kind, verbs)
         namespace = self._subject.key[0] if namespace is None else namespace
-        store = await self._cache.store(kind, namespace)
-        await store.ready(self._subject)
-        return store, namespace if store.resource.namespaced else ""
+        feed = await self._cache.feed(kind, namespace)
+        await feed.ready(self._subject)
+        return feed, namespace if feed.resource.namespaced else ""
 
     async def get(self, kind: str, name: str, namespace: str | None) -> dict[str, Any] | None:
-        store, namespace = await self.locate(kind, namespace, READ_VERBS)
-        if store.resource.namespaced and not namespace:
-            raise Stalled("NamespaceRequired", f"a {store.resource.kind} is in a namespace; pass namespace= to ctx.get")
+        feed, namespace = await self.locate(kind, namespace, READ_VERBS)
+        if feed.resource.namespaced and not namespace:
+            raise Stalled("NamespaceRequired", f"a {feed.resource.kind} is in a namespace; pass namespace= to ctx.get")
         key = (namespace, name)
-        await self.follow(store, key)
-        entry = store.entries.get(key)
-        return self.decode(store, entry) if entry else None
+        await self.follow(feed, key)
+        entry = feed.store.entries.get(key)
+        return self.decode(feed.store, entry) if entry else None
 
     async def list(self, kind: str, labels: Mapping[str, str], namespace: str | None) -> list[dict[str, Any]]:
-        store, namespace = await self.locate(kind, namespace, READ_VERBS)
-        keys = await self.follow(store, Selector.of(namespace, labels))
+        feed, namespace = await self.locate(kind, namespace, READ_VERBS)
+        store, keys = feed.store, await self.follow(feed, Selector.of(namespace, labels))
         self._listed.append((store, keys))
         return [self.decode(store, store.entries[key]) for key in sorted(keys)]
 
@@ -54,14 +55,15 @@ class Reads:
         found = await self.get(kind_of(obj), ref.name, ref.namespace)
         return found and max(found, obj, key=lambda each: version_of(each["metadata"].get("resourceVersion", "")))
 
-    async def follow(self, store: Store, query: Query) -> set[Key]:
+    async def follow(self, feed: Feed, query: Query) -> set[Key]:
         """Have the store keep what `query` matches, asking the server only the first time. Return the keys."""
+        store = feed.store
         interest = store.watch(query, self._subject)
         self.queries.add((store, query))
         if not interest.loaded:
-            for key in await store.load(query):
+            for key in await feed.load(query):
                 if entry := store.entries.get(key):
-                    self._subject.knows_of(store, entry.version)
+                    self._subject.schedule.wrote(store, entry.version)
             interest.loaded = True
         return interest.members
 

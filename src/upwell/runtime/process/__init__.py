@@ -1,1 +1,4 @@
-"""The operator's process: start-up, leader election, endpoints and shutdown."""
+"""One operator process: `serve`, and the components that it starts and stops.
+
+Every replica loads the caches and answers probes. Only the leader runs services and controllers.
+"""

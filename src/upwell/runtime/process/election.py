@@ -18,7 +18,7 @@ from typing import Any
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client
 from upwell.kube.client import transport_of, twin_of
-from upwell.runtime.cache.store import explain
+from upwell.runtime.cache.feed import explain
 from upwell.runtime.handler.threads import in_thread
 from upwell.runtime.telemetry import metrics
 

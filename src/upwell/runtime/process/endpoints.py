@@ -7,18 +7,18 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from upwell.errors import SetupError
-from upwell.runtime.cache.store import Store
+from upwell.runtime.cache.feed import Feed
 
 
 @asynccontextmanager
 async def listening(
-    address: str, stores: Callable[[], Iterable[Store]], started: Callable[[], bool]
+    address: str, feeds: Callable[[], Iterable[Feed]], started: Callable[[], bool]
 ) -> AsyncIterator[None]:
     """Serve the three endpoints at HOST:PORT. They run on the handlers' loop, so a blocked one fails its probes too."""
 
     def down(*, ignoring: tuple[int, ...]) -> list[str]:
-        broken = ((store, store.error) for store in stores() if store.error and store.error.code not in ignoring)
-        return [f"the watch of {store.resource.kind} is down: {error.reason}" for store, error in broken]
+        broken = ((feed, feed.error) for feed in feeds() if feed.error and feed.error.code not in ignoring)
+        return [f"the watch of {feed.resource.kind} is down: {error.reason}" for feed, error in broken]
 
     async def healthz(_: web.Request) -> web.Response:
         return _verdict(down(ignoring=(403, 404)))  # A restart brings neither a permission nor a CRD.

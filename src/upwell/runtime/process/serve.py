@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,21 +12,27 @@ from urllib.parse import urlsplit
 from upwell.diagnose.sources.live import LiveSource
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, KindNotServed
+from upwell.kube.alarms import Alarms
 from upwell.kube.client import transport_of
 from upwell.model import Model
-from upwell.runtime.cache.stores import Cache
-from upwell.runtime.declare.operator import Operator, Reconciler, reconcilers_of
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import READ_VERBS, group_kind, is_wildcard, kind_name
-from upwell.runtime.handler.child_health import SOONEST_LOOK
 from upwell.runtime.handler.host import Host, running_services
+from upwell.runtime.handler.judge import SHORTEST_POLL
+from upwell.runtime.operator import Operator, reconcilers_of, services_of
 from upwell.runtime.process import crds
+from upwell.runtime.process.components import Component, running_all
 from upwell.runtime.process.election import Elector, LeaderElection, lease_name
-from upwell.runtime.process.loop_monitor import warning_of_stalls
 from upwell.runtime.publish.events import Recorder
-from upwell.runtime.publish.status_writer import Writer
+from upwell.runtime.publish.patcher import Patcher
+from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.reconcile.attempt import Shared
 from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.schedule.triggers import EditTrigger
+from upwell.runtime.state.subject import Subjects
 from upwell.runtime.telemetry import metrics
+from upwell.runtime.telemetry.loop_monitor import warning_of_blocked_loop
 
 log = logging.getLogger("upwell")
 
@@ -54,10 +60,10 @@ async def serve(
     if install_crds:
         await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
     try:
-        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as stack:
+        async with asyncio.TaskGroup() as tasks:
             process = _Process(operators, client, tasks, namespace, selector, list(options), grace)
-            await process.start(stack, leader_election, listen)
-            yield
+            async with process.running(leader_election, listen):
+                yield
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
             raise
@@ -87,102 +93,137 @@ class _Process:
         self._selector = selector
         self._grace = grace
         self._watches: list[asyncio.Task[None]] = []
-        self._cache = Cache(client, namespace, selector, self._spawn_watch)
-        self._hosts = {operator: Host(operator, self._cache, options, tasks.create_task) for operator in operators}
+        self._subjects = Subjects()
+        self._cache = Cache(client, self._subjects, namespace, selector, self._spawn_watch)
+        self._hosts = {
+            operator: Host(
+                operator.name,
+                reconcilers_of(operator),
+                options_type=operator.options_type,
+                options=options,
+                cache=self._cache,
+                subjects=self._subjects,
+                tasks=tasks,
+            )
+            for operator in operators
+        }
         self._controllers: list[Controller] = []
         self._elector: Elector | None = None
         self._started = False
 
-    async def start(self, stack: AsyncExitStack, election: LeaderElection | None, listen: str | None) -> None:
-        self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
-        self._transport.batching.enabled = True
-        stack.callback(self._close)
-        stack.enter_context(warning_of_stalls())
+    @asynccontextmanager
+    async def running(self, election: LeaderElection | None, listen: str | None) -> AsyncIterator[None]:
+        """Enter once every replica's components have started: with an election, not waiting for the leader's."""
+        components = self._components(listen)
+        leaders = [component for component in components if component.leader_only]
+        async with (
+            running_all(component for component in components if not component.leader_only),
+            self._campaigning(election, leaders) if election else running_all(leaders),
+        ):
+            yield
+
+    def _components(self, listen: str | None) -> list[Component]:
+        components = [Component(self._instrumented)]
         if listen:
-            from upwell.runtime.process.endpoints import listening  # An HTTP server's memory is not everyone's to pay.
+            from upwell.runtime.process.endpoints import listening  # Only those who listen pay for an HTTP server.
 
-            await stack.enter_async_context(listening(listen, self._cache.stores.values, lambda: self._started))
-        await self._load_caches()
-        self._started = True
-        if election is None:
-            await stack.enter_async_context(self._working())
-            return
-        name = lease_name([operator.name for operator in self._hosts], self._namespace, self._selector)
-        self._elector = Elector(self._client, name, election)
-        stop = asyncio.Event()
-        lead = self._tasks.create_task(self._lead(self._elector, stop))
-
-        async def step_down() -> None:
-            if self._elector and self._elector.is_leading:
-                stop.set()
-            elif not lead.cancelling():
-                lead.cancel()
-            await asyncio.wait([lead])
-
-        stack.push_async_callback(step_down)
-
-    async def _lead(self, elector: Elector, stop: asyncio.Event) -> None:
-        async with elector.leading(self._tasks), self._working():
-            await stop.wait()
+            components.append(Component(partial(listening, listen, self._cache.feeds.values, lambda: self._started)))
+        components.append(Component(self._watching))
+        for operator, host in self._hosts.items():
+            components.append(Component(partial(running_services, host, services_of(operator)), leader_only=True))
+        return [*components, Component(self._reconciling, leader_only=True)]
 
     @asynccontextmanager
-    async def _working(self) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for host in self._hosts.values():
-                await stack.enter_async_context(running_services(host))
-            stack.push_async_callback(self._stop_controllers)
+    async def _instrumented(self) -> AsyncIterator[None]:
+        self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
+        self._transport.batching.enabled = True
+        try:
+            with warning_of_blocked_loop():
+                yield
+        finally:
+            self._transport.fence = self._transport.on_answer = None
+            self._transport.batching.enabled = False
+
+    @asynccontextmanager
+    async def _watching(self) -> AsyncIterator[None]:
+        try:
+            await self._load_caches()
+            self._started = True
+            yield
+        finally:
+            for watch in self._watches:
+                watch.cancel()
+
+    @asynccontextmanager
+    async def _campaigning(self, election: LeaderElection, components: list[Component]) -> AsyncIterator[None]:
+        name = lease_name([operator.name for operator in self._hosts], self._namespace, self._selector)
+        elector = self._elector = Elector(self._client, name, election)
+        stop = asyncio.Event()
+
+        async def lead() -> None:
+            async with elector.leading(self._tasks), running_all(components):
+                await stop.wait()
+
+        task = self._tasks.create_task(lead())
+        try:
+            yield
+        finally:
+            if elector.is_leading:
+                stop.set()
+            elif not task.cancelling():
+                task.cancel()
+            await asyncio.wait([task])
+
+    @asynccontextmanager
+    async def _reconciling(self) -> AsyncIterator[None]:
+        try:
             for controller in self._controllers:
                 controller.start()
-                resource, count = controller.shared.store.resource, len(controller.subjects)
+                resource, count = controller.shared.feed.resource, len(controller.subjects)
                 where = f" in {self._namespace or 'all namespaces'}" if resource.namespaced else ""
                 log.info("reconciling %s%s: %d found", resource.kind, where, count)
             yield
-
-    async def _stop_controllers(self) -> None:
-        grace = 0 if self._elector and not self._elector.is_leading else self._grace
-        await asyncio.gather(*(controller.stop(grace) for controller in self._controllers))
+        finally:
+            grace = 0 if self._elector and not self._elector.is_leading else self._grace
+            await asyncio.gather(*(controller.stop(grace) for controller in self._controllers))
 
     async def _load_caches(self) -> None:
         pairs = [(each, host) for operator, host in self._hosts.items() for each in reconcilers_of(operator)]
         for reconciler, _ in pairs:
             await _resolve(reconciler, self._cache)
         # This does not yield, so no watch runs before every kind is registered, and drops another kind's children.
-        source = LiveSource(self._client, max_age=SOONEST_LOOK / 2)
+        source = LiveSource(self._client, max_age=SHORTEST_POLL / 2)
         self._controllers = [self._controller(reconciler, host, source) for reconciler, host in pairs]
         await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
         for controller in self._controllers:
             try:
-                await controller.shared.store.ready()
+                await controller.shared.feed.ready()
             except ApiError as error:
                 what = f"the selector {self._selector!r} is refused: " if self._selector and error.code == 400 else ""
                 raise SetupError(what + error.message) from None
 
     def _controller(self, reconciler: Reconciler, host: Host, source: LiveSource) -> Controller:
-        store = self._cache.reconciled_store(kind_name(reconciler.kind))
+        feed = self._cache.reconciled_feed(kind_name(reconciler.kind))
         recorder = Recorder(self._client, reconciler.operator)
+        patcher = Patcher(self._client, feed, manager=reconciler.operator)
         shared = Shared(
             reconciler=reconciler,
-            store=store,
             cache=self._cache,
+            subjects=self._subjects,
             source=source,
-            writer=Writer(self._client, store, recorder, manager=reconciler.operator, backoff=reconciler.backoff),
             recorder=recorder,
             host=host,
-            metrics=metrics.ControllerMetrics(store.resource.kind, reconciler.concurrency),
+            feed=feed,
+            patcher=patcher,
+            writer=StatusWriter(patcher, recorder, backoff=reconciler.backoff),
+            metrics=metrics.ControllerMetrics(feed.resource.kind, reconciler.concurrency),
+            alarms=Alarms(),
         )
-        controller = Controller(shared)
-        self._cache.subjects[group_kind(reconciler.kind)] = controller.subjects
-        return controller
+        return Controller(shared, EditTrigger(reconciler.finalizer))
 
     def _spawn_watch(self, watch: Coroutine[Any, Any, None]) -> None:
         # An empty context: a watch is everyone's, though one object's attempt may be the first to need it.
         self._watches.append(self._tasks.create_task(watch, context=contextvars.Context()))
-
-    def _close(self) -> None:
-        self._transport.fence = self._transport.on_answer = None
-        self._transport.batching.enabled = False
-        for watch in self._watches:
-            watch.cancel()
 
 
 def check_operators(operators: Sequence[Operator]) -> None:

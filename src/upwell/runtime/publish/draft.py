@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -11,60 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from upwell.model import Resource, Status, to_wire
-from upwell.runtime.declare.operator import Projection
-from upwell.status.cause import CONTRACT
+from upwell.runtime.declare.reconciler import Projection
 from upwell.status.conditions import Condition
-from upwell.status.outcome import STANDARD_TYPES, Outcome, stamp, standard_conditions, with_true_values
-from upwell.status.redaction import Redactor
-
-
-@dataclass(frozen=True, slots=True)
-class Report:
-    """A change of status, which can be laid over whatever is stored by the time it is written.
-
-    None removes a field or a condition. What it does not name, such as another controller's condition, stays.
-    """
-
-    generation: int
-    outcome: Outcome | None
-    """None for `ctx.save()`, which leaves the contract's fields as they are."""
-    fields: Mapping[str, Any]
-    conditions: Mapping[str, Condition | None]
-    refused: frozenset[str] = frozenset()
-    """The fields whose values the server will not take."""
-
-    def acceptable(self) -> "Report":
-        """Return this without what is refused, for the next attempt: a value that it inherited could never clear."""
-        fields = {name: value for name, value in self.fields.items() if name not in self.refused}
-        return Report(self.generation, self.outcome, fields, {} if "conditions" in self.refused else self.conditions)
-
-    def onto(self, stored: Mapping[str, Any], *, now: str, redactor: Redactor) -> dict[str, Any]:
-        """Return the status to store in place of `stored`."""
-        status = {name: value for name, value in {**stored, **self.fields}.items() if value is not None}
-        conditions = {entry.get("type"): entry for entry in stored.get("conditions") or () if isinstance(entry, dict)}
-        for name, condition in self.conditions.items():
-            if condition is None:
-                conditions.pop(name, None)
-            else:
-                old = conditions.get(name, {})
-                since = old.get("lastTransitionTime") if old.get("status") == condition.status else None
-                stamped = stamp(condition, generation=self.generation, since=since or now, redactor=redactor)
-                conditions[name] = {"message": ""} | msgspec.to_builtins(stamped)
-        if conditions or "conditions" in status:
-            status["conditions"] = list(conditions.values())
-        return status
-
-
-def contract_report(generation: int, outcome: Outcome, waiting_since: datetime | None = None) -> Report:
-    """Return the report of the contract's own fields and conditions, and of nothing else."""
-    fields = {
-        "observedGeneration": generation,
-        "contract": CONTRACT,
-        "failure": outcome.failure and msgspec.json.decode(msgspec.json.encode(outcome.failure)),  # Lists, as stored.
-        "waitingSince": waiting_since and msgspec.to_builtins(waiting_since),
-    }
-    standard = {condition.type: condition for condition in standard_conditions(outcome)}
-    return Report(generation, outcome, fields, dict.fromkeys(STANDARD_TYPES) | standard)
+from upwell.status.outcome import STANDARD_TYPES, Outcome, standard_conditions, with_true_values
+from upwell.status.report import Report, contract_report
 
 
 class Draft:
@@ -81,10 +30,11 @@ class Draft:
     def report(self, outcome: Outcome | None, waiting_since: datetime | None) -> Report:
         """Return all that the handler has set, with `outcome` and its projection.
 
-        Raises what the projection raises, and `msgspec.ValidationError` for a field of the wrong type.
+        Raises what the projection raises, `msgspec.ValidationError` for a field of the wrong type, and
+        `UnicodeEncodeError` for one with a lone surrogate.
         """
         # A copy, so that an early write's projection does not leak into the handler that is still running.
-        status = msgspec.convert(to_wire(self._obj.status), self._status_type)
+        status = self._checked(self._obj.status)
         if outcome is None:
             return Report(self._generation, None, _own_fields(status), self._own_conditions(status))
         standard = {}
@@ -94,7 +44,7 @@ class Draft:
             status.conditions = standard_conditions(outcome) + own
             projected = replace(self._obj, status=status)
             self._projection(projected, outcome)
-            status = msgspec.convert(to_wire(projected.status), self._status_type)
+            status = self._checked(projected.status)
             standard = {worded.type: worded for worded in with_true_values(status.conditions, outcome)}
         return self._over(contract_report(self._generation, outcome, waiting_since), status, standard)
 
@@ -104,8 +54,17 @@ class Draft:
         for name in status.__struct_fields__:
             with suppress(Exception):  # `report` has raised for the first such field, and will for each next one.
                 changed = replace(status, **{name: getattr(self._obj.status, name)})
-                status = msgspec.convert(to_wire(changed), self._status_type)
+                status = self._checked(changed)
         return self._over(contract_report(self._generation, outcome, waiting_since), status, {})
+
+    def _checked(self, status: Status) -> Status:
+        """Return a copy of `status`, or raise if it could not be stored and read back."""
+        wire = to_wire(status)
+        copy = msgspec.convert(wire, self._status_type)
+        # Only encoding finds a lone surrogate. In a condition's reason or message one is replaced.
+        texts = [wire.get(name) for name in _own_field_names(self._status_type)]
+        msgspec.json.encode(texts + [condition.type for condition in copy.conditions])
+        return copy
 
     def _over(self, contract: Report, status: Status, worded: Mapping[str, Condition]) -> Report:
         fields = {**_own_fields(status), **contract.fields}

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from upwell.kube import ApiError, Client
-from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.cause import Cause
-from upwell.status.outcome import fingerprint
 from upwell.status.text import clip, legal_reason
 
 _MAX_NOTE_BYTES = 1024
@@ -25,15 +24,11 @@ class Recorder:
         self._instance = socket.gethostname()[:128]
         self._last_refusal = ""
 
-    def is_news(self, subject: Subject, failure: Cause | None) -> bool:
-        """Whether `failure` differs from the one last announced, in more than a time or a request id."""
-        return subject.announced != fingerprint(failure)
-
     async def announce(self, subject: Subject, failure: Cause | None) -> None:
-        """Record that the object's failure is now `failure`, if that is news."""
-        if not self.is_news(subject, failure):
+        """Record that the object's failure is now `failure`, if that is a change."""
+        if subject.publication.is_announced(failure):
             return
-        subject.announced = fingerprint(failure)
+        subject.publication.announced(failure)
         if failure is None:
             logs.info(subject, "the failure has cleared")
             await self.record(subject, "Recovered", "the failure has cleared")

@@ -1,62 +1,37 @@
-"""Writes to the reconciled object itself: its status (guarantees 6 and 8) and its finalizer."""
+"""Writing a report to status, and reporting a write that fails (guarantees 6 and 8)."""
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
-from upwell.kube import ApiError, Client
-from upwell.kube.client import transport_of
-from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH, STRICT, encode_json
+from upwell.kube import ApiError
+from upwell.kube.encoding import encode_json
 from upwell.model import Status
-from upwell.runtime.cache.entry import Entry, Header
-from upwell.runtime.cache.store import Store, explain
-from upwell.runtime.publish.draft import Report, contract_report
+from upwell.runtime.cache.feed import explain
 from upwell.runtime.publish.events import Recorder
-from upwell.runtime.schedule.subject import Subject, backoff_delay
+from upwell.runtime.publish.patcher import Patch, Patcher, Stored
+from upwell.runtime.publish.wording import together
+from upwell.runtime.schedule.backoff import backoff_delay
+from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs, metrics
 from upwell.status.bounds import bound
-from upwell.status.capture import MULTIPLE_FAILURES
 from upwell.status.cause import Cause
 from upwell.status.outcome import Outcome
-from upwell.status.raised import Failure
+from upwell.status.report import Report, contract_report
 
-CONFLICT_RETRIES = 8
-
-_PASSING_TROUBLE = frozenset({0, 409, 429, 502, 503, 504})
+_TRANSIENT = frozenset({0, 409, 429, 502, 503, 504})
 _TOO_LARGE = re.compile("request is too large|message larger than max")  # etcd's words, which come with a 500.
 _STATUS_FIELD = re.compile(r"status\.([^.[]+)")
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]+)"')
 
-Patch = dict[str, Any] | list[dict[str, Any]]
 
+class StatusWriter:
+    """Writes the status of one kind's objects."""
 
-class Stored(msgspec.Struct):
-    """The parts of an object that a write is worked out from."""
-
-    metadata: Header
-    status: dict[str, Any] | None = None
-
-
-decode_stored = msgspec.json.Decoder(Stored).decode
-
-
-class Writer:
-    """Every write is guarded by the resourceVersion that it was worked out from.
-
-    On `/status` the server ignores a uid, so nothing else keeps an outcome off a new object of the same name.
-    """
-
-    def __init__(
-        self, client: Client, store: Store, recorder: Recorder, *, manager: str, backoff: tuple[float, float]
-    ) -> None:
-        self._transport = transport_of(client)
-        self._store = store
+    def __init__(self, patcher: Patcher, recorder: Recorder, *, backoff: tuple[float, float]) -> None:
+        self._patcher = patcher
         self._recorder = recorder
-        self._manager = manager
         self._backoff = backoff
 
     async def publish(self, subject: Subject, report: Report) -> None:
@@ -65,11 +40,10 @@ class Writer:
         try:
             await self.save(subject, report)
         except ApiError as error:
-            subject.unwritten = replace(report, refused=_refused_fields(report, error))
-            subject.write_failures += 1
-            subject.rewrite_after(backoff_delay(subject.write_failures, *self._backoff))
-            metrics.STATUS_WRITE_FAILURES.labels(self._store.resource.kind, error.reason).inc()
-            if error.code in _PASSING_TROUBLE:
+            subject.publication.write_failed(replace(report, refused=_refused_fields(report, error)))
+            subject.schedule.rewrite_after(backoff_delay(subject.publication.write_failures, *self._backoff))
+            metrics.STATUS_WRITE_FAILURES.labels(self._patcher.resource.kind, error.reason).inc()
+            if error.code in _TRANSIENT:
                 logs.warning(subject, f"the status is not written yet, and will be tried again: {error.message}")
                 return
             failure = await self._report_refusal(subject, report, error)
@@ -94,34 +68,13 @@ class Writer:
                 {"op": "add", "path": "/status", "value": status},
             ]
 
-        await self._guarded(subject, patch, subresource="status", strict=True)
-        subject.unwritten, subject.write_failures = report if held_back else None, 0
-
-    async def set_finalizer(self, subject: Subject, finalizer: str, *, present: bool) -> Header | None:
-        """Add or remove `finalizer`. Return the object's metadata, or None if the object is gone."""
-
-        def patch(stored: Stored) -> Patch | None:
-            metadata = stored.metadata
-            finalizers = metadata.finalizers or []
-            if (finalizer in finalizers) == present or (present and metadata.deletion_timestamp):
-                return None
-            wanted = [*finalizers, finalizer] if present else [other for other in finalizers if other != finalizer]
-            return {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": wanted}}
-
-        try:
-            entry = await self._guarded(subject, patch)
-        except ApiError as error:
-            cause = explain(error, self._store.resource, verbs="patch")
-            raise Failure(error.reason, f"cannot {'add' if present else 'remove'} {finalizer}: {cause}") from None
-        return entry.header if entry else None
+        await self._patcher.patch(subject, patch, subresource="status", strict=True)
+        subject.publication.write_ended(report if held_back else None)
 
     async def _report_refusal(self, subject: Subject, report: Report, error: ApiError) -> Cause:
         refusal = Cause(reason="StatusRefused", message=self._explain_refusal(error), terminal=False)
         outcome = report.outcome or Outcome()
-        if outcome.failure:
-            both = (refusal, outcome.failure)
-            refusal = Cause(reason=MULTIPLE_FAILURES, message=refusal.message, terminal=False, causes=both)
-        failure = bound(subject.redactor.tree(refusal))
+        failure = bound(subject.redactor.tree(together(refusal, outcome.failure)))
         fallback = contract_report(report.generation, replace(outcome, failure=failure))
 
         def patch(stored: Stored) -> Patch | None:
@@ -130,56 +83,21 @@ class Writer:
             return changes and {"metadata": {"resourceVersion": stored.metadata.resource_version}, "status": changes}
 
         try:
-            await self._guarded(subject, patch, subresource="status")
+            await self._patcher.patch(subject, patch, subresource="status")
         except ApiError as second:
             logs.debug(subject, f"the contract's fields alone were refused too: {second.message}")
-        if subject.write_failures == 1 or self._recorder.is_news(subject, failure):
+        if subject.publication.write_failures == 1 or not subject.publication.is_announced(failure):
             logs.error(subject, failure.message)
         return failure
 
     def _explain_refusal(self, error: ApiError) -> str:
-        resource = self._store.resource
+        resource = self._patcher.resource
         crd, update = f"{resource.plural}.{resource.group}", "update it with `upwell run --install-crds`"
         if unknown := _UNKNOWN_FIELD.findall(error.message.rpartition("strict decoding error")[2]):
             return f"the status was refused: the CRD {crd} has no field {', '.join(unknown)}; {update}"
         if error.code == 404:
             return f"the status was refused: the CRD {crd} has no status subresource; {update}"
         return f"the status was refused: {explain(error, resource, verbs='patch', subresource='status')}"
-
-    async def _guarded(
-        self,
-        subject: Subject,
-        build: Callable[[Stored], Patch | None],
-        *,
-        subresource: str | None = None,
-        strict: bool = False,
-    ) -> Entry | None:
-        namespace, name = subject.key
-        path = self._store.resource.path(namespace or None, name, subresource)
-        params = {"fieldManager": self._manager} | (STRICT if strict else {})
-        entry, conflicts = self._store.entries.get(subject.key), 0
-        while entry and entry.uid == subject.uid:
-            patch = build(decode_stored(entry.raw))
-            if not patch:
-                return entry
-            content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
-            try:
-                body = msgspec.json.encode(patch)
-                reply = await self._transport.request(
-                    "PATCH", path, params=params, body=body, content_type=content_type, guarded=True
-                )
-            except ApiError as error:
-                conflicts += 1
-                if error.code not in (404, 409) or conflicts > CONFLICT_RETRIES:
-                    raise
-                entry = await self._store.refresh(subject.key)
-                if error.code == 404 and entry and entry.uid == subject.uid:
-                    raise
-            else:
-                entry = self._store.absorb(reply)
-                subject.knows_of(self._store, entry.version)
-                return entry
-        return None
 
 
 def timestamp() -> str:

@@ -1,35 +1,29 @@
 """One attempt at one object: run its handler, whatever that does, and report how it went."""
 
-from __future__ import annotations
-
 import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from upwell.diagnose.sources.live import LiveSource
 from upwell.kube.alarms import Alarms
 from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry
-from upwell.runtime.cache.store import Store
-from upwell.runtime.cache.stores import Cache
-from upwell.runtime.declare.operator import Reconciler
-from upwell.runtime.handler.child_health import Judge
-from upwell.runtime.handler.children import Children
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.handler.conclusion import failure_of, overdue, wait_for
 from upwell.runtime.handler.context import Context
-from upwell.runtime.handler.host import Host
-from upwell.runtime.handler.reads import Reads
-from upwell.runtime.process.loop_monitor import HANDLER_TASK
-from upwell.runtime.publish.events import Recorder
-from upwell.runtime.publish.reporter import Reporter, status_invalid
-from upwell.runtime.publish.status_writer import Writer
-from upwell.runtime.reconcile.conclusion import DEADLINE_EXCEEDED, failure_of, overdue, wait_for
-from upwell.runtime.schedule.subject import Subject, backoff_delay
+from upwell.runtime.handler.run import Environment, Run
+from upwell.runtime.publish.patcher import Patcher
+from upwell.runtime.publish.sink import EventSink, Sink
+from upwell.runtime.publish.status_sink import StatusSink
+from upwell.runtime.publish.status_writer import StatusWriter
+from upwell.runtime.publish.wording import status_invalid
+from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
+from upwell.runtime.telemetry.loop_monitor import HANDLER_TASK
 from upwell.runtime.telemetry.metrics import ControllerMetrics
 from upwell.status.capture import cause_of, cause_with_steps, combine, unexpected_in, waiting_in
 from upwell.status.cause import Cause
@@ -40,43 +34,37 @@ _CANCELLATION_GRACE = 0.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Shared:
+class Shared(Environment):
     """What all attempts at one kind have in common."""
 
-    reconciler: Reconciler
-    store: Store
-    cache: Cache
-    source: LiveSource
-    writer: Writer
-    recorder: Recorder
-    host: Host
+    feed: Feed
+    patcher: Patcher
+    writer: StatusWriter
     metrics: ControllerMetrics
-    alarms: Alarms = field(default_factory=Alarms)
+    alarms: Alarms
+
+    def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
+        """Return where the outcome of an attempt at `entry` goes."""
+        if self.reconciler.own_type is None:
+            return EventSink(subject, self.recorder)
+        projection = self.reconciler.projection
+        return StatusSink(subject, entry, notes, writer=self.writer, projection=projection, alarms=self.alarms)
 
 
 class Attempt:
-    """Runs once. `Context` is the handler's view of it."""
+    """Runs once."""
 
     def __init__(self, shared: Shared, subject: Subject, entry: Entry) -> None:
-        self.shared = shared
-        self.subject = subject
-        self.reads = Reads(subject, shared.cache, shared.reconciler.rights)
-        self.children = Children(subject, shared.cache, shared.reconciler, self.reads)
-        self.ended = False
-        self.notes: dict[type, object] = {}
-        self.wake_after: list[float] = []
-        self.open_steps: list[str] = []
-        self.threads: list[asyncio.Future[Any]] = []
-        self.gathering: dict[int, Sequence[asyncio.Future[Any]]] = {}
-        """The tasks of each `ctx.gather` that has not come to its end."""
+        self._shared = shared
+        self._subject = subject
         self._entry = entry
         self._header = entry.header
         finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
         self._function = finalize or shared.reconciler.handler
-        self.task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
-        self._status = Reporter(shared, subject, entry, self.notes)
-        self.judge = Judge(subject, shared.cache, shared.source, self._status.failure)
-        self._failed_steps: dict[int, tuple[BaseException, str]] = {}
+        task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
+        notes: dict[type, object] = {}
+        self._sink = shared.sink_for(subject, entry, notes)
+        self._run = Run(shared, subject, self._sink, notes, task_name=task_name)
         self._handler: asyncio.Task[BaseException | None] | None = None
         self._over = asyncio.Event()
         self._interrupted = False
@@ -88,89 +76,70 @@ class Attempt:
             error = await self._supervise()
         finally:
             self._end()
+        await self._sink.flush(interrupted=self._interrupted)
         if self._interrupted:
-            await self._status.keep_own_fields()
             return
         try:
-            await self.judge.catch_up()
+            await self._run.judge.catch_up()
             outcome = self._conclude(error)
             if self._header.deletion_timestamp and outcome.state == "ready":
-                outcome = await self._release()
+                outcome = await self._remove_finalizer()
             unexpected = None if error is None else unexpected_in(error)
-            outcome = await self._status.finish(outcome, unexpected=unexpected)
-        except Exception as mishap:  # Such as a malformed `Cause`. The old status, which may say ready, must not stand.
-            error = unexpected = mishap
-            outcome = await self._status.finish(Outcome(failure=status_invalid(mishap)), unexpected=mishap)
-        self._failed_steps.clear()  # As in `_end`.
+            outcome = self._sink.settle(outcome, unexpected=unexpected)
+        except Exception as invalid:  # Such as a malformed `Cause`. The old status, which may say ready, must go.
+            error = unexpected = invalid
+            outcome = self._sink.settle(Outcome(failure=status_invalid(invalid)), unexpected=invalid)
+        self._run.steps.forget_errors()
+        await self._sink.publish()
         self._schedule(outcome, error)
-        metrics, subject = self.shared.metrics, self.subject
+        metrics, subject = self._shared.metrics, self._subject
         if unexpected is not None:
             metrics.panicked()
-        metrics.attempted(outcome, time.monotonic() - began, timed=bool(self.wake_after))
-        subject.counted_as = metrics.failing(subject.counted_as, None if subject.gone else outcome.failure)
+        metrics.attempted(outcome, time.monotonic() - began, timed=bool(self._run.wake_after))
+        metrics.failing(subject.uid, None if subject.gone else outcome.failure)
 
     def interrupt(self) -> None:
         """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""
-        if not self.ended:
+        if not self._run.ended:
             self._interrupted = True
             self._over.set()
 
-    def stragglers(self) -> list[asyncio.Future[Any]]:
+    def leftover_work(self) -> list[asyncio.Future[Any]]:
         """Return the work that has outlived this attempt: threads, and a handler that ignores its cancellation."""
-        return [work for work in (self._handler, *self.threads) if work and not work.done()]
-
-    async def save(self) -> None:
-        await self._status.save()
-
-    def step_failed(self, name: str, error: BaseException) -> None:
-        self._failed_steps.setdefault(id(error), (error, name))  # The innermost step. Holding `error` keeps its id.
-
-    def step_passed(self, name: str) -> None:
-        failure = self._status.failure
-        if failure and failure.step == name and not self.ended and not self._may_fail_again(failure):
-            self._status.clear_early()
-
-    def _may_fail_again(self, failure: Cause) -> bool:
-        """Whether the step of `failure`, one block of which has passed, could still end this attempt as it did."""
-        step = failure.step
-        if self.open_steps.count(step or "") > 1 or any(name == step for _, name in self._failed_steps.values()):
-            return True
-        is_overdue = failure.reason == DEADLINE_EXCEEDED
-        children = (child for child in self.judge.counted if child.step == step)
-        return any(child.health.failure or (is_overdue and child.is_awaited) for child in children)
+        return [work for work in (self._handler, *self._run.threads) if work and not work.done()]
 
     async def _supervise(self) -> BaseException | None:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
-        timeout = self.shared.reconciler.timeout
-        handler = self._handler = asyncio.create_task(self._handle(), name=self.task_name)
+        timeout = self._shared.reconciler.timeout
+        handler = self._handler = asyncio.create_task(self._handle(), name=self._run.task_name)
         if timeout:
-            self.shared.alarms.set(timeout, self._over.set)
+            self._shared.alarms.set(timeout, self._over.set)
         try:
             await self._over.wait()
         finally:
-            self.shared.alarms.cancel(self._over.set)
+            self._shared.alarms.cancel(self._over.set)
         if handler.done():
             return handler.result()
         if not self._interrupted:
-            self.shared.metrics.timed_out()
-        timed_out = Failure("Timeout", f"the handler did not finish within timeout={timeout or 0:g}")
-        timed_out.step = self.open_steps[-1] if self.open_steps else None
+            self._shared.metrics.timed_out()
+        message = f"the handler did not finish within timeout={timeout or 0:g}"
+        timed_out = Failure("Timeout", message, step=self._run.steps.innermost)
         handler.cancel()
         await asyncio.wait([handler], timeout=_CANCELLATION_GRACE)
         ending = handler.result() if handler.done() and not handler.cancelled() else None
         if ending and not self._interrupted:
-            logs.debug(self.subject, "the handler was cancelled here", ending)
+            logs.debug(self._subject, "the handler was cancelled here", ending)
         # What failed beside the work that hung, or while cleaning up after it, is often why it hung.
-        tasks = (task for tasks in self.gathering.values() for task in tasks if task.done() and not task.cancelled())
-        errors = (*(task.exception() for task in tasks), ending)
+        gathered = (task for tasks in self._run.gathering.values() for task in tasks)
+        errors = (*(task.exception() for task in gathered if task.done() and not task.cancelled()), ending)
         others = (error for error in errors if error is not None and not isinstance(error, asyncio.CancelledError))
         return combine([timed_out, *others])
 
     async def _handle(self) -> BaseException | None:
         try:
             obj = self._decode()
-            await self._claim(obj)
-            await self._function(obj, Context(self))
+            await self._add_finalizer(obj)
+            await self._function(obj, Context(self._run))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # SystemExit and a stray CancelledError are failures of this object alone.
@@ -180,23 +149,23 @@ class Attempt:
         return None
 
     def _decode(self) -> Any:
-        kind = self.shared.reconciler.kind
+        kind = self._shared.reconciler.kind
         if isinstance(kind, str):
-            return self.reads.decode(self.shared.store, self._entry)
+            return self._run.reads.decode(self._shared.feed.store, self._entry)
         try:
             obj = msgspec.json.decode(self._entry.raw, type=kind)
         except msgspec.ValidationError as error:
-            if "`$.status" in str(error):  # Retried, since whoever mends a status does not wake its object.
+            if "`$.status" in str(error):  # Retried, since whoever corrects a status does not wake its object.
                 raise Failure("StatusInvalid", f"the status does not decode: {error}") from None
             raise Stalled("SpecInvalid", f"the spec does not decode: {error}") from None
-        self._status.begin(obj)
+        self._sink.begin(obj)
         return obj
 
-    async def _claim(self, obj: Resource | dict[str, Any]) -> None:
-        finalizer = self.shared.reconciler.finalizer
+    async def _add_finalizer(self, obj: Resource | dict[str, Any]) -> None:
+        finalizer = self._shared.reconciler.finalizer
         if finalizer is None or finalizer in (self._header.finalizers or ()):
             return
-        header = await self.shared.writer.set_finalizer(self.subject, finalizer, present=True)
+        header = await self._shared.patcher.set_finalizer(self._subject, finalizer, present=True)
         if header is None or finalizer not in (header.finalizers or ()):
             raise Waiting("Deleting", "the object was deleted before its first attempt")
         finalizers, version = list(header.finalizers or ()), header.resource_version
@@ -205,60 +174,58 @@ class Attempt:
         else:
             obj["metadata"] |= {"finalizers": finalizers, "resourceVersion": version}
 
-    async def _release(self) -> Outcome:
+    async def _remove_finalizer(self) -> Outcome:
+        finalizer = self._shared.reconciler.finalizer or ""
         try:
-            header = await self.shared.writer.set_finalizer(
-                self.subject, self.shared.reconciler.finalizer or "", present=False
-            )
+            header = await self._shared.patcher.set_finalizer(self._subject, finalizer, present=False)
         except Failure as error:
             return Outcome(failure=cause_of(error))
         if header is None or not header.finalizers:
-            self.subject.close()
+            self._subject.close()
         return Outcome(waiting=Cause(reason="Finalized", message="waiting for other finalizers", terminal=False))
 
     def _end(self) -> None:
-        self.ended = True
-        self._status.stop_early_writes()
-        self.subject.keep_reads(self.reads.queries)
+        self._run.end()
+        self._sink.stop_early_writes()
         if self._handler and self._handler.done():
             self._handler = None  # Its error's traceback leads back here, and cycles wait long for the collector.
         elif self._handler and not self._handler.cancelling():
             self._handler.cancel()
 
     def _conclude(self, error: BaseException | None) -> Outcome:
-        children = self.judge.counted
+        children, step_of = self._run.judge.counted, self._run.steps.step_of
         wait = waiting_in(error)
-        raised = cause_with_steps(error, self._step_of) if error is not None and wait is None else None
+        raised = cause_with_steps(error, step_of) if error is not None and wait is None else None
         failure, waiting = failure_of(raised, children), wait_for(children)
-        deadline = self.shared.reconciler.deadline
+        deadline = self._shared.reconciler.deadline
         if waiting and deadline:
-            left = deadline - self._status.seconds_waited()
+            now = datetime.now(UTC)
+            left = deadline - (now - self._sink.waiting_since(now)).total_seconds()
             if left > 0:
-                self.wake_after.append(left)
+                self._run.wake_after.append(left)
             else:
                 failure = failure or overdue(children, deadline)
         if wait:
-            step = self._step_of(wait)
-            waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step)
-            failure = failure or (self._status.failure if wait.keep_failure else None)
+            waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
+            failure = failure or (self._sink.failure if wait.keep_failure else None)
         return Outcome(failure=failure, waiting=waiting)
 
-    def _step_of(self, error: BaseException) -> str | None:
-        return self._failed_steps.get(id(error), (error, None))[1]
-
     def _schedule(self, outcome: Outcome, error: BaseException | None) -> None:
-        subject, reconciler = self.subject, self.shared.reconciler
-        subject.failures = subject.failures + 1 if outcome.failure else 0
+        subject, reconciler = self._subject, self._shared.reconciler
         ending = waiting_in(error) or error
         asked = ending.after if isinstance(ending, Failure | Waiting) else None
         if asked is not None:
-            self.wake_after.append(asked)
-        delays: list[float | None] = [*self.wake_after]
-        if outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting)):
-            delays.append(backoff_delay(subject.failures, *reconciler.backoff))
-        elif outcome.failure is None:
-            delays.append(reconciler.resync)
-        if known := [delay for delay in delays if delay is not None]:
-            subject.wake_after(min(known))
+            self._run.wake_after.append(asked)
+        delays = [*self._run.wake_after]
+        if outcome.failure:
+            backoff = subject.schedule.failed(*reconciler.backoff)
+            if outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting)):
+                delays.append(backoff)
+        else:
+            subject.schedule.succeeded()
+            if reconciler.resync:
+                delays.append(reconciler.resync)
+        if delays:
+            subject.schedule.wake_after(min(delays))
         if not subject.gone:
-            subject.lookout = self.judge.keep_looking(outcome.failure)
+            subject.poll_with(self._run.judge.start_polling(outcome.failure))

@@ -1,24 +1,28 @@
 """Log lines that name their object, hide its secrets (guarantee 7) and stay within bounds."""
 
-from __future__ import annotations
-
 import logging
 import re
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import msgspec
 
+from upwell.status.cause import ObjectRef
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
 
-if TYPE_CHECKING:
-    from upwell.runtime.schedule.subject import Subject
-
 MAX_RECORD_BYTES = 16 * 1024
+
+
+class Subject(Protocol):
+    """The object that a line is about. `str()` names it."""
+
+    ref: ObjectRef
+    redactor: Redactor
+
 
 current_subject: ContextVar[Subject | None] = ContextVar("upwell_subject", default=None)
 current_step: ContextVar[str | None] = ContextVar("upwell_step", default=None)

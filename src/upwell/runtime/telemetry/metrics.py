@@ -1,6 +1,5 @@
 """Prometheus metrics, in the process's default registry. The names are controller-runtime's, for its dashboards."""
 
-import time
 from collections.abc import Callable, Collection
 from functools import cache
 
@@ -56,11 +55,11 @@ class QueueMetrics:
     def read_depth(self, priority: str, depth: Callable[[], int]) -> None:
         _DEPTH.labels(*self._labels, priority).set_function(depth)
 
-    def read_running(self, started: Collection[float]) -> None:
+    def read_running(self, started: Collection[float], now: Callable[[], float]) -> None:
         """Derive the gauges of work in hand from a live view of its start times."""
         _ACTIVE.labels(self._labels[0]).set_function(lambda: len(started))
-        _UNFINISHED.labels(*self._labels).set_function(lambda: sum(time.monotonic() - each for each in started))
-        _LONGEST.labels(*self._labels).set_function(lambda: time.monotonic() - min(started) if started else 0)
+        _UNFINISHED.labels(*self._labels).set_function(lambda: sum(now() - each for each in started))
+        _LONGEST.labels(*self._labels).set_function(lambda: now() - min(started) if started else 0)
 
 
 class ControllerMetrics:
@@ -72,6 +71,7 @@ class ControllerMetrics:
         self.panicked = _PANICS.labels(controller).inc
         self.timed_out = _TIMEOUTS.labels(controller).inc
         self._kind = kind
+        self._failing: dict[str, str] = {}
         self._results = {
             result: _ATTEMPTS.labels(controller, result) for result in ("success", "error", "requeue", "requeue_after")
         }
@@ -90,12 +90,13 @@ class ControllerMetrics:
         else:
             self._results["requeue_after" if timed else "requeue" if outcome.waiting else "success"].inc()
 
-    def failing(self, before: str | None, failure: Cause | None) -> str | None:
-        """Move one object from the reason that it was counted under to that of `failure`, and return that."""
-        reason = failure.root_cause.reason if failure else None
+    def failing(self, uid: str, failure: Cause | None) -> None:
+        """Count the object with `uid` under the reason of `failure`, and no longer under any other."""
+        before, reason = self._failing.pop(uid, None), failure.root_cause.reason if failure else None
+        if reason:
+            self._failing[uid] = reason
         if reason != before:
             if before:
                 FAILING.labels(self._kind, before).dec()
             if reason:
                 FAILING.labels(self._kind, reason).inc()
-        return reason

@@ -1,16 +1,14 @@
 """`Operator`: where handlers are registered. It holds declarations only; `serve` runs them."""
 
-from __future__ import annotations
-
 import inspect
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, TypeVar, overload
 
 from upwell.errors import SetupError
 from upwell.model import Model, Resource, kind_info
 from upwell.objects.kinds import GroupKind
+from upwell.runtime.declare.reconciler import Projection, Reconciler
 from upwell.runtime.declare.rights import (
     ALL_VERBS,
     CHECKED_VERBS,
@@ -20,43 +18,14 @@ from upwell.runtime.declare.rights import (
     group_kind,
     kind_name,
 )
-from upwell.status.outcome import Outcome
-
-if TYPE_CHECKING:
-    from upwell.runtime.handler.context import Context
-    from upwell.runtime.handler.host import Host
+from upwell.runtime.handler.context import Context
+from upwell.runtime.handler.host import Service
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
-Handler = Callable[[T, "Context"], Awaitable[None]]
-Projection = Callable[[R, Outcome], None]
-Service = Callable[["Host"], AsyncIterator[T]]
+Handler = Callable[[T, Context], Awaitable[None]]
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-
-
-@dataclass(kw_only=True)
-class Reconciler:
-    """All that an operator has declared for one kind."""
-
-    operator: str
-    kind: Kind
-    handler: Handler[Any]
-    rights: Rights
-    owns: tuple[str, ...]
-    timeout: float | None
-    deadline: float | None
-    concurrency: int
-    resync: float | None
-    backoff: tuple[float, float]
-    finalize: Handler[Any] | None = None
-    finalizer: str | None = None
-    projection: Projection[Any] | None = None
-
-    @property
-    def own_type(self) -> type[Resource] | None:
-        """The class, if the kind is the operator's own: only then is there a CRD, and a status to write."""
-        return None if isinstance(self.kind, str) or kind_info(self.kind).external else self.kind
 
 
 class Operator:

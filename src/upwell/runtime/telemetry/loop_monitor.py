@@ -10,24 +10,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 HANDLER_TASK = "the handler "
-STALL_SECONDS = 1.0
+BLOCKED_SECONDS = 1.0
 
 log = logging.getLogger("upwell")
 
 
 @contextmanager
-def warning_of_stalls() -> Iterator[None]:
+def warning_of_blocked_loop() -> Iterator[None]:
     """Watch the running loop from a thread, which can still see what the loop is doing when that does not answer."""
     loop, loop_thread, stop = asyncio.get_running_loop(), threading.get_ident(), threading.Event()
 
     def watch() -> None:
         libraries = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
         warned: set[tuple[str, int | None]] = set()
-        while not stop.wait(STALL_SECONDS / 2):
+        while not stop.wait(BLOCKED_SECONDS / 2):
             answered = threading.Event()
             loop.call_soon_threadsafe(answered.set)
             culprit = asyncio.current_task(loop)
-            if answered.wait(STALL_SECONDS) or culprit is None or culprit is not asyncio.current_task(loop):
+            if answered.wait(BLOCKED_SECONDS) or culprit is None or culprit is not asyncio.current_task(loop):
                 continue
             frame = sys._current_frames().get(loop_thread)
             if frame and culprit.get_name().startswith(HANDLER_TASK):
@@ -38,12 +38,12 @@ def warning_of_stalls() -> Iterator[None]:
                     log.warning(
                         "%s has blocked the event loop for over %gs, at %s:%s; move that call into ctx.run_blocking",
                         culprit.get_name(),
-                        STALL_SECONDS,
+                        BLOCKED_SECONDS,
                         place.filename,
                         place.lineno,
                     )
 
-    thread = threading.Thread(target=watch, name="upwell-stalls", daemon=True)
+    thread = threading.Thread(target=watch, name="upwell-loop-monitor", daemon=True)
     thread.start()
     try:
         yield

@@ -7,15 +7,16 @@ from upwell.kube import ApiError
 from upwell.kube.encoding import APPLY_PATCH, encode_apply
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import Entry, Key
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
-from upwell.runtime.cache.stores import Cache
-from upwell.runtime.declare.operator import Reconciler
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard, kind_of
-from upwell.runtime.handler.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
 from upwell.runtime.handler.manifest import Manifest, as_child, checked
 from upwell.runtime.handler.reads import Reads
-from upwell.runtime.publish.status_writer import CONFLICT_RETRIES
-from upwell.runtime.schedule.subject import Subject
+from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure, Stalled
 
@@ -46,17 +47,19 @@ class Children:
         """Make the child match `manifest`, with no request if it does, and return it."""
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
-        self._cache.join_shard(copy, subject)
+        self._cache.join_shard(copy, subject.ref)
         try:
-            store, namespace = await self._reads.locate(
+            feed, namespace = await self._reads.locate(
                 kind_of(copy), copy["metadata"].get("namespace") or None, ALL_VERBS
             )
-            if store.resource.namespaced and not namespace:
+            if feed.resource.namespaced and not namespace:
                 raise Stalled("NamespaceRequired", f"{ObjectRef.of(copy)} is in a namespace; set metadata.namespace")
             copy = as_child(copy, namespace, subject.ref, subject.uid, owned=owned)
             key = (namespace, copy["metadata"]["name"])
-            self._wanted.add((_group_kind(store), key))  # Before the write: a refused update is no reason to prune.
-            return await self._converge(store, key, copy, adopt=adopt, dry_run=dry_run)
+            self._wanted.add(
+                (_group_kind(feed.store), key)
+            )  # Before the write: a refused update is no reason to prune.
+            return await self._converge(feed, key, copy, adopt=adopt, dry_run=dry_run)
         except ApiError as error:
             error.object = ObjectRef.of(copy)
             raise
@@ -67,25 +70,27 @@ class Children:
         for kind in self._reconciler.owns:
             if not is_wildcard(kind) and await self._cache.is_served(kind):
                 await self._reads.locate(kind, None, ALL_VERBS)
-        for (kind, _, selector), store in list(self._cache.stores.items()):
+        for (kind, _, selector), feed in list(self._cache.feeds.items()):
+            store = feed.store
             if selector or _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
                 continue
             for key in store.children_of(subject.uid):
                 entry = store.entries.get(key)
                 if entry and (_group_kind(store), key) not in self._wanted and not entry.header.deletion_timestamp:
-                    subject.pruned += (entry.uid,)
+                    subject.schedule.pruning(entry.uid)
                     await self._cache.client.delete(store.resource, key[1], namespace=key[0] or None, uid=entry.uid)
 
     async def _converge(
-        self, store: Store, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool
+        self, feed: Feed, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool
     ) -> dict[str, Any]:
+        store = feed.store
         entry, conflicts = store.entries.get(key), 0
         while True:
             guard = _ONLY_IF_ABSENT
             if entry:
                 live = self._reads.decode(store, entry)
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
-                    await self._reads.follow(store, key)
+                    await self._reads.follow(feed, key)
                     await self._check_adoption(entry, live, adopt)
                 if self._is_applied(store, key, child, live):
                     return live
@@ -97,9 +102,9 @@ class Children:
                 replaced = error.code == 422 and "metadata.uid" in error.message
                 if not (error.code == 409 or replaced) or conflicts > CONFLICT_RETRIES:
                     raise
-            await self._reads.follow(store, key)
+            await self._reads.follow(feed, key)
             if store.entries.get(key) is entry:
-                await store.refresh(key)
+                await feed.refresh(key)
             entry = store.entries.get(key)
 
     def _is_applied(self, store: Store, key: Key, child: dict[str, Any], live: dict[str, Any]) -> bool:
@@ -107,7 +112,7 @@ class Children:
         if is_applied(child, live, manager=manager):
             return True
         # The server dropped a field of this manifest, as it does behind a feature gate. Another apply cannot help.
-        return store.incomplete_applies.get(key) == _imprint(child, live, manager)
+        return store.incomplete_apply(key) == _apply_result(child, live, manager)
 
     async def _write(
         self, store: Store, key: Key, child: dict[str, Any], guard: dict[str, str], *, dry_run: bool
@@ -125,10 +130,10 @@ class Children:
         if dry_run:
             return store.decode(Entry(reply, "", 0, None))
         entry = store.absorb(reply)
-        self._subject.knows_of(store, entry.version)
+        self._subject.schedule.wrote(store, entry.version)
         live = self._reads.decode(store, entry)
-        if guard is not _ONLY_IF_ABSENT and key in store.entries and not is_applied(child, live, manager=manager):
-            store.incomplete_applies[key] = _imprint(child, live, manager)
+        if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
+            store.note_incomplete_apply(key, _apply_result(child, live, manager))
         return live
 
     async def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
@@ -151,6 +156,6 @@ def _group_kind(store: Store) -> GroupKind:
     return GroupKind(store.resource.group, store.resource.kind)
 
 
-def _imprint(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:
+def _apply_result(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:
     digests = [(obj["metadata"].get("annotations") or {}).get(DIGEST_ANNOTATION) for obj in (child, live)]
     return hash((*digests, digest_of(owned_fields(live, manager=manager))))

@@ -1,0 +1,111 @@
+"""The requests that keep one `Store` up to date: its watch, and the loads of what the watch did not keep."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+import msgspec
+
+from upwell.kube import ApiError, ApiResource, Client
+from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
+from upwell.runtime.cache.entry import Entry, Key, version_of
+from upwell.runtime.cache.queries import Query, Selector
+from upwell.runtime.cache.store import NO_VERSION, Observer, Store
+
+log = logging.getLogger("upwell")
+
+
+class Feed:
+    """Lists and watches one kind, in `namespace` or in all, and only objects that match `labels` if that is given."""
+
+    def __init__(self, client: Client, store: Store, namespace: str | None, labels: str | None) -> None:
+        self.store = store
+        self.resource = store.resource
+        self.error: ApiError | None = None
+        """Why the watch is down, while it is."""
+        self._client = client
+        self._namespace = namespace
+        self._labels = labels
+        self._settled = asyncio.Event()
+        self._refused: set[Observer] = set()
+
+    async def run(self) -> None:
+        """Keep the store up to date until cancelled."""
+        store = self.store
+        async for event in follow(self._client, self.resource, namespace=self._namespace, labels=self._labels):
+            if isinstance(event, Changed | Deleted):
+                store.watched(event.raw, deleted=isinstance(event, Deleted))
+            elif isinstance(event, Listed):
+                store.listed(event.raw)
+            elif isinstance(event, Listing):
+                store.begin_list()
+                self._settled.clear()
+            elif isinstance(event, Interrupted):
+                self._interrupted(event.error)
+            else:
+                if isinstance(event, Synced):
+                    store.end_list(version_of(event.resource_version))
+                self._recovered()
+
+    async def ready(self, observer: Observer | None = None) -> None:
+        """Wait until the store can be trusted, or raise why not. `observer` is then notified once it can."""
+        while not self._settled.is_set():
+            await self._settled.wait()
+        if self.error and (not self.store.is_synced or self.error.code in (403, 404)):
+            if observer:
+                self._refused.add(observer)
+            error = self.error
+            raise ApiError(error.code, error.reason, explain(error, self.resource), error.details)
+
+    async def load(self, query: Query) -> list[Key]:
+        """Ask the server for what `query` matches, merge that with what the watch says meanwhile, and return it."""
+        while True:
+            await self.ready()
+            with self.store.loading() as load:
+                found = await self._fetch(query)
+            if (keys := self.store.loaded(load, found)) is not None:
+                return keys
+
+    async def refresh(self, key: Key) -> Entry | None:
+        """Return the object as the server has it now, after a write found the cache to be behind."""
+        known = self.store.entries.get(key)
+        if not await self.load(key) and known:
+            self.store.discard(key, known)
+        return self.store.entries.get(key)
+
+    async def _fetch(self, query: Query) -> Iterable[bytes]:
+        if isinstance(query, Selector):
+            namespace = query.namespace or self._namespace
+            listed = await self._client.list(self.resource, namespace=namespace, labels=dict(query.labels))
+        elif self._labels:  # A get would bring back an object that has left this shard.
+            fields = {"metadata.name": query[1]}
+            listed = await self._client.list(
+                self.resource, namespace=query[0] or None, labels=self._labels, fields=fields
+            )
+        else:
+            found = await self._client.get(self.resource, query[1], namespace=query[0] or None)
+            listed = [found] if found else []
+        return map(msgspec.json.encode, listed)
+
+    def _interrupted(self, error: ApiError) -> None:
+        if self.error is None or self.error.reason != error.reason:
+            log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, explain(error, self.resource))
+        self.error = error
+        self._settled.set()
+
+    def _recovered(self) -> None:
+        if self.error:
+            log.info("watching %s again", self.resource.kind)
+        self.error = None
+        self._settled.set()
+        while self._refused:
+            self._refused.pop().related_changed(self.store, ("", ""), "", NO_VERSION)
+
+
+def explain(error: ApiError, resource: ApiResource, *, verbs: str = "get, list, watch", subresource: str = "") -> str:
+    """Return the server's message and, for a refusal by RBAC, the rule that would fix it."""
+    if error.code != 403 or " cannot " not in error.message:
+        return error.message
+    name = f"{resource.plural}/{subresource}" if subresource else resource.plural
+    rule = f'{{apiGroups: ["{resource.group}"], resources: [{name}], verbs: [{verbs}]}}'
+    return f"{error.message}; grant the operator the RBAC rule {rule}"

@@ -1,0 +1,94 @@
+"""The health of all that one attempt has applied, required or inspected (guarantees 2 and 4)."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from upwell.healthcheck.verdict import Health
+from upwell.runtime.cache.entry import version_of
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.handler.child_health import ChildHealth
+from upwell.runtime.handler.conclusion import Judged
+from upwell.runtime.schedule.queue import Priority
+from upwell.runtime.state.subject import Subject
+from upwell.status.cause import Cause, ObjectRef
+from upwell.status.outcome import fingerprint
+
+SHORTEST_POLL = 1.0
+_LONGEST_POLL = 30.0
+
+
+@dataclass(slots=True)
+class _Seen:
+    judged: Judged
+    version: int
+    cached: bool
+    counts: bool
+    polled: dict[str, Any] | None
+    """The object, if something below it could fail, or recover, with no change to it that a watch would see."""
+
+
+class Judge:
+    """Keeps the latest verdict on each object, and polls below those that a watch cannot vouch for."""
+
+    def __init__(self, subject: Subject, cache: Cache, health: ChildHealth) -> None:
+        self._subject = subject
+        self._cache = cache
+        self._health = health
+        self._seen: dict[ObjectRef, _Seen] = {}
+
+    @property
+    def counted(self) -> list[Judged]:
+        """The objects whose health counts toward the outcome, in the order in which they were first judged."""
+        return [seen.judged for seen in self._seen.values() if seen.counts]
+
+    async def judge(self, obj: dict[str, Any], *, counts: bool, step: str | None) -> Judged:
+        """Judge `obj`, or the cache's copy of it if that is newer."""
+        ref, version = ObjectRef.of(obj), version_of(obj["metadata"].get("resourceVersion", ""))
+        cached = self._cache.peek(ref)
+        if cached and cached[1].version > version:
+            obj, version = cached[0].decode(cached[1]), cached[1].version
+        judged = Judged(ref, await self._health.of(obj), step)
+        polled = obj if self._health.needs_polling(obj, judged.health) else None
+        return self._keep(_Seen(judged, version, cached is not None, counts, polled))
+
+    def missing(self, ref: ObjectRef, *, counts: bool, step: str | None) -> Judged:
+        """Judge an object that does not exist."""
+        judged = Judged(ref, Health("progressing", "NotFound", "it does not exist"), step)
+        return self._keep(_Seen(judged, version=0, cached=False, counts=counts, polled=None))
+
+    async def catch_up(self) -> None:
+        """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
+        for ref, seen in list(self._seen.items()):
+            cached = self._cache.peek(ref) if seen.counts else None
+            if cached and cached[1].version > seen.version:
+                await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
+            elif seen.counts and seen.cached and not cached:
+                seen.judged = replace(seen.judged, health=Health("progressing", "ChildDeleted", "it was deleted"))
+
+    def start_polling(self, standing: Cause | None) -> asyncio.Task[None] | None:
+        """Start the task that wakes the object when the root cause below a child changes, if any needs it."""
+        self._health.stands(standing)
+        return asyncio.create_task(self._poll()) if self._polled() else None
+
+    def _keep(self, seen: _Seen) -> Judged:
+        ref = seen.judged.ref
+        seen.counts = seen.counts or (ref in self._seen and self._seen[ref].counts)
+        self._seen[ref] = seen
+        return seen.judged
+
+    def _polled(self) -> list[tuple[dict[str, Any], Health]]:
+        # A list, since a task that the handler left behind may add to `_seen` during a poll.
+        return [(seen.polled, seen.judged.health) for seen in self._seen.values() if seen.polled]
+
+    async def _poll(self) -> None:
+        # Polled, because to watch every pod in the cluster would cost a healthy operator far more.
+        began = time.monotonic()
+        while polled := self._polled():
+            await asyncio.sleep(min(max((time.monotonic() - began) / 4, SHORTEST_POLL), _LONGEST_POLL))
+            for obj, before in polled:
+                now = await self._health.of(obj)
+                if (now.verdict, fingerprint(now.failure)) != (before.verdict, fingerprint(before.failure)):
+                    self._subject.schedule.wake(Priority.RELATED_CHANGE)
+                    return

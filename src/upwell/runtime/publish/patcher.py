@@ -1,0 +1,95 @@
+"""Patches of the reconciled object itself, each guarded by the resourceVersion that it was worked out from.
+
+On `/status` the server ignores a uid, so nothing else keeps a write off a new object of the same name.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from upwell.kube import ApiError, Client
+from upwell.kube.client import transport_of
+from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH, STRICT
+from upwell.runtime.cache.entry import Entry, Header
+from upwell.runtime.cache.feed import Feed, explain
+from upwell.runtime.state.subject import Subject
+from upwell.status.raised import Failure
+
+CONFLICT_RETRIES = 8
+
+Patch = dict[str, Any] | list[dict[str, Any]]
+
+
+class Stored(msgspec.Struct):
+    """The parts of an object that a write is worked out from."""
+
+    metadata: Header
+    status: dict[str, Any] | None = None
+
+
+decode_stored = msgspec.json.Decoder(Stored).decode
+
+
+class Patcher:
+    """Patches the objects of one reconciled kind."""
+
+    def __init__(self, client: Client, feed: Feed, *, manager: str) -> None:
+        self.resource = feed.resource
+        self._transport = transport_of(client)
+        self._feed = feed
+        self._manager = manager
+
+    async def patch(
+        self,
+        subject: Subject,
+        build: Callable[[Stored], Patch | None],
+        *,
+        subresource: str | None = None,
+        strict: bool = False,
+    ) -> Entry | None:
+        """Send what `build` makes of the object, again after a conflict. Return the object, or None if it is gone."""
+        namespace, name = subject.key
+        store, path = self._feed.store, self.resource.path(namespace or None, name, subresource)
+        params = {"fieldManager": self._manager} | (STRICT if strict else {})
+        entry, conflicts = store.entries.get(subject.key), 0
+        while entry and entry.uid == subject.uid:
+            patch = build(decode_stored(entry.raw))
+            if not patch:
+                return entry
+            content_type = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
+            try:
+                body = msgspec.json.encode(patch)
+                reply = await self._transport.request(
+                    "PATCH", path, params=params, body=body, content_type=content_type, guarded=True
+                )
+            except ApiError as error:
+                conflicts += 1
+                if error.code not in (404, 409) or conflicts > CONFLICT_RETRIES:
+                    raise
+                entry = await self._feed.refresh(subject.key)
+                if error.code == 404 and entry and entry.uid == subject.uid:
+                    raise
+            else:
+                entry = store.absorb(reply)
+                subject.schedule.wrote(store, entry.version)
+                return entry
+        return None
+
+    async def set_finalizer(self, subject: Subject, finalizer: str, *, present: bool) -> Header | None:
+        """Add or remove `finalizer`. Return the object's metadata, or None if the object is gone."""
+
+        def patch(stored: Stored) -> Patch | None:
+            metadata = stored.metadata
+            finalizers = metadata.finalizers or []
+            if (finalizer in finalizers) == present or (present and metadata.deletion_timestamp):
+                return None
+            wanted = [*finalizers, finalizer] if present else [other for other in finalizers if other != finalizer]
+            return {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": wanted}}
+
+        try:
+            entry = await self.patch(subject, patch)
+        except ApiError as error:
+            cause = explain(error, self.resource, verbs="patch")
+            raise Failure(error.reason, f"cannot {'add' if present else 'remove'} {finalizer}: {cause}") from None
+        return entry.header if entry else None

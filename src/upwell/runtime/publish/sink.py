@@ -1,0 +1,79 @@
+"""The seam between an attempt and wherever its outcome is shown."""
+
+from datetime import datetime
+from typing import Protocol
+
+from upwell.model import Resource
+from upwell.runtime.publish.events import Recorder
+from upwell.runtime.publish.wording import fit, log_outcome
+from upwell.runtime.state.subject import Subject
+from upwell.status.cause import Cause
+from upwell.status.outcome import Outcome
+from upwell.status.raised import Failure
+
+
+class Sink(Protocol):
+    """Takes what one attempt has to say about one object. It ends with `settle` and then `publish`."""
+
+    failure: Cause | None
+    """The failure that stands until this attempt says otherwise."""
+
+    def begin(self, obj: Resource) -> None:
+        """Take the handler's copy of the object, before the handler runs."""
+
+    def clear_early(self) -> None:
+        """Drop the standing failure, and say so unless the attempt ends first."""
+
+    def waiting_since(self, now: datetime) -> datetime:
+        """Go on with the wait for children that is on record, or start one. Return when it began."""
+
+    async def save(self) -> None:
+        """Write the handler's own fields now, or raise."""
+
+    def stop_early_writes(self) -> None:
+        """Note that the handler has ended."""
+
+    async def flush(self, *, interrupted: bool) -> None:
+        """Wait for an early write. If the handler was interrupted, write its own fields, as no outcome follows."""
+
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
+        """Log `outcome`, and return it as it will be shown: redacted, bounded, and failing if it cannot be shown."""
+
+    async def publish(self) -> None:
+        """Show the settled outcome."""
+
+
+class EventSink:
+    """For someone else's kind, whose status is not ours to write: failures go to Events alone."""
+
+    def __init__(self, subject: Subject, recorder: Recorder) -> None:
+        self.failure = subject.publication.external_failure
+        self._subject = subject
+        self._recorder = recorder
+
+    def begin(self, obj: Resource) -> None:
+        pass
+
+    def clear_early(self) -> None:
+        self.failure = None
+
+    def waiting_since(self, now: datetime) -> datetime:
+        return now
+
+    async def save(self) -> None:
+        raise Failure("NoStatus", f"ctx.save() has nothing to write: {self._subject.ref.kind} is someone else's kind")
+
+    def stop_early_writes(self) -> None:
+        pass
+
+    async def flush(self, *, interrupted: bool) -> None:
+        pass
+
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
+        outcome = fit(outcome, self._subject.redactor)
+        log_outcome(self._subject, outcome, unexpected)
+        self._subject.publication.keep_external(outcome.failure)
+        return outcome
+
+    async def publish(self) -> None:
+        await self._recorder.announce(self._subject, self._subject.publication.external_failure)

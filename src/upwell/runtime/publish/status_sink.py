@@ -1,0 +1,168 @@
+"""When an attempt writes status: once at its end and, if it runs long, once before (guarantees 3 and 6)."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from upwell.kube import ApiError
+from upwell.kube.alarms import Alarms
+from upwell.model import Resource, Status
+from upwell.runtime.cache.entry import Entry
+from upwell.runtime.declare.reconciler import Projection
+from upwell.runtime.publish.draft import Draft
+from upwell.runtime.publish.patcher import decode_stored
+from upwell.runtime.publish.status_writer import StatusWriter, timestamp
+from upwell.runtime.publish.wording import fit, log_outcome, status_invalid, together
+from upwell.runtime.state.subject import Subject
+from upwell.runtime.telemetry import logs
+from upwell.status.cause import Cause
+from upwell.status.outcome import Outcome, fingerprint
+from upwell.status.raised import Failure
+from upwell.status.report import Report, contract_report
+from upwell.status.text import mask_volatile
+
+EARLY_WRITE_AFTER = 1.0
+THROTTLE = 600.0
+"""The least time between two writes of a message that differs only in a time or a request id."""
+
+_RUNNING = Cause(reason="Reconciling", message="an attempt is running", terminal=False)
+
+
+class StatusSink:
+    """The `Sink` of an operator's own kind."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        entry: Entry,
+        notes: Mapping[type, object],
+        *,
+        writer: StatusWriter,
+        projection: Projection[Any] | None,
+        alarms: Alarms,
+    ) -> None:
+        self._subject = subject
+        self._notes = notes
+        self._writer = writer
+        self._projection = projection
+        self._alarms = alarms
+        self._draft: Draft | None = None
+        self._writing = asyncio.Lock()
+        self._early_write_is_set = False
+        self._early_write: asyncio.Task[None] | None = None
+        self._early_outcome: Outcome | None = None
+        self._waiting_since: datetime | None = None
+        self._settled: Report | None = None
+
+        stored = decode_stored(entry.raw)
+        self._generation = stored.metadata.generation
+        self._start = stored.status or {}
+        if unwritten := subject.publication.unwritten:
+            self._start = unwritten.acceptable().onto(self._start, now=timestamp(), redactor=subject.redactor)
+        try:
+            self._before = msgspec.convert(self._start, Status)
+        except msgspec.ValidationError:
+            self._before = Status()  # Decoding the whole object reports it, and that report replaces these fields.
+        self._is_new_generation = self._before.observed_generation != self._generation
+        self.failure = self._before.failure
+        subject.publication.assume_announced(self.failure)
+
+    def begin(self, obj: Resource) -> None:
+        unwritten = self._subject.publication.unwritten
+        if unwritten:  # The handler sees what an earlier attempt could not write.
+            obj.status = msgspec.convert(self._start, type(obj.status))
+        self._draft = Draft(obj, self._projection, unwritten)
+        if self._is_new_generation:
+            self._write_progressing_soon()
+
+    def clear_early(self) -> None:
+        self.failure = None
+        self._write_progressing_soon()
+
+    def waiting_since(self, now: datetime) -> datetime:
+        self._waiting_since = (None if self._is_new_generation else self._before.waiting_since) or now
+        return self._waiting_since
+
+    async def save(self) -> None:
+        assert self._draft is not None
+        async with self._writing:
+            await self._writer.save(self._subject, self._draft.report(self._early_outcome, None))
+        if self._subject.gone:
+            raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
+
+    def stop_early_writes(self) -> None:
+        self._alarms.cancel(self._start_early_write)
+
+    async def flush(self, *, interrupted: bool) -> None:
+        early_write, self._early_write = self._early_write, None
+        if early_write:
+            await early_write
+        if interrupted and self._draft and not self._subject.gone:
+            try:
+                await self.save()
+            except (ApiError, Failure, msgspec.ValidationError, UnicodeEncodeError) as error:
+                logs.warning(self._subject, f"the status of an interrupted attempt was not written: {error}")
+
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
+        outcome = self._worded(outcome)
+        if self._draft is None:
+            self._settled = contract_report(self._generation, outcome)
+        else:
+            try:
+                self._settled = self._draft.report(outcome, self._waiting_since)
+            except Exception as error:  # The kind's own part of the status is broken, which is a failure too.
+                unexpected = unexpected or error
+                outcome = self._worded(replace(outcome, failure=together(outcome.failure, status_invalid(error))))
+                self._settled = self._draft.salvage(outcome, self._waiting_since, self._start)
+        log_outcome(self._subject, outcome, unexpected)
+        return outcome
+
+    async def publish(self) -> None:
+        assert self._settled is not None
+        async with self._writing:
+            if not self._subject.gone:
+                await self._writer.publish(self._subject, self._settled)
+
+    def _worded(self, raw: Outcome) -> Outcome:
+        """Return `raw` redacted and bounded, in the words already stored if those say the same."""
+        outcome, publication = fit(raw, self._subject.redactor), self._subject.publication
+        failure, waiting = outcome.failure, outcome.waiting
+        stored, now = self._before.failure, time.monotonic()
+        recent = now - publication.worded_at < THROTTLE and not self._is_new_generation
+        if failure and recent and fingerprint(failure) == fingerprint(stored):
+            failure = stored
+        elif waiting and not failure and recent and (said := self._same_wait(waiting)):
+            waiting = said
+        else:
+            publication.reworded(now)
+        return Outcome(failure=failure, waiting=waiting, finished=raw.finished, _notes=self._notes)
+
+    def _same_wait(self, waiting: Cause) -> Cause | None:
+        said = (condition.message for condition in self._before.conditions)
+        same = next((message for message in said if mask_volatile(message) == mask_volatile(waiting.message)), None)
+        return None if same is None else msgspec.structs.replace(waiting, message=same)
+
+    def _write_progressing_soon(self) -> None:
+        if self._draft and not self._early_write_is_set:
+            self._early_write_is_set = True
+            self._alarms.set(EARLY_WRITE_AFTER, self._start_early_write)
+
+    def _start_early_write(self) -> None:
+        self._early_write = asyncio.create_task(self._write_progressing())
+
+    async def _write_progressing(self) -> None:
+        assert self._draft is not None
+        async with self._writing:
+            self.failure = None
+            outcome = Outcome(waiting=_RUNNING, finished=False, _notes=self._notes)
+            try:
+                report, self._early_outcome = self._draft.report(outcome, None), outcome
+            except Exception as error:  # No failure yet: the handler may still correct its status.
+                logs.warning(self._subject, f"while the attempt runs, {status_invalid(error).message}", error)
+                report = self._draft.salvage(outcome, None, self._start)
+            await self._writer.publish(self._subject, report)

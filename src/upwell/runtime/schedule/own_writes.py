@@ -1,0 +1,37 @@
+"""Telling an attempt's own writes from other changes, so that they do not wake it (guarantee 6)."""
+
+from typing import NamedTuple
+
+from upwell.runtime.cache.entry import Key
+from upwell.runtime.cache.store import Store
+from upwell.runtime.schedule.queue import Priority
+
+
+class Change(NamedTuple):
+    """One change of an object, as a reason to wake another, or itself."""
+
+    store: Store
+    key: Key
+    version: int
+    priority: Priority
+
+
+class OwnWrites:
+    """Holds changes back while a worker has the object: the watch can report a write before its reply arrives."""
+
+    __slots__ = ("_held", "_known")
+
+    def __init__(self) -> None:
+        self._held: list[Change] = []
+        self._known: set[tuple[Store, int]] = set()
+
+    def add(self, store: Store, version: int) -> None:
+        """Note that the attempt wrote or fetched this version itself."""
+        self._known.add((store, version))
+
+    def hold(self, change: Change) -> None:
+        self._held.append(change)
+
+    def others(self) -> list[Change]:
+        """Return the held changes that someone else made."""
+        return [change for change in self._held if (change.store, change.version) not in self._known]

@@ -1,0 +1,142 @@
+"""When one object's next attempt is due."""
+
+from functools import partial
+
+from upwell.runtime.cache.entry import Key
+from upwell.runtime.cache.store import NO_VERSION, Store
+from upwell.runtime.schedule.backoff import backoff_delay
+from upwell.runtime.schedule.clock import Timer
+from upwell.runtime.schedule.debounce import Debounce
+from upwell.runtime.schedule.own_writes import Change, OwnWrites
+from upwell.runtime.schedule.queue import Priority, Queue
+from upwell.runtime.schedule.triggers import Inputs
+
+
+class Schedule:
+    """Turns changes and timers into places in the queue. A worker brackets its work with `begin_work`, `end_work`."""
+
+    __slots__ = (
+        "_closed",
+        "_debounce",
+        "_failures",
+        "_inputs",
+        "_key",
+        "_pruned",
+        "_queue",
+        "_timer",
+        "_write_timer",
+        "due",
+        "own_writes",
+    )
+
+    def __init__(self, key: Key, inputs: Inputs, queue: Queue[Key]) -> None:
+        self.due = False
+        """Whether the handler is to run. Without this, a place in the queue only retries a status write."""
+        self.own_writes: OwnWrites | None = None
+        """Set while a worker has the object."""
+        self._key = key
+        self._inputs = inputs
+        self._queue = queue
+        self._closed = False
+        self._failures = 0
+        self._pruned: tuple[str, ...] = ()
+        self._timer: Timer | None = None
+        self._write_timer: Timer | None = None
+        self._debounce: Debounce | None = None
+
+    def wake(self, priority: Priority = Priority.ROUTINE) -> None:
+        """Make an attempt due."""
+        if not self._closed:
+            self.due = True
+            self._queue.add(self._key, priority)
+
+    def wake_after(self, delay: float, priority: Priority = Priority.ROUTINE) -> None:
+        """Make an attempt due in `delay` seconds, unless one comes sooner."""
+        clock = self._queue.clock
+        when = clock.time() + delay
+        if self._closed or (self._timer and self._timer.when() <= when):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer = clock.call_at(when, self.wake if priority is Priority.ROUTINE else partial(self.wake, priority))
+
+    def rewrite_after(self, delay: float) -> None:
+        """Queue the object in `delay` seconds with no attempt due, so that only its status write is tried again."""
+        if self._write_timer:
+            self._write_timer.cancel()
+        clock = self._queue.clock
+        self._write_timer = clock.call_at(clock.time() + delay, partial(self._queue.add, self._key, Priority.ROUTINE))
+
+    def failed(self, first: float, longest: float) -> float:
+        """Count a failed attempt, and return the backoff that it earns."""
+        self._failures += 1
+        return backoff_delay(self._failures, first, longest)
+
+    def succeeded(self) -> None:
+        self._failures = 0
+
+    def object_changed(self, store: Store, version: int, inputs: Inputs) -> None:
+        """Note a new version of the object itself. An edit overtakes any backoff."""
+        before, self._inputs = self._inputs, inputs
+        if inputs != before:
+            # A new generation needs an attempt even if our own write made it.
+            version = version if inputs.generation == before.generation else NO_VERSION
+            self._changed(Change(store, self._key, version, Priority.EDIT))
+
+    def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
+        """Note a change of something that the object controls or has read."""
+        if uid not in self._pruned:
+            self._changed(Change(store, key, version, Priority.RELATED_CHANGE))
+
+    def pruning(self, uid: str) -> None:
+        """Ignore this child until the next attempt, as the present one deletes it."""
+        self._pruned += (uid,)
+
+    def wrote(self, store: Store, version: int) -> None:
+        """Note that the worker wrote or fetched this version itself."""
+        if self.own_writes:
+            self.own_writes.add(store, version)
+
+    def begin_work(self) -> None:
+        """Hold changes back until `end_work`."""
+        self.own_writes = OwnWrites()
+        if self._debounce and self._debounce.is_over(self._queue.clock.time()):
+            self._debounce = None
+
+    def begin_attempt(self) -> None:
+        """Drop all that would have started this attempt."""
+        self.due, self._pruned = False, ()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def end_work(self) -> None:
+        """Act on the changes that others made since `begin_work`."""
+        own_writes, self.own_writes = self.own_writes, None
+        for change in own_writes.others() if own_writes else ():
+            if self._debounce:  # Do not reset the debounce window during an attempt.
+                self._debounce.extend(self._queue.clock.time())
+            self._changed(change)
+
+    def close(self) -> None:
+        """Cancel the timers, and never be due again."""
+        self._closed = True
+        for timer in (self._timer, self._write_timer):
+            if timer:
+                timer.cancel()
+        self._timer = self._write_timer = None
+
+    def _changed(self, change: Change) -> None:
+        if self.own_writes:
+            self.own_writes.hold(change)
+        elif change.priority is Priority.EDIT:
+            self._failures = 0
+            self.wake(Priority.EDIT)
+        elif not self.due:
+            now = self._queue.clock.time()
+            if self._debounce is None or self._debounce.is_over(now):
+                self._debounce = Debounce(now)
+            if delay := self._debounce.delay_for(change.key, now):
+                self.wake_after(delay, change.priority)
+            else:
+                self.wake(change.priority)

@@ -1,0 +1,47 @@
+"""What has been said about an object, and what is still to be said."""
+
+from upwell.status.cause import Cause
+from upwell.status.outcome import fingerprint
+from upwell.status.report import Report
+
+
+class Publication:
+    """Kept from one attempt's sink to the next."""
+
+    __slots__ = ("_announced", "external_failure", "unwritten", "worded_at", "write_failures")
+
+    def __init__(self, now: float) -> None:
+        self.unwritten: Report | None = None
+        """The latest report, while the API server does not have it."""
+        self.write_failures = 0
+        self.worded_at = now
+        """When a message was last written in its own words, and not in the equivalent ones already stored."""
+        self.external_failure: Cause | None = None
+        """The failure of an object of someone else's kind, whose status cannot hold it."""
+        self._announced: int | None = None
+
+    def write_failed(self, report: Report) -> None:
+        self.unwritten = report
+        self.write_failures += 1
+
+    def write_ended(self, held_back: Report | None) -> None:
+        """Note that the server is up to date, but for a report that the next attempt is to start from."""
+        self.unwritten, self.write_failures = held_back, 0
+
+    def reworded(self, now: float) -> None:
+        self.worded_at = now
+
+    def keep_external(self, failure: Cause | None) -> None:
+        self.external_failure = failure
+
+    def assume_announced(self, stored: Cause | None) -> None:
+        """Take a failure that is found in status to have had its Event, so that a restart repeats none."""
+        if self._announced is None and not self.unwritten:
+            self._announced = fingerprint(stored)
+
+    def is_announced(self, failure: Cause | None) -> bool:
+        """Whether the last Event was about `failure`, but for a time or a request id."""
+        return self._announced == fingerprint(failure)
+
+    def announced(self, failure: Cause | None) -> None:
+        self._announced = fingerprint(failure)

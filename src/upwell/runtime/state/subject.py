@@ -1,0 +1,108 @@
+"""One reconciled object, for as long as its uid lives, and the register of all of them."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
+
+from upwell.runtime.cache.entry import Key, Parent
+from upwell.runtime.cache.store import Store
+from upwell.runtime.schedule.schedule import Schedule
+from upwell.runtime.state.publication import Publication
+from upwell.runtime.state.subscriptions import Subscriptions
+from upwell.status.cause import ObjectRef
+from upwell.status.redaction import Redactor, forget_old_values, is_secret
+
+T = TypeVar("T")
+
+
+class Subject:
+    """An identity, and the parts that hold the object's state."""
+
+    __slots__ = (
+        "_memory",
+        "_poller",
+        "gone",
+        "key",
+        "publication",
+        "redactor",
+        "ref",
+        "schedule",
+        "subscriptions",
+        "uid",
+    )
+
+    def __init__(self, ref: ObjectRef, uid: str, schedule: Schedule, publication: Publication) -> None:
+        self.ref = ref
+        self.uid = uid
+        self.key: Key = (ref.namespace or "", ref.name)
+        self.schedule = schedule
+        self.publication = publication
+        self.subscriptions = Subscriptions()
+        self.redactor = Redactor()
+        self.gone = False
+        self._memory: dict[type, object] | None = None
+        self._poller: asyncio.Task[None] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.ref.kind} {self.ref.namespace}/{self.ref.name}" if self.ref.namespace else str(self.ref)
+
+    def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
+        """Note a change of something that the object controls or has read."""
+        self.schedule.related_changed(store, key, uid, version)
+
+    def begin_attempt(self) -> None:
+        """Drop all that would have started this attempt."""
+        self.schedule.begin_attempt()
+        self.poll_with(None)
+        forget_old_values(self.redactor)
+
+    def poll_with(self, poller: asyncio.Task[None] | None) -> None:
+        """Keep the task that polls below the children until the next attempt, in place of any earlier one."""
+        if self._poller:
+            self._poller.cancel()
+        self._poller = poller
+
+    def learn_secrets(self, obj: Mapping[str, Any]) -> None:
+        """If `obj` is a Secret, keep its values out of this object's messages from now on."""
+        if is_secret(obj):
+            self.redactor.add_secret(obj)
+
+    def memory(self, kind: type[T]) -> T:
+        """Return the object's own instance of `kind`. Once the object is gone, that is a new one each time."""
+        if self.gone:
+            return kind()
+        memory = self._memory = self._memory or {}
+        if kind not in memory:
+            memory[kind] = kind()
+        return cast(T, memory[kind])
+
+    def close(self) -> None:
+        """Forget the object, which is gone or no longer ours to reconcile."""
+        self.gone, self._memory = True, None
+        self.schedule.close()
+        self.poll_with(None)
+
+
+class Subjects:
+    """Every object that this process reconciles."""
+
+    def __init__(self) -> None:
+        self._by_kind: dict[tuple[str, str], Mapping[Key, Subject]] = {}
+
+    def register(self, kind: tuple[str, str], subjects: Mapping[Key, Subject]) -> None:
+        """Take a live view of one controller's objects."""
+        self._by_kind[kind] = subjects
+
+    def get(self, ref: ObjectRef) -> Subject | None:
+        subjects = self._by_kind.get(ref.group_kind)
+        return subjects.get((ref.namespace or "", ref.name)) if subjects else None
+
+    def reconciles(self, parent: Parent) -> bool:
+        """Whether objects of the parent's kind are reconciled here."""
+        return parent.kind in self._by_kind
+
+    def find(self, parent: Parent) -> Subject | None:
+        """Return the object that `parent` names."""
+        subjects = self._by_kind.get(parent.kind)
+        subject = subjects and (subjects.get(parent.key) or subjects.get(("", parent.key[1])))
+        return subject if subject and subject.uid == parent.uid else None
