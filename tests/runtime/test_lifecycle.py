@@ -277,3 +277,23 @@ async def test_a_failed_attempt_is_freed_without_the_garbage_collector(cluster):
         await cluster.eventually(lambda: contexts[0]() is None)
     finally:
         gc.enable()
+
+
+async def test_a_write_by_a_task_that_a_handler_spawns_wakes_the_object_that_read_it(cluster):
+    tasks = []
+
+    async def builder(host):
+        yield host
+
+    async def reconcile(obj, ctx):
+        result, host = await ctx.get("v1/ConfigMap", "result"), ctx.service(builder)
+        obj.status.note = result["data"]["state"]
+        if not tasks:
+            tasks.append(host.spawn(host.api.patch(result, {"data": {"state": "done"}})))
+            await tasks[0]
+
+    operator = operator_of(reconcile, reads=["v1/ConfigMap"], uses={"v1/ConfigMap": ["patch"]})
+    operator.service(builder)
+    await cluster.apply(config_map("result", state="running"))
+    await cluster.run(operator)
+    await cluster.until(await cluster.apply(widget()), lambda now: now.status.note == "done")

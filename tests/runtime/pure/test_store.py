@@ -12,6 +12,9 @@ A = ("shop", "a")
 class Told(list):
     __hash__ = object.__hash__
 
+    def __bool__(self):
+        return True
+
     def related_changed(self, store, key, uid, version):
         self.append((key[1], version))
 

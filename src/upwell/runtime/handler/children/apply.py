@@ -13,7 +13,8 @@ from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard, kind_of
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
-from upwell.runtime.handler.manifest import Manifest, as_child, checked
+from upwell.runtime.handler.children.marks import as_child
+from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
 from upwell.runtime.state.subject import Subject

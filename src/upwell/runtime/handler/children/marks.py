@@ -1,0 +1,59 @@
+"""Marking a manifest as the child of its parent. Pure."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from upwell.objects.kinds import GroupKind
+from upwell.runtime.cache.entry import PARENT_ANNOTATION, Parent
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Stalled
+
+# A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
+_SERVER_METADATA = frozenset(
+    {
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    }
+)
+
+
+def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: str, *, owned: bool) -> dict[str, Any]:
+    """Return `manifest` in `namespace`, marked as controlled by `parent` and with the digest of all that."""
+    metadata = {name: value for name, value in manifest["metadata"].items() if name not in _SERVER_METADATA}
+    annotations = metadata["annotations"] = dict(metadata.get("annotations") or {})
+    for ours in (DIGEST_ANNOTATION, PARENT_ANNOTATION):
+        annotations.pop(ours, None)
+    owners = [owner for owner in metadata.pop("ownerReferences", None) or () if owner.get("uid") != uid]
+    # Across namespaces the garbage collector takes an owner for missing, and deletes the child.
+    if owned and parent.namespace in (None, namespace):
+        owner = {"apiVersion": parent.api_version, "kind": parent.kind, "name": parent.name, "uid": uid}
+        owners.append(owner | {"controller": True, "blockOwnerDeletion": True})
+    else:
+        key = (parent.namespace or "", parent.name)
+        annotations[PARENT_ANNOTATION] = Parent(GroupKind(parent.group, parent.kind), key, uid).annotation()
+    if owners:
+        metadata["ownerReferences"] = owners
+    metadata.pop("namespace", None)
+    if namespace:
+        metadata["namespace"] = namespace
+    child = {name: value for name, value in manifest.items() if name != "status"} | {"metadata": metadata}
+    if (child["apiVersion"], child["kind"]) == ("v1", "Secret") and "stringData" in child:
+        child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
+    annotations[DIGEST_ANNOTATION] = digest_of(child)
+    return child
+
+
+def _encoded(string_data: Mapping[str, Any]) -> dict[str, str]:
+    # The server never returns stringData, so through it neither an edit nor a dropped key would ever be repaired.
+    for key, value in string_data.items():
+        if not isinstance(value, str):
+            raise Stalled("InvalidManifest", f"stringData.{key} of a Secret must be a string")
+    return {key: base64.b64encode(value.encode()).decode() for key, value in string_data.items()}
