@@ -8,7 +8,7 @@ from typing import Any, Literal
 from upwell.kube import ApiError
 from upwell.objects.fields import Object, maps_at, text_at
 from upwell.objects.selectors import selector_of
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.testing.explore.fields import fields_of, leaves_of, other_values
 from upwell.testing.explore.record import Key, is_terminating, uid
 from upwell.testing.explore.world import World

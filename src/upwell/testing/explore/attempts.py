@@ -12,9 +12,9 @@ from typing import Any
 
 from upwell.kube import ApiError
 from upwell.objects.fields import Object, entries_at, text_at
-from upwell.runtime.declare.operator import Operator
 from upwell.runtime.declare.rights import kind_name, kind_of
 from upwell.runtime.handler.manifest import as_dict
+from upwell.runtime.operator import Operator
 from upwell.status.capture import cause_of, waiting_in
 from upwell.status.cause import Cause
 from upwell.status.raised import ref_of

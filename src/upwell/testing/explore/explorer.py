@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from upwell.local import ControlPlane
 from upwell.model import Model
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.runtime.process.crds import install_crds
 from upwell.testing.explore.actions import ACTIONS
 from upwell.testing.explore.faults import FAULTS

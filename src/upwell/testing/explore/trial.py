@@ -10,7 +10,7 @@ from upwell.healthcheck import health
 from upwell.kube import ApiError
 from upwell.local import ControlPlane
 from upwell.model import Model, Resource
-from upwell.runtime.declare.operator import Operator
+from upwell.runtime.operator import Operator
 from upwell.testing.cluster import Cluster
 from upwell.testing.explore.actions import ACTIONS, NO_TARGET, mend, restart
 from upwell.testing.explore.faults import FAULTS, NO_WAIT

@@ -8,8 +8,8 @@ from upwell.kube import ApiError
 from upwell.local import ControlPlane
 from upwell.model import Model
 from upwell.objects.fields import Object, count_at, texts_at
-from upwell.runtime.declare.operator import Operator, reconcilers_of
 from upwell.runtime.declare.rights import kind_name, kind_of
+from upwell.runtime.operator import Operator, reconcilers_of
 from upwell.testing.cluster import Cluster
 from upwell.testing.explore.attempts import Attempts
 from upwell.testing.explore.record import Key, Record, is_terminating, uid
