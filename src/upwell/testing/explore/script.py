@@ -1,9 +1,9 @@
 """A script: the steps of one trial, each written like a command line."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 Choice = int | str
 """A name, or a number that picks among whatever names there are when the step is played."""
@@ -42,3 +42,13 @@ def choose(choice: Choice, names: Sequence[str]) -> str | None:
     if isinstance(choice, str):
         return choice if choice in names else None
     return names[choice % len(names)] if names else None
+
+
+class _Weighted(Protocol):
+    @property
+    def weight(self) -> int: ...
+
+
+def weighted(table: Mapping[str, _Weighted]) -> list[str]:
+    """Return each name as often as its weight says."""
+    return [name for name, each in table.items() for _ in range(each.weight)]

@@ -17,9 +17,9 @@ from hypothesis import Phase, Verbosity, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisWarning, NoSuchExample
 
-from upwell.testing.explore.actions import ACTIONS, Action
-from upwell.testing.explore.faults import FAULTS, Fault
-from upwell.testing.explore.script import Step
+from upwell.testing.explore.actions import ACTIONS
+from upwell.testing.explore.faults import FAULTS
+from upwell.testing.explore.script import Step, weighted
 from upwell.testing.explore.trial import Played
 
 T = TypeVar("T")
@@ -27,6 +27,7 @@ Script = tuple[Step | None, ...]
 Play = Callable[[Sequence[Step | None]], Awaitable[Played]]
 
 SCRIPT_LENGTH = 30
+_SPARE_STEPS = 3  # For those that the API server refuses.
 _SHRINK_SECONDS = 90
 _BARREN_SCRIPTS = 50
 _SETTINGS = settings(
@@ -43,17 +44,13 @@ class _Stop(BaseException):
     """Ends a run of Hypothesis, which would take an `Exception` for a failure to shrink."""
 
 
-def _weighted(table: Mapping[str, Action | Fault]) -> list[str]:
-    return [name for name, each in table.items() for _ in range(each.weight)]
-
-
 def _step(action: str, fault: str, picks: bytes) -> Step | None:
     return Step(action, picks[0], picks[1], fault, picks[2]) if action else None
 
 
 # Hypothesis shrinks toward the first of each choice: no step at all, and no fault.
 _STEPS = st.tuples(
-    st.sampled_from(["", *_weighted(ACTIONS)]), st.sampled_from(_weighted(FAULTS)), st.binary(min_size=3, max_size=3)
+    st.sampled_from(["", *weighted(ACTIONS)]), st.sampled_from(weighted(FAULTS)), st.binary(min_size=3, max_size=3)
 ).map(lambda drawn: _step(*drawn))
 
 
@@ -114,8 +111,8 @@ class Search:
         fresh, left = {}, self._steps - self.disturbances
         for place, script in enumerate(batch):
             if left > 0 and self._is_new(script):
-                fresh[place] = script[:left]
-                left -= len(script) // 2  # About so many of its steps will find a target.
+                fresh[place] = script[: left + _SPARE_STEPS]
+                left -= len(script) - _SPARE_STEPS
         async with asyncio.TaskGroup() as group:
             tasks = {place: group.create_task(_awaited(self._play(script))) for place, script in fresh.items()}
         for place, task in tasks.items():

@@ -1,9 +1,10 @@
 """Playing one script in a fresh namespace."""
 
 import inspect
+import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upwell.healthcheck import health
@@ -17,7 +18,7 @@ from upwell.testing.explore.faults import FAULTS, NO_WAIT
 from upwell.testing.explore.invariants import Invariants, reports_loop
 from upwell.testing.explore.record import Key, is_terminating
 from upwell.testing.explore.rules import Breach, Breached
-from upwell.testing.explore.script import Step, choose
+from upwell.testing.explore.script import Step, choose, weighted
 from upwell.testing.explore.waits import Waits
 from upwell.testing.explore.world import StatusOf, World
 from upwell.testing.waiting import describe, eventually
@@ -130,7 +131,7 @@ class _Trial:
         waits = self.waits
         if isinstance(step.target, str):  # In a replay, the target may come a moment later than it did.
             await waits.briefly(lambda: self._resolve(step), _TARGET_SECONDS)
-        if not (resolved := self._resolve(step)):
+        if not (resolved := self._resolve(step) or self._stand_in_for(step)):
             return
         self.played.steps[-1], key = resolved
         step = resolved[0]
@@ -148,6 +149,13 @@ class _Trial:
         if step.fault != NO_WAIT:
             await waits.until_collected()
             await waits.until_converged()
+
+    def _stand_in_for(self, step: Step) -> tuple[Step, Key] | None:
+        """Return another action for a random step that has no target, since a step costs less than a script."""
+        if isinstance(step.target, str):
+            return None
+        possible = {name: each for name, each in ACTIONS.items() if any(each.options(self.world).values())}
+        return self._resolve(replace(step, action=random.Random(str(step)).choice(weighted(possible))))
 
     def _resolve(self, step: Step) -> tuple[Step, Key] | None:
         """Return `step` with names for its numbers, and its target; None if it cannot be played now."""
