@@ -30,8 +30,8 @@ def other_values(value: object, *, encoded: bool) -> list[object]:
     if isinstance(value, str) and encoded:
         return [base64.b64encode(f"edited by {_MARK}".encode()).decode()]
     if isinstance(value, str):
-        # A changed URL could make the operator dial a stranger.
-        return [] if "://" in value or "@" in value else [f"{value}x"]
+        # A changed address could make the operator dial a stranger.
+        return [] if any(sign in value for sign in ("://", "@", ".")) else [f"{value}x"]
     if isinstance(value, list):
         return [[{}], [_MARK]]
     return [{"matchLabels": {_MARK: _MARK}}, {_MARK: _MARK}] if isinstance(value, dict) else []

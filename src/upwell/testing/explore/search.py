@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 from hypothesis import Phase, Verbosity, find, settings
@@ -27,6 +28,7 @@ Script = tuple[Step | None, ...]
 Play = Callable[[Sequence[Step | None]], Awaitable[Played]]
 
 SCRIPT_LENGTH = 30
+_BLOCK = 5
 _SPARE_STEPS = 3  # For those that the API server refuses.
 _SHRINK_SECONDS = 90
 _BARREN_SCRIPTS = 50
@@ -96,7 +98,9 @@ class Search:
             raise self._error
 
     def _drive(self) -> None:
-        script = st.tuples(*[_STEPS] * SCRIPT_LENGTH)
+        # In blocks, since Hypothesis tries to drop a whole tuple before it tries the parts.
+        blocks = st.tuples(*[st.tuples(*[_STEPS] * _BLOCK)] * (SCRIPT_LENGTH // _BLOCK))
+        script = blocks.map(lambda drawn: tuple(chain.from_iterable(drawn)))
         with suppress(_Stop, NoSuchExample):
             find(st.tuples(*[script] * self._width), self._fails, settings=_SETTINGS, random=random.Random(self._seed))
 
@@ -144,7 +148,7 @@ class Search:
         self.shortest, self._deadline = failure, time.monotonic() + _SHRINK_SECONDS
         played = [(position, step) for position, step in enumerate(failure.steps) if step]
         self._kept = dict(played)
-        for count in (0, 1, 2):  # Most breaches need only the last step or two, and each try takes seconds.
+        for count in (0, 1, 2, 4, 8):  # Most breaches need only the last few steps, and each try takes seconds.
             if count < len(played) and await self._try(failure, dict(played[len(played) - count :])):
                 break
         if self._kept:
