@@ -30,8 +30,15 @@ class Account:
         self.user = f"system:serviceaccount:{client.namespace}:{name}"
 
     async def grant(self, rules: Rules) -> None:
-        """Replace the account's RBAC rules, and wait until the API server enforces the new ones."""
-        # A rule on a made-up resource travels with them: once that is in force, so is all that was added or taken.
+        """Replace the account's RBAC rules, and wait until the API server enforces the new ones.
+
+        Args:
+            rules: As in a Role, or from `rbac_rules`.
+
+        Raises:
+            ApiError: A rule is malformed.
+        """
+        # The Role also gets a rule on a made-up resource. Once that is in force, the whole update is.
         marker = secrets.token_hex(8)
         rules = [*rules, {"apiGroups": [_MARKER_GROUP], "resources": [marker], "verbs": ["get"]}]
         await self._client.apply(_rbac(self._role_kind, self._name, rules=rules), manager="upwell-test")

@@ -19,7 +19,7 @@ from upwell.model import Model, Resource
 from upwell.testing.account import Account, Rules, open_account
 from upwell.testing.audit import AuditLog
 from upwell.testing.commands import UPWELL, Spawned, run_command
-from upwell.testing.contract import Contract, HandClient
+from upwell.testing.contract import Contract, TrackingClient
 from upwell.testing.kubeconfigs import derive_kubeconfig
 from upwell.testing.objects import Objects
 from upwell.testing.proxy import Proxy
@@ -35,6 +35,12 @@ class Cluster(Objects):
     """A fresh namespace on a running control plane, for use in `async with`; the `cluster` fixture is one.
 
     Whatever it starts is stopped when the block ends, and the control plane is left healthy for the next test.
+
+    Args:
+        plane: A control plane that is running.
+
+    Raises:
+        AssertionError: At the end of the block, if the status contract was breached.
     """
 
     kubeconfig: Path
@@ -54,7 +60,7 @@ class Cluster(Objects):
         async with AsyncExitStack() as stack:
             self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.plane.folder)))
             self.kubeconfig = derive_kubeconfig(self.plane.kubeconfig, self._folder, namespace=self.namespace)
-            self.client = await stack.enter_async_context(HandClient(load_config(self.kubeconfig)))
+            self.client = await stack.enter_async_context(TrackingClient(load_config(self.kubeconfig)))
             self.contract = await stack.enter_async_context(Contract(self.client))
             self._audit = AuditLog(self.plane.audit_log, self.client) if self.plane.audit_log else None
             await self.client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
@@ -77,7 +83,14 @@ class Cluster(Objects):
         return self.plane.node
 
     async def install(self, *kinds: type[Resource]) -> None:
-        """Install the CRDs of `kinds`, and wait until they are served. They stay for later tests."""
+        """Install the CRDs of `kinds`, and wait until they are served. They stay for later tests.
+
+        Args:
+            *kinds: `Resource` classes.
+
+        Raises:
+            SetupError: A class has no CRD, or the API server refuses it.
+        """
         from upwell.runtime.process.crds import install_crds
 
         await install_crds(self.client, kinds)
@@ -93,8 +106,23 @@ class Cluster(Objects):
     ) -> Running:
         """Run operators in this process, on the test's namespace, and return once they are watching.
 
-        Their CRDs are installed first, with the administrator's rights whatever `kubeconfig` they get.
-        `check=False` keeps `contract` from watching their kinds.
+        Args:
+            *operators: They share one client and one cache.
+            options: Instances of their option models.
+            kubeconfig: Gives the identity and the server to use, such as an account's or a proxy's. By default the
+                administrator's.
+            all_namespaces: Watch every namespace.
+            install_crds: Install their CRDs first, with the administrator's rights whatever `kubeconfig` is.
+            check: Have `contract` watch their kinds.
+
+        Raises:
+            SetupError: They cannot start.
+
+        Example:
+            ```python
+            running = await cluster.run(operator)
+            await running.stop()
+            ```
         """
         from upwell.runtime.operator import reconcilers_of
         from upwell.runtime.process.serve import serve
@@ -129,7 +157,15 @@ class Cluster(Objects):
         env: Mapping[str, str] | None = None,
         check: bool = True,
     ) -> Spawned:
-        """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails."""
+        """Start `upwell run` with these arguments, and return at once. Its log is shown if the test fails.
+
+        Args:
+            *run_args: What follows `upwell run`.
+            kubeconfig: Gives the identity and the server to use, such as an account's or a proxy's. By default the
+                administrator's.
+            env: Variables to add to this process's.
+            check: Have `contract` watch every kind whose CRD upwell generated.
+        """
         if check:
             await self.contract._watch_generated_kinds()
         kubeconfig = await self._route(kubeconfig)
@@ -147,7 +183,19 @@ class Cluster(Objects):
         stdin: str = "",
         timeout: float = 120,
     ) -> CompletedProcess[str]:
-        """Run the `upwell` command against this cluster and namespace. A failure is in `returncode`, not raised."""
+        """Run the `upwell` command against this cluster and namespace. A failure is in `returncode`, not raised.
+
+        Args:
+            *args: The command's arguments.
+            kubeconfig: Gives the identity and the server to use, such as an account's or a proxy's. By default the
+                administrator's.
+            env: Variables to add to this process's.
+            stdin: Its input.
+            timeout: Seconds until it is killed.
+
+        Raises:
+            AssertionError: It did not end in time.
+        """
         return await run_command([*UPWELL, *args], env=self._environment(kubeconfig, env), stdin=stdin, timeout=timeout)
 
     async def kubectl(
@@ -158,26 +206,50 @@ class Cluster(Objects):
         stdin: str = "",
         timeout: float = 120,
     ) -> CompletedProcess[str]:
-        """Like `upwell`, for a kubectl of the API server's minor version."""
+        """Run a kubectl of the API server's minor version, with the arguments and the errors of `upwell`."""
         self._kubectl = self._kubectl or await program("kubectl", self.plane.version.rpartition(".")[0])
         command = [self._kubectl, *args]
         return await run_command(command, env=self._environment(kubeconfig, env), stdin=stdin, timeout=timeout)
 
     async def account(self, rules: Rules, *, namespaced: bool = False) -> Account:
-        """Return a ServiceAccount with just these RBAC rules: cluster-wide, or only in the test's namespace."""
+        """Return a ServiceAccount with just these RBAC rules, once they are in force.
+
+        Args:
+            rules: As in a Role, or from `rbac_rules`.
+            namespaced: Grant them only in the test's namespace.
+
+        Raises:
+            ApiError: A rule is malformed.
+        """
         account = open_account(self.client, self.kubeconfig, rules, namespaced=namespaced)
         return await self._stack.enter_async_context(account)
 
     async def relay(self, *, kubeconfig: Path | None = None) -> Relay:
-        """Return a relay to the API server that can be made to fail. `kubeconfig` gives its clients' identity."""
+        """Return a TCP relay to the API server that can be made to fail.
+
+        Args:
+            kubeconfig: Gives its clients' identity. By default the administrator's.
+        """
         return await self._stack.enter_async_context(Relay(self.plane.server, kubeconfig or self.kubeconfig))
 
     async def proxy(self, *, kubeconfig: Path | None = None) -> Proxy:
-        """Return a proxy to the API server that records requests and fails chosen ones, with `kubeconfig`'s rights."""
+        """Return a proxy to the API server that records requests and fails chosen ones.
+
+        Args:
+            kubeconfig: Gives its clients' rights. By default the administrator's.
+        """
         return await self._stack.enter_async_context(Proxy(self.plane, kubeconfig or self.kubeconfig))
 
     async def requests(self, *, user_agent: str | None = None, user: str | None = None) -> list[Request]:
-        """Return what the API server recorded during this test, from a user or a user agent with this prefix."""
+        """Return what the API server's audit log recorded during this test.
+
+        Args:
+            user_agent: Only the requests whose user agent starts with this.
+            user: Only this user's.
+
+        Raises:
+            SetupError: The control plane has no audit log.
+        """
         if self._audit is None:
             raise SetupError("this control plane records no requests: start it with audit=True")
         return [

@@ -24,6 +24,7 @@ class Spawned:
 
     @property
     def pid(self) -> int:
+        """The process id."""
         return self._process.pid
 
     @property
@@ -32,7 +33,14 @@ class Spawned:
         return self._earlier_logs + Path(self._process.record.log).read_text(errors="replace")
 
     async def wait(self, *, timeout: float = 60) -> int | None:
-        """Wait for it to end by itself, and return its exit code."""
+        """Wait for it to end by itself, and return its exit code.
+
+        Args:
+            timeout: Seconds to wait.
+
+        Raises:
+            AssertionError: It still runs. The message has its log.
+        """
         try:
             return await asyncio.wait_for(self._process.wait(), timeout)
         except TimeoutError:
@@ -49,7 +57,11 @@ class Spawned:
         self.send_signal(signal.SIGKILL)
 
     def send_signal(self, number: int) -> None:
-        """Send a signal, such as SIGSTOP, if the process still runs."""
+        """Send a signal, if the process still runs.
+
+        Args:
+            number: Such as `signal.SIGSTOP`.
+        """
         self._process.send_signal(number)
 
     async def _wait_until_dead(self) -> None:

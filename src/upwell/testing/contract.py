@@ -28,8 +28,8 @@ _CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 _CATCH_UP_SECONDS = 20
 
 
-class HandClient(Client):
-    """The test's own client. It remembers the statuses that it wrote, which are no operator's work."""
+class TrackingClient(Client):
+    """The test's own client. It records the versions of the statuses that it wrote, so that they are not checked."""
 
     def __init__(self, config: Config, *, user_agent: str = "upwell-test") -> None:
         super().__init__(config, user_agent=user_agent)
@@ -91,7 +91,7 @@ class Contract:
     to catch up, since tests stop operators on purpose.
     """
 
-    def __init__(self, client: HandClient) -> None:
+    def __init__(self, client: TrackingClient) -> None:
         self._client = client
         self._watches: dict[tuple[str, str], _Watch] = {}
         self._tasks: list[asyncio.Task[None]] = []
@@ -109,7 +109,14 @@ class Contract:
                 raise outcome
 
     def allow(self, *rules: str) -> None:
-        """Let this test break the rules of these names."""
+        """Let this test break some rules.
+
+        Args:
+            *rules: Their names, such as "flapping".
+
+        Raises:
+            ValueError: A name is not that of a rule.
+        """
         self._allowed.update(map(Rule.named, rules))
 
     async def watch(self, kind: type[Resource] | str) -> None:
@@ -117,6 +124,12 @@ class Contract:
 
         `run` and `spawn` do this for their own kinds, but for one rule: only a kind that is named here is held to
         `failing-child`, against those of its children whose kinds are checked too.
+
+        Args:
+            kind: A `Resource` class, or a string such as "example.com/v1/Database".
+
+        Raises:
+            KindNotServed: The kind is not installed.
         """
         resource = await self._client.resolve(kind if isinstance(kind, str) else str(kind_info(kind)))
         await self._start(resource, self._client.namespace, only_upwells=False).settled.wait()
@@ -131,7 +144,11 @@ class Contract:
         return replay.conclude()
 
     async def verify(self) -> None:
-        """Fail if a rule was broken that is not allowed."""
+        """Check the statuses so far.
+
+        Raises:
+            AssertionError: A rule was broken that is not allowed.
+        """
         __tracebackhide__ = True
         breaches = [breach for breach in await self.breaches() if breach.rule not in self._allowed]
         if breaches:
@@ -142,7 +159,7 @@ class Contract:
 
     async def _watch_operated(self, kinds: Iterable[type[Resource]], namespace: str | None) -> None:
         for kind in kinds:
-            with suppress(KindNotServed):  # The runtime is about to say so, and better.
+            with suppress(KindNotServed):  # `serve` is about to raise a clearer error.
                 resource = await self._client.resolve(str(kind_info(kind)))
                 await self._start(resource, namespace, only_upwells=True).settled.wait()
 
@@ -189,14 +206,14 @@ def _defined_by(crd: Object) -> ApiResource:
 
 
 class _Replay:
-    """Shows the checker what was recorded."""
+    """Feeds the recorded versions to the checker."""
 
-    def __init__(self, by_hand: set[int]) -> None:
-        self._by_hand = by_hand
+    def __init__(self, by_test: set[int]) -> None:
+        self._by_test = by_test
         self._checker = Checker(grace=math.inf)
         self._latest: dict[str, Object] = {}
         self._verdicts: dict[str, tuple[str, int]] = {}
-        self._answerable: set[str] = set()
+        self._held_to_children: set[str] = set()
 
     def take(self, watch: _Watch) -> None:
         for event, at in watch.versions:
@@ -206,20 +223,22 @@ class _Replay:
             if isinstance(event, Deleted):
                 continue
             self._latest[uid] = obj
-            by_hand = _revision(obj) in self._by_hand or _kubectl_writes(obj) != _kubectl_writes(before or obj)
-            judged = isinstance(event, Changed) and not by_hand and (follows_contract(obj) or not watch.only_upwells)
+            by_test = _revision(obj) in self._by_test or _kubectl_writes(obj) != _kubectl_writes(before or obj)
+            judged = isinstance(event, Changed) and not by_test and (follows_contract(obj) or not watch.only_upwells)
             self._checker.see(obj, at=at, listed=isinstance(event, Listed), judged=judged)
             if self._verdicts.get(uid, ("", 0))[0] != verdict:
                 self._verdicts[uid] = verdict, _revision(obj)
                 # The runtime judges children unless a handler says `judge=False`, and that cannot be seen from here.
-                (self._answerable.add if judged and not watch.only_upwells else self._answerable.discard)(uid)
+                (self._held_to_children.add if judged and not watch.only_upwells else self._held_to_children.discard)(
+                    uid
+                )
 
     def conclude(self) -> list[Breach]:
-        """Add the parents that became ready over a failing child, which still fails and has no younger sibling."""
+        """Add the parents that became ready over a failing child, if it still fails and has no newer sibling."""
         index = OwnerIndex(self._latest.values())
         for uid, parent in self._latest.items():
             verdict, ready_since = self._verdicts[uid]
-            if verdict != "ready" or uid not in self._answerable:
+            if verdict != "ready" or uid not in self._held_to_children:
                 continue
             children = index.owned_by(parent)
             for child in children:

@@ -83,7 +83,7 @@ async def _fetch(client: Client, api_version: str, plural: str, namespace: str, 
 
 
 async def _is_garbage(client: Client, obj: Object, known: Mapping[str, Object], depth: int = 0) -> bool:
-    """The collector can be half a minute late for a new CRD, and when it comes is not the operator's doing."""
+    """Whether all its owners are gone. The garbage collector can take half a minute to learn of a new CRD."""
     references = maps_at(obj, "metadata", "ownerReferences")
     for reference in references:
         owner = known.get(reference["uid"]) or await _owner(client, obj, reference)

@@ -23,7 +23,7 @@ _SET_BY_SERVER = {"uid", "resourceVersion", "generation", "creationTimestamp", "
 
 
 class Objects:
-    """The half of `Cluster` that handles objects.
+    """The methods of `Cluster` that write, read and wait for objects.
 
     An object is a dict or a `Resource`, and comes back as the same type. One that names no namespace is in the test's.
     """
@@ -34,7 +34,14 @@ class Objects:
     eventually = staticmethod(eventually)
 
     async def apply(self, obj: Object) -> Object:
-        """Create or update `obj` by server-side apply. It may be one that was read and edited. A CRD is waited for."""
+        """Create or update an object by server-side apply, and return it. A CRD is waited for until it is served.
+
+        Args:
+            obj: A manifest, or an object that was read and edited.
+
+        Raises:
+            ApiError: The API server refuses it.
+        """
         manifest = dict(obj) if isinstance(obj, dict) else obj.to_dict()
         if isinstance(obj, Resource):
             manifest.pop("status", None)
@@ -46,14 +53,30 @@ class Objects:
         return _like(obj, live)
 
     async def get(self, obj: Object) -> Object | None:
-        """Return `obj` as it is now, or None if it is gone."""
+        """Return `obj` as it is now, or None if it is gone.
+
+        Args:
+            obj: Only its kind, namespace and name are used.
+
+        Raises:
+            KindNotServed: Its kind is not installed.
+        """
         live = await self._get(ref_of(obj))
         return None if live is None else _like(obj, live)
 
     async def patch(
         self, obj: Object, patch: Mapping[str, Any] | Sequence[Mapping[str, Any]], subresource: str | None = None
     ) -> Object:
-        """Change `obj` by a merge patch (a dict) or a JSON patch (a list)."""
+        """Change an object, and return it.
+
+        Args:
+            obj: Only its kind, namespace and name are used.
+            patch: A merge patch (a dict) or a JSON patch (a list).
+            subresource: Such as "status".
+
+        Raises:
+            ApiError: The API server refuses it.
+        """
         ref = ref_of(obj)
         live = await self.client.patch(
             ref.qualified_kind, ref.name, patch, namespace=ref.namespace, subresource=subresource
@@ -61,7 +84,14 @@ class Objects:
         return _like(obj, live)
 
     async def delete(self, obj: Json | Resource) -> None:
-        """Begin to delete `obj`, if it exists."""
+        """Begin to delete `obj`, if it exists.
+
+        Args:
+            obj: Only its kind, namespace and name are used.
+
+        Raises:
+            ApiError: The API server refuses it.
+        """
         ref = ref_of(obj)
         await self.client.delete(ref.qualified_kind, ref.name, namespace=ref.namespace)
 
@@ -76,11 +106,27 @@ class Objects:
         root_cause: str | None = None,
         timeout: float = 60,
     ) -> Object:
-        """Return the first version of `obj`, from now on, that meets all that is asked.
+        """Return the first version of an object, from now on, that meets all that is asked.
 
-        A version whose `observedGeneration` is behind never counts. `reason` is that of the Ready condition or of the
-        failure, and `root_cause` that of any leaf of the failure. A `predicate` that fails an assertion or misses a key
-        or an attribute has not been met yet. On a timeout the test fails, with the object's status.
+        A version whose `observedGeneration` is behind never counts.
+
+        Args:
+            obj: Only its kind, namespace and name are used.
+            predicate: Takes a version. If it fails an assertion, or misses a key or an attribute, it is not met yet.
+            ready: Whether the verdict is to be ready.
+            verdict: The verdict, as `upwell.health` gives it.
+            reason: That of the Ready condition or of the failure.
+            root_cause: The reason of any leaf of the failure.
+            timeout: Seconds to wait.
+
+        Raises:
+            AssertionError: The time ran out. The message has the object's status.
+            ValueError: `verdict` is not a verdict.
+
+        Example:
+            ```python
+            await cluster.until(site, root_cause="ImagePullBackOff")
+            ```
         """
         __tracebackhide__ = True
         expectation = Expectation(ready=ready, verdict=verdict, reason=reason, root_cause=root_cause)
@@ -100,7 +146,15 @@ class Objects:
         raise AssertionError(f"{ref} did not reach {wanted} within {timeout} s.\n{describe(live)}") from cause
 
     async def until_gone(self, obj: Json | Resource, *, timeout: float = 60) -> None:
-        """Wait until `obj` is deleted. If it carries a uid, a new object of the same name does not count as it."""
+        """Wait until an object is deleted.
+
+        Args:
+            obj: If it carries a uid, a new object of the same name does not count as it.
+            timeout: Seconds to wait.
+
+        Raises:
+            AssertionError: The time ran out. The message has the object's status and finalizers.
+        """
         __tracebackhide__ = True
         ref, uid, live = ref_of(obj), _uid(obj), None
         with suppress(TimeoutError):
@@ -111,7 +165,11 @@ class Objects:
         raise AssertionError(f"{ref} was not gone within {timeout} s.\n{describe(live)}")
 
     async def events(self, obj: Json | Resource) -> list[Json]:
-        """Return the Events about `obj`, oldest first, in their core `v1` shape."""
+        """Return the Events about `obj`, oldest first, in their core `v1` shape.
+
+        Args:
+            obj: If it carries a uid, those about an earlier object of the same name are left out.
+        """
         ref = ref_of(obj)
         about = {"kind": ref.kind, "name": ref.name, "namespace": await self._namespace_of(ref), "uid": _uid(obj)}
         events = await self.client.list(
@@ -121,7 +179,11 @@ class Objects:
 
     @asynccontextmanager
     async def history(self, obj: Object) -> AsyncIterator[list[Object]]:
-        """Yield a list that gets every version of `obj`, from the present one to the one at the end of the block."""
+        """Yield a list that gets every version of `obj`, from the present one to the one at the end of the block.
+
+        Args:
+            obj: Only its kind, namespace and name are used. It need not exist yet.
+        """
         ref = ref_of(obj)
         seen: list[Object] = []
         newest: Json | None = None

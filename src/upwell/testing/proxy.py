@@ -63,10 +63,10 @@ class _Open:
     record: Request
     request: web.BaseRequest
     silent: bool = False
-    severed: asyncio.Event = field(default_factory=asyncio.Event)
+    was_reset: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def sever(self) -> None:
-        self.severed.set()
+    def reset(self) -> None:
+        self.was_reset.set()
         if self.request.transport:
             self.request.transport.abort()
 
@@ -107,7 +107,7 @@ class Proxy:
             runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=1)
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
-            stack.callback(self._sever, _any)
+            stack.callback(self._reset, _any)
             await web.TCPSite(runner, LOOPBACK, 0, ssl_context=tls).start()
             server, direct = f"https://{LOOPBACK}:{runner.addresses[0][1]}", self._direct_kubeconfig
             self.kubeconfig = derive_kubeconfig(direct, direct.parent, server=server, token=self._token)
@@ -123,21 +123,49 @@ class Proxy:
         return [record for record in self.requests if record.is_write]
 
     def refuse(self, code: int, *, when: Match = _any, times: int | None = None) -> None:
-        """Answer with `code`, such as 409, 429 or 500, in place of the API server: so many `times`, or always."""
+        """Answer with an error in place of the API server.
+
+        Args:
+            code: Such as 409, 429 or 500.
+            when: Picks the requests.
+            times: How many to refuse. By default all, until `restore`.
+
+        Raises:
+            ValueError: `code` is not an HTTP error.
+
+        Example:
+            ```python
+            proxy = await cluster.proxy()
+            proxy.refuse(500, when=lambda request: request.subresource == "status", times=2)
+            ```
+        """
         if code < 400 or code not in list(HTTPStatus):
             raise ValueError(f"{code} is no HTTP error: use one such as 409, 429 or 500")
         self._refusals.append(_Refusal(code, when, math.inf if times is None else times))
 
     def delay_watches(self, seconds: float, *, when: Match = _any) -> None:
-        """Deliver each watch event `seconds` late, until `restore`, so that the client acts on a stale view."""
+        """Deliver each watch event late, until `restore`, so that the client acts on a stale view.
+
+        Args:
+            seconds: How late.
+            when: Picks the watches.
+        """
         self._delays.append((when, seconds))
 
     def drop_watches(self, *, when: Match = _any) -> None:
-        """Reset the watches that are open."""
-        self._sever(lambda record: record.verb == "watch" and when(record))
+        """Reset the watches that are open.
+
+        Args:
+            when: Picks the watches.
+        """
+        self._reset(lambda record: record.verb == "watch" and when(record))
 
     def silence_watches(self, *, when: Match = _any) -> list[Request]:
-        """Send nothing more on the watches that are open, not even their end, and return them. New ones work."""
+        """Send nothing more on the watches that are open, not even their end, and return them. New ones work.
+
+        Args:
+            when: Picks the watches.
+        """
         watches = [each for each in self._open if each.record.verb == "watch" and when(each.record)]
         for watch in watches:
             watch.silent = True
@@ -146,9 +174,20 @@ class Proxy:
     def crash(
         self, kill: Callable[[], object], *, before: int | None = None, after: int | None = None
     ) -> asyncio.Future[Request]:
-        """Call `kill` just `before` the Nth write from now reaches the API server, or just `after` it is stored.
+        """Kill the client at one of its writes.
 
-        That write is never answered, and nothing gets through until `restore`. The future gives the write.
+        That write is never answered, and nothing gets through until `restore`.
+
+        Args:
+            kill: Ends the client, as `Running.kill` does.
+            before: The number of the write that is not to reach the API server; 1 is the next.
+            after: The number of the write that is to be stored first.
+
+        Returns:
+            A future that gives the write.
+
+        Raises:
+            ValueError: Not exactly one of `before` and `after` is a number from 1.
         """
         number = before if after is None else after
         if number is None or number < 1 or None not in (before, after):
@@ -162,13 +201,13 @@ class Proxy:
         self._delays.clear()
         self._crash, self._crashed = None, False
 
-    def _sever(self, when: Match) -> None:
+    def _reset(self, when: Match) -> None:
         for each in self._open:
             if when(each.record):
-                each.sever()
+                each.reset()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        # The proxy signs with its kubeconfig's rights, which are not for every process on the machine.
+        # Require a token: the proxy forwards with its kubeconfig's rights, and any local process can reach it.
         if not secrets.compare_digest(request.headers.get("Authorization", "").encode(errors="replace"), self._bearer):
             return _error(HTTPStatus.UNAUTHORIZED)
         current = _Open(arriving(request.method, request.raw_path, request.headers.get("User-Agent", "")), request)
@@ -179,7 +218,7 @@ class Proxy:
                 if (response := await self._answer(current)) is not None:
                     current.record.last_byte = time.monotonic()
                     return response
-            current.sever()
+            current.reset()
             return web.Response()
         finally:
             self._open.discard(current)
@@ -216,7 +255,7 @@ class Proxy:
         self._crashed = True
         crash.kill()
         await asyncio.sleep(_DYING_SECONDS)
-        self._sever(_any)
+        self._reset(_any)
         if not crash.happened.done():
             crash.happened.set_result(write)
 
@@ -267,11 +306,11 @@ class Proxy:
                     return None if chunk is None else response
                 if chunk and chunk.startswith(_ERROR_EVENT):
                     watch.record.code = int_at(_decoded(chunk), "object", "code") or watch.record.code
-            await watch.severed.wait()
+            await watch.was_reset.wait()
             return None
 
-        delivery, severed = asyncio.create_task(deliver()), asyncio.create_task(watch.severed.wait())
-        tasks: list[asyncio.Task[Any]] = [delivery, severed, asyncio.create_task(receive())]
+        delivery, was_reset = asyncio.create_task(deliver()), asyncio.create_task(watch.was_reset.wait())
+        tasks: list[asyncio.Task[Any]] = [delivery, was_reset, asyncio.create_task(receive())]
         try:
             await asyncio.wait(tasks[:2], return_when=asyncio.FIRST_COMPLETED)
             return delivery.result() if delivery.done() else None
@@ -291,7 +330,7 @@ def _decoded(body: bytes) -> object:
     try:
         return msgspec.json.decode(body)
     except msgspec.DecodeError:
-        return None  # Protobuf, or compressed: only the record is the poorer for it.
+        return None  # Protobuf, or compressed. The request is forwarded all the same.
 
 
 def _error(code: HTTPStatus) -> web.Response:

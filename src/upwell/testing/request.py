@@ -7,7 +7,7 @@ from yarl import URL
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _WRITING_VERBS = frozenset({*_VERBS.values(), "deletecollection"})
-_REVIEW_GROUPS = frozenset({"authentication.k8s.io", "authorization.k8s.io"})  # Questions, though sent as creates.
+_REVIEW_GROUPS = frozenset({"authentication.k8s.io", "authorization.k8s.io"})  # Sent as creates, but nothing is stored.
 _NAMESPACE_SUBRESOURCES = ("status", "finalize")
 
 

@@ -8,7 +8,7 @@ from upwell.testing.request import Request
 
 
 class Running:
-    """Operators at work. Their client has a user agent of its own, so that their requests can be told apart."""
+    """Operators that `Cluster.run` has started. A user agent of their own tells their requests from others'."""
 
     _task: asyncio.Task[None]
     _killed: bool
@@ -72,7 +72,7 @@ class Running:
         task = self._task
         await asyncio.wait([task])
         if not task.cancelled():
-            task.exception()  # What a dying operator raises is no news, so asyncio need not log it.
+            task.exception()  # Mark it as retrieved, so that asyncio does not log it.
 
     async def _hold(self) -> None:
         async with self._serving():

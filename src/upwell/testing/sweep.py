@@ -51,7 +51,12 @@ class _Point(NamedTuple):
 
 
 class Sweep:
-    """Runs crash sweeps on a control plane; the `sweep` fixture is one. `whole=False` tries only a seeded sample."""
+    """Runs crash sweeps on a control plane; the `sweep` fixture is one.
+
+    Args:
+        plane: A control plane that is running.
+        whole: Try every crash point, and not a seeded sample.
+    """
 
     def __init__(self, plane: ControlPlane, *, whole: bool = True) -> None:
         self._plane = plane
@@ -70,13 +75,25 @@ class Sweep:
         only: str | None = None,
         timeout: float = 60,
     ) -> SweepResult:
-        """Run `scenario` undisturbed, then once for each crash point, and fail unless every run ends the same.
+        """Run a scenario undisturbed, then once for each crash point, and fail unless every run ends the same.
 
-        A scenario is an ordinary test of a fresh `Cluster` that starts its operator with `run` or `spawn`, and ends at
-        rest. At the point, the operator is killed and started again. Compared are the verdict, root-cause reasons and
-        content of each object that it wrote to, and what `outside` (async or not) returns. `may_differ` lists paths to
-        leave out, such as `Secret/*:data.password`. `cleanup` removes what a namespace does not take with it.
-        `only` names one point, such as "after 7". `timeout` is the wait for the end state.
+        At the point, the operator is killed and started again. Compared are the verdict, root-cause reasons and content
+        of each object that it wrote to.
+
+        Args:
+            scenario: An ordinary test of a fresh `Cluster`, which starts its operator with `run` or `spawn`, and ends
+                at rest.
+            outside: Takes the cluster, and returns more state to compare, as plain data. May be async.
+            may_differ: Paths to leave out, such as `Secret/*:data.password`.
+            cleanup: Runs last in each run, to remove what a namespace does not take with it.
+            sample: How many points a sample has.
+            seed: Picks them.
+            only: One point, such as "after 7".
+            timeout: Seconds to wait for the end state.
+
+        Raises:
+            AssertionError: A run failed or ended differently, or none reached its crash point.
+            ValueError: `only` is not a crash point.
         """
         __tracebackhide__ = True
         ignored = [may_differ] if isinstance(may_differ, str) else list(may_differ)
@@ -229,14 +246,14 @@ class _Trial:
         await cluster.until_restarted()
         is_clean, wanted, deadline = self.expected is None, self.expected, time.monotonic() + self.timeout
         while True:
-            is_last_look = wanted is not None and time.monotonic() > deadline
+            is_last_try = wanted is not None and time.monotonic() > deadline
             is_quiet = await cluster.until_quiet(deadline + _QUIET_SECONDS)
             writes, state = len(cluster.writes), await self._read(cluster)
             lines = differences(wanted, state) if wanted is not None else None
             if lines == [] and is_quiet and writes == len(cluster.writes):
                 self.expected = wanted
                 return
-            if is_last_look:
+            if is_last_try:
                 break
             wanted = state if is_clean else wanted
             await asyncio.sleep(_QUIET_SECONDS)

@@ -74,6 +74,13 @@ async def eventually(check: Callable[[], Any], *, timeout: float = 60) -> Any:
     """Call `check`, async or not, until it returns something true, and return that.
 
     A failed assertion, a missing key or attribute and an `ApiError` count as "not yet".
+
+    Args:
+        check: Takes no arguments.
+        timeout: Seconds to wait.
+
+    Raises:
+        AssertionError: The time ran out. The message has what `check` last returned or raised.
     """
     __tracebackhide__ = True
     last, cause, delay = "it never returned", None, 0.02

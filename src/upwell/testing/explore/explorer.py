@@ -39,7 +39,11 @@ class ExploreResult:
 
 
 class Explorer:
-    """Searches for breaches of the guarantees on a control plane; the `explore` fixture is one."""
+    """Searches for breaches of the guarantees on a control plane; the `explore` fixture is one.
+
+    Args:
+        plane: A control plane that is running, with controllers.
+    """
 
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
