@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from tests.diagnose.objects import claim_without_class, custom, falsely_ready, make, pod, ref, rollout
 from upwell.cli.commands.why import command
-from upwell.cli.completion import kubectl_complete
+from upwell.cli.main import kubectl_complete
 from upwell.errors import SetupError
 
 TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None}

@@ -40,10 +40,8 @@ def complete_target(ctx: click.Context, param: click.Parameter, incomplete: str)
     return _starting_with(incomplete, _ask(ctx, kinds))
 
 
-def kubectl_complete() -> None:
-    """Answer kubectl, which runs `kubectl_complete-why` with the words so far to complete `kubectl why`."""
-    from upwell.cli.commands.why import command  # That module imports this one.
-
+def answer_kubectl(command: click.Command) -> None:
+    """Complete the words of `command` that are in `sys.argv`, in the form that kubectl reads."""
     *words, incomplete = sys.argv[1:] or [""]
     items: list[CompletionItem] = ShellComplete(command, {}, "kubectl why", "").get_completions(words, incomplete)
     if any(item.type == "file" for item in items):

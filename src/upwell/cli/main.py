@@ -57,6 +57,13 @@ def kubectl_why() -> None:
     sys.exit(_run("why", "kubectl why"))
 
 
+def kubectl_complete() -> None:
+    """Answer kubectl, which runs `kubectl_complete-why` with the words so far to complete `kubectl why`."""
+    from upwell.cli.completion import answer_kubectl  # Late, like the commands.
+
+    answer_kubectl(_load("why"))
+
+
 def _load(name: str) -> click.Command:
     command: click.Command = importlib.import_module(f"upwell.cli.commands.{name}").command
     return command

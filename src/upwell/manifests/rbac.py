@@ -68,6 +68,8 @@ def grants_of(operators: Sequence[Operator]) -> set[Grant]:
         grants.update(_to_report(reconciler, targets))
         for kind in _judged_kinds(reconciler):
             grants.update(_to_look_below(kind, targets, keep_the_contract))
+        if reconciler.scope.enrich:
+            grants.add(Grant(Target("", "pods/log"), "get"))
     if any(ANY in reconciler.owns for reconciler in reconcilers):
         # Without these the server refuses any role that grants more than its author holds.
         roles = (Target(RBAC_GROUP, "roles"), Target(RBAC_GROUP, "clusterroles"))

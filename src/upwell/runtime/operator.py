@@ -5,6 +5,9 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
+from upwell.diagnose.options import configured, with_logs
+from upwell.diagnose.rules import Rules
+from upwell.diagnose.walk.scope import OPERATOR
 from upwell.errors import SetupError
 from upwell.model import Model, Resource, kind_info
 from upwell.objects.kinds import GroupKind
@@ -31,14 +34,27 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 class Operator:
     """A set of handlers under one name, which is also their field manager and the source of their Events.
 
-    `options` is a `Model` whose fields become flags of `upwell run`. Handlers read them with `ctx.options`.
+    Args:
+        name: Up to 63 lower-case letters, digits and hyphens.
+        options: A `Model` whose fields become flags of `upwell run`. Handlers read them with `ctx.options`.
+        rules: Your own health rules and ignore list for children: the path of a rules file, or a dict of its content.
+
+    Raises:
+        SetupError: If the name is not legal, or the rules have a mistake.
+
+    Example:
+        ```python
+        bucket = {"apiVersion": "example.com/v1", "kind": "Bucket", "current": "has(status.url)"}
+        operator = Operator("website", rules={"healthCheckExprs": [bucket], "ignore": ["servicemonitor"]})
+        ```
     """
 
-    def __init__(self, name: str, *, options: type[Model] | None = None) -> None:
+    def __init__(self, name: str, *, options: type[Model] | None = None, rules: Rules | None = None) -> None:
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise SetupError(f"{name!r} cannot name an operator; use up to 63 lower-case letters, digits and hyphens")
         self.name = name
         self.options_type = options
+        self._scope = configured(OPERATOR, rules=rules, logs=False)
         self._reconcilers: dict[GroupKind, Reconciler] = {}
         self._services: list[Service[Any]] = []
         self._declared: list[Kind] = []
@@ -65,6 +81,7 @@ class Operator:
         concurrency: int = ...,
         resync: float | None = ...,
         backoff: tuple[float, float] = ...,
+        logs: bool = ...,
     ) -> Callable[[Handler[R]], Handler[R]]: ...
 
     @overload
@@ -80,6 +97,7 @@ class Operator:
         concurrency: int = ...,
         resync: float | None = ...,
         backoff: tuple[float, float] = ...,
+        logs: bool = ...,
     ) -> Callable[[Handler[dict[str, Any]]], Handler[dict[str, Any]]]: ...
 
     def reconcile(
@@ -94,6 +112,7 @@ class Operator:
         concurrency: int = 16,
         resync: float | None = 36000,
         backoff: tuple[float, float] = (1, 300),
+        logs: bool = False,
     ) -> Callable[[Handler[Any]], Handler[Any]]:
         """Register the `async` function that makes the world match each object of `kind`.
 
@@ -101,7 +120,7 @@ class Operator:
         needs on `ctx.api`; "*" stands for every kind, and "GROUP/*" for a group's.
         Times are seconds, and None turns one off: `timeout` limits an
         attempt, `deadline` the wait for a child, `resync` the rest between attempts, and `backoff` holds the first
-        and the longest wait before a retry.
+        and the longest wait before a retry. With `logs`, what a failed container wrote rises into the status.
         """
         key = group_kind(kind)
         where = f"@operator.reconcile({_label(kind)})"
@@ -126,6 +145,7 @@ class Operator:
                 concurrency=concurrency,
                 resync=resync,
                 backoff=backoff,
+                scope=with_logs(self._scope, logs),
             )
             return handler
 

@@ -41,6 +41,7 @@ operator.reconcile(
     },
     timeout=900,  # The first local agent may have to download Pulumi.
     deadline=None,  # A Pulumi image can take longer to pull. A pull that fails still rises at once.
+    logs=True,  # Only its log says why an agent did not start.
 )(reconcile_workspace)
 operator.finalize(Workspace, name=FINALIZER)(finalize_workspace)
 operator.project(Workspace)(project_workspace)

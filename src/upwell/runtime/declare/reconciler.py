@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from upwell.diagnose.walk.scope import OPERATOR, Scope
 from upwell.model import Resource, kind_info
 from upwell.runtime.declare.rights import Kind, Rights
 from upwell.status.outcome import Outcome
@@ -26,6 +27,8 @@ class Reconciler:
     concurrency: int
     resync: float | None
     backoff: tuple[float, float]
+    scope: Scope = OPERATOR
+    """How children are judged: with the operator's rules, and with their logs if the handler asked for them."""
     finalize: Callable[[Any, Any], Awaitable[None]] | None = None
     finalizer: str | None = None
     projection: Projection[Any] | None = None

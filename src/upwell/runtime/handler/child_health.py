@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from upwell.diagnose.sources.live import LiveSource
-from upwell.diagnose.walk.scope import OPERATOR
+from upwell.diagnose.walk.scope import Scope
 from upwell.diagnose.walk.walker import diagnose
-from upwell.healthcheck import follows_contract, health, is_built_in
-from upwell.healthcheck.verdict import Health
+from upwell.healthcheck import follows_contract, is_built_in
+from upwell.healthcheck.verdict import Health, Options
 from upwell.runtime.handler.conclusion import without_echo
 from upwell.status.cause import Cause, ObjectRef
 
@@ -19,7 +19,8 @@ _LASTING_BLIND_SPOTS = frozenset({"Forbidden", "KindNotServed", "LimitReached", 
 class ChildHealth:
     """Judges the children of `parent`, whose failure so far is `standing`."""
 
-    def __init__(self, parent: ObjectRef, source: LiveSource, standing: Cause | None) -> None:
+    def __init__(self, parent: ObjectRef, source: LiveSource, standing: Cause | None, scope: Scope) -> None:
+        self._scope = scope
         self._parent = parent
         self._source = source
         self._standing = standing
@@ -34,10 +35,10 @@ class ChildHealth:
 
     async def of(self, obj: dict[str, Any]) -> Health:
         """Return the health of `obj`, with the root causes below it."""
-        own = health(obj, steady=True)
+        own = self._scope.rules.judge(obj, Options(steady=True))
         if own.verdict == "ready":
             return own
-        diagnosis = await diagnose(obj, self._source, scope=OPERATOR)
+        diagnosis = await diagnose(obj, self._source, scope=self._scope)
         # Below a custom kind the walk tries every kind, and refusals are to be expected.
         refusals = [unseen.message for unseen in diagnosis.unseen if unseen.reason == "Forbidden" and is_built_in(obj)]
         for refusal in refusals:
