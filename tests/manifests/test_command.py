@@ -111,3 +111,8 @@ def test_what_could_not_be_applied_or_run_is_refused(args, complaint):
         manifests(*args)
     error = refused.value
     assert complaint in (error.format_message() if isinstance(error, click.UsageError) else str(error))
+
+
+def test_a_file_that_a_flag_names_is_the_pods_and_need_not_exist_here():
+    printed = manifests("extension", "--image", "upwell:1", "--content-root", "/only/in/the/image")
+    assert container_of(printed)["args"][-2:] == ["--content-root", "/only/in/the/image"]

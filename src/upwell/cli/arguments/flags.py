@@ -18,6 +18,9 @@ from upwell.model.annotations import fields_of, parts_of, type_name
 from upwell.model.base import default_of
 from upwell.model.docstrings import field_docs
 
+RUNS_ELSEWHERE = "upwell.runs_elsewhere"
+"""Set in a context's `meta` when the flags are for a pod, whose files cannot be looked at from here."""
+
 _TYPES: dict[object, Any] = {
     str: click.STRING,
     int: click.INT,
@@ -79,7 +82,13 @@ class Flags:
                     given[flag.model][flag.field.name] = msgspec.convert(value, flag.field.type, dec_hook=_path)
                 except msgspec.ValidationError as error:
                     raise click.BadParameter(str(error), ctx, flag.option) from error
+        if ctx.meta.get(RUNS_ELSEWHERE):  # A model's own check may look at the files that it is given.
+            given = {model: values for model, values in given.items() if not any(map(_names_a_file, values.values()))}
         return [_instance(model, values) for model, values in given.items()]
+
+
+def _names_a_file(value: object) -> bool:
+    return any(isinstance(each, Path) for each in (value if isinstance(value, list | tuple) else [value]))
 
 
 def _instance(model: type[Model], values: Mapping[str, object]) -> Model:

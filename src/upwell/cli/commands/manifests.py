@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from upwell.cli.arguments.flags import RUNS_ELSEWHERE
 from upwell.cli.arguments.targets import load_target, operators_of
 from upwell.cli.commands import run
 from upwell.manifests.argocd import argocd_patch
@@ -78,7 +79,8 @@ def _load(ctx: click.Context, arguments: Sequence[str], *, will_run: bool) -> li
     """Return the operators that `arguments` name. What `upwell run` would refuse in the pod is refused now."""
     names = list(itertools.takewhile(lambda argument: not argument.startswith("-"), arguments))
     if will_run or len(names) < len(arguments):
-        parsed = run.command.make_context(ctx.info_name, list(arguments), parent=ctx.parent)
+        ctx.meta[RUNS_ELSEWHERE] = True
+        parsed = run.command.make_context(ctx.info_name, list(arguments), parent=ctx.parent or ctx)
         for param in run.command.params:
             given = parsed.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE
             if given and isinstance(param, click.Option) and param.name not in _PASSED_ON:
