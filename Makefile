@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 # A real node runs alone: on a busy machine its kubelet reports late. In CI, a test that cannot have one fails.
 ALONE := $(BIN)/pytest $(if $(CI),--require-real-node)
 
-.PHONY: demo test lint docs soak bench bench-scale record picture format clean
+.PHONY: demo test lint docs image soak bench bench-node bench-scale record picture format clean
 
 demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
 	$(BIN)/upwell demo
@@ -26,12 +26,21 @@ lint: $(VENV)/installed
 docs: $(VENV)/installed ## The manual as a site, in site/
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
+image: dist/upwell-image.tar ## The Containerfile, built with no container engine on a base of Debian's packages
+
+dist/upwell-image.tar: Containerfile scripts/image.py $(VENV)/installed $(shell find src -type f -not -name '*.pyc')
+	@mkdir -p dist
+	$(BIN)/python -m scripts.image $@
+
 soak: $(VENV)/installed ## The scenarios on long real timers
 	$(PYTEST) -m 'soak and not real_node' --timeout 3600
 	$(ALONE) -m 'soak and real_node' --timeout 3600
 
 bench: $(VENV)/installed ## upwell beside a floor and kopf; rewrites the table and the chart in the docs
 	$(BIN)/python -m benchmarks.speed --docs docs $(if $(CLOUDCOIL),--cloudcoil $(CLOUDCOIL))
+
+bench-node: $(VENV)/installed ## How long a real node takes to start
+	$(BIN)/python -m benchmarks.node
 
 bench-scale: $(VENV)/installed ## 20,000 objects, backlogs, crowds of failures, and ten minutes of churn
 	$(BIN)/python -m benchmarks.scale
@@ -54,6 +63,6 @@ $(VENV)/installed: pyproject.toml constraints.txt
 		{ echo "upwell needs Python 3.11 or later; name one with: make PYTHON=python3.12"; exit 1; }
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV) || \
 		{ echo "Python cannot make a virtual environment; on Debian and Ubuntu, install python3-venv"; exit 1; }
-	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' || \
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' || \
 		{ echo "The packages could not be installed; check your network and pip's index, then run make again"; exit 1; }
 	@touch $@

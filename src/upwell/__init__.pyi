@@ -7,6 +7,7 @@ from .diagnose.why import why as why
 from .documents import DocumentError as DocumentError
 from .documents import decode_text as decode_text
 from .documents import load_documents as load_documents
+from .errors import CannotSeal as CannotSeal
 from .errors import SetupError as SetupError
 from .healthcheck import health as health
 from .healthcheck.verdict import Health as Health

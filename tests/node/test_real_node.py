@@ -7,12 +7,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from tests.node.images import busybox_image
 from tests.node.manifests import IMAGE, container, pod, service
 from upwell import ApiError, Client, SetupError, load_config
 from upwell.certificates import Authority
 from upwell.local import Process, program, reserve_port, wait_until_listening
-from upwell.local.real import shell_image
-from upwell.local.real.tools import Tools
 
 pytestmark = pytest.mark.real_node
 
@@ -54,11 +53,9 @@ async def test_a_claim_binds_keeps_its_data_for_the_next_pod_and_takes_its_volum
 
 
 @pytest.fixture
-async def archive(cluster, tmp_path, monkeypatch):
+async def archive(cluster, tmp_path):
     """A compressed archive of the image `example.test/team/tool:1`."""
-    monkeypatch.setattr(shell_image, "_COMMANDS", {"example.test/team/tool:1": ["sh"]})
-    busybox = (await Tools.find(cluster.plane.version)).programs["busybox"].read_bytes()
-    (tmp_path / "tool.tar").write_bytes(shell_image.archive(busybox, ["sh", "ls"]))
+    (tmp_path / "tool.tar").write_bytes(await busybox_image(cluster, "example.test/team/tool:1", ["sh", "ls"]))
     (tmp_path / "tool.tar.gz").write_bytes(gzip.compress((tmp_path / "tool.tar").read_bytes(), 1))
     return tmp_path / "tool.tar.gz"
 

@@ -12,4 +12,3 @@ from .processes import last_error_line as last_error_line
 from .programs import DownloadFailed as DownloadFailed
 from .programs import ProgramNotFound as ProgramNotFound
 from .programs import program as program
-from .sealed.seal import CannotSeal as CannotSeal

@@ -22,14 +22,14 @@ _ETC = {
 }
 
 
-def archive(busybox: bytes, applets: Iterable[str]) -> bytes:
-    """Return both images as `docker save` would write them."""
+def archive(busybox: bytes, applets: Iterable[str], commands: Mapping[str, list[str]] = _COMMANDS) -> bytes:
+    """Return an image for each name in `commands`, as `docker save` would write them."""
     extras = [_entry(name, tarfile.DIRTYPE, mode) for name, mode in (("bin", 0o755), ("etc", 0o755), ("tmp", 0o1777))]
     extras += [_entry(f"bin/{name}", tarfile.SYMTYPE, link="busybox") for name in applets if name != "busybox"]
     layer = _tar({"bin/busybox": busybox, **_ETC}, extras)
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
     files, manifest = {"layer.tar": layer}, []
-    for number, (name, command) in enumerate(_COMMANDS.items()):
+    for number, (name, command) in enumerate(commands.items()):
         settings = {"Env": ["PATH=/bin"], "Cmd": command}
         image = {"os": "linux", "architecture": ARCHITECTURE, "rootfs": rootfs, "config": settings}
         files[f"{number}.json"] = json.dumps(image).encode()

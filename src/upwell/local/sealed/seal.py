@@ -21,8 +21,6 @@ from upwell.local.sealed.ids import IdMap
 from upwell.local.sealed.relay import relay
 from upwell.local.workspace import Workspace
 
-__all__ = ["SYSTEM_PATH", "CannotSeal", "Mount", "Seal", "make_readable", "write_for_seal"]
-
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64")

@@ -28,4 +28,5 @@ spec:
                 serviceAccountName: greeter
                 containers:
                   - name: manager
-                    image: images.invalid/greeter:1.1.0 # Only a simulated node can run this.
+                    image: upwell.test/shell # The real node has it.
+                    command: [sh, -c, echo greeter 1.1.0; exec httpd -f -p 8080]
