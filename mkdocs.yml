@@ -41,6 +41,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [scripts/docstring_examples.py]
             filters: ["!^_"]
             heading_level: 2
             line_length: 100

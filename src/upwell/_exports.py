@@ -41,6 +41,6 @@ def defining_module(cls: type) -> str:
 
 
 def _set_module(value: object, package: str) -> None:
-    if isinstance(value, type) and value not in _defined_in and value.__module__.startswith(f"{package}."):
+    if isinstance(value, type) and value not in _defined_in and value.__module__.startswith("upwell."):
         _defined_in[value] = value.__module__
         value.__module__ = package
