@@ -1,8 +1,9 @@
 import pytest
 
+from tests.content.conftest import registry as registry
 from tests.operators.release.rig import Rig
 from upwell.operators.release import operator
-from upwell.operators.release.tasks import Pass
+from upwell.operators.release.applying.tasks import Pass
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from upwell.operators.release.manifest import Selection, read_manifest
+from upwell.operators.release.payloads.manifest import Selection, read_manifest
 
 PROFILE = "self-managed-high-availability"
 INCLUDE = f"include.release.openshift.io/{PROFILE}"

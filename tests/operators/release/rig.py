@@ -22,8 +22,8 @@ class Rig:
     async def use_the_generated_rbac(self):
         self._kubeconfig = (await self.cluster.account(rbac_rules(operator))).kubeconfig
 
-    async def start(self, *others):
-        options = [ReleaseOptions(release_dir=self.folder)]
+    async def start(self, *others, **options):
+        options = [ReleaseOptions(release_dir=self.folder, **options)]
         self.running = await self.cluster.run(
             operator, *others, options=options, kubeconfig=self._kubeconfig, all_namespaces=True
         )
@@ -48,15 +48,16 @@ class Rig:
     async def retry_now(self):
         await self.cluster.patch(VERSION, {"metadata": {"annotations": {"retry": secrets.token_hex(4)}}})
 
-    async def report(self, name, version, *, failure=None, **conditions):
+    async def report(self, name, version, *, failure=None, kind=CLUSTER_OPERATOR, versions=None, **conditions):
         """Write a component's status. A condition is a truth value, or that with a reason and a message."""
-        entries = []
+        entries, since = [], {"lastTransitionTime": "2026-01-01T00:00:00Z"}
         for type, said in ({"Available": True, "Degraded": False} | conditions).items():
             holds, reason, message = said if isinstance(said, tuple) else (said, "AsExpected", "")
-            entries.append({"type": type, "status": str(holds), "reason": reason, "message": message})
-        status = {"versions": [{"name": "operator", "version": version}], "conditions": entries, "failure": failure}
+            entries.append({"type": type, "status": str(holds), "reason": reason, "message": message} | since)
+        status = {"versions": versions or [{"name": "operator", "version": version}], "conditions": entries}
+        status |= {"failure": failure} if kind == CLUSTER_OPERATOR else {}
         patch = self.cluster.client.patch
-        await self.cluster.eventually(lambda: patch(CLUSTER_OPERATOR, name, {"status": status}, subresource="status"))
+        await self.cluster.eventually(lambda: patch(kind, name, {"status": status}, subresource="status"))
 
     async def until(self, predicate=lambda status: True, **expected):
         """Return the first status of a finished attempt that is as expected."""

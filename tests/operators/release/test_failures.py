@@ -244,7 +244,7 @@ async def test_status_is_the_same_whichever_chain_finishes_first(rig, monkeypatc
             await perform(task)
 
     await rig.running.stop()
-    monkeypatch.setattr("upwell.operators.release.tasks.run_graph", in_the_next_order)
+    monkeypatch.setattr("upwell.operators.release.applying.tasks.run_graph", in_the_next_order)
     await rig.start()
     await rig.cluster.eventually(lambda: not orders)
     await rig.running.stop()

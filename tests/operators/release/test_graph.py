@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.operators.release.payloads import config_map, definition, document
-from upwell.operators.release.graph import build_graph
-from upwell.operators.release.manifest import read_manifest
-from upwell.operators.release.runner import run_graph
+from upwell.operators.release.applying.graph import build_graph
+from upwell.operators.release.applying.runner import run_graph
+from upwell.operators.release.payloads.manifest import read_manifest
 
 BODIES = {
     "plain": config_map("a", "default"),

@@ -3,14 +3,17 @@
 import codecs
 import os
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 
 from tests.operators.release.payloads import DEFAULT, INCLUDE, cluster_operator, config_map, files, write
 from upwell import Failure
-from upwell.operators.release import source
-from upwell.operators.release.payload import METADATA, load_payload
-from upwell.operators.release.source import read_folder
+from upwell.operators.release.kinds import Baseline, Capabilities
+from upwell.operators.release.payloads import source
+from upwell.operators.release.payloads.capabilities import requested
+from upwell.operators.release.payloads.load import METADATA, load_payload
+from upwell.operators.release.payloads.source import read_folder
 
 TEMPLATE = f"""\
 apiVersion: v1
@@ -90,6 +93,7 @@ def test_manifests_are_ordered_by_file_name_over_both_folders_and_only_one_is_re
         ("\n- a list", 2, "not a manifest"),
         (f"{PLAIN}---\n{PLAIN}", 11, 'configmap "site" is already in a.yaml'),
         (PLAIN + '    release.openshift.io/delete: "false"', 7, 'can only be "true"'),
+        (PLAIN + '    release.openshift.io/major-version: "four"', 7, "must list major versions"),
         (PLAIN + '    release.openshift.io/create-only: "yes"', 7, 'must be "true" or "false"'),
         (PLAIN + "    release.openshift.io/feature-set: A\n    release.openshift.io/feature-gate: B", 8, "together"),
         (
@@ -99,7 +103,7 @@ def test_manifests_are_ordered_by_file_name_over_both_folders_and_only_one_is_re
             "Expected `str`",
         ),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_broken_file_is_named_with_its_line(text, line, words):
     (problem,) = problems({"manifests/a.yaml": text})
@@ -135,6 +139,11 @@ def test_a_payload_needs_metadata():
         ({"release.openshift.io/feature-gate": "A,-B"}, {"feature_gates": frozenset("AB")}, False),
         ({"capability.openshift.io/name": "A+B"}, {"capabilities": frozenset("A")}, False),
         ({"capability.openshift.io/name": "A+B"}, {"capabilities": frozenset("ABC")}, True),
+        ({"capability.openshift.io/name": "A+B"}, {"capabilities": None}, True),
+        ({"release.openshift.io/major-version": "4, 5"}, {"major_version": 5}, True),
+        ({"release.openshift.io/major-version": "4,-6"}, {"major_version": 5}, False),
+        ({"release.openshift.io/major-version": "-4"}, {"major_version": 5}, True),
+        ({"release.openshift.io/major-version": "-5"}, {"major_version": 5}, False),
     ],
 )
 def test_a_manifest_is_included_only_if_every_annotation_allows_it(annotations, settings, included):
@@ -152,8 +161,26 @@ def test_variants_of_one_object_are_no_duplicates_and_only_the_included_one_coun
     assert digest("1", "1") == digest("1", "2") != digest("2", "1")
 
 
-def test_a_cluster_operator_of_openshift_is_read_as_ours():
-    theirs = cluster_operator("dns", "1") | {"apiVersion": "config.openshift.io/v1"}
+def test_the_major_version_that_selects_is_the_payload_s_own():
+    variants = {f"10_a_{n}": config_map("a", annotations={"release.openshift.io/major-version": n}, v=n) for n in "45"}
+    assert [each.body["data"] for each in load(files("4.0.0", variants)).manifests] == [{"v": "4"}]
+
+
+def test_in_a_verbatim_file_the_last_of_two_equal_keys_wins():
+    (manifest,) = load({"release-manifests/a.yaml": PLAIN + "data: {a: first, a: last}"}).manifests
+    assert manifest.body["data"] == {"a": "last"}
+
+
+def test_each_baseline_holds_those_before_it():
+    sets = [requested(Capabilities(baseline_capability_set=name), known=["Own"]) for name in get_args(Baseline)]
+    assert [len(each) for each in sets] == [0, 4, 8, 9, 12, 14, 16, 16, 17, 1]
+    assert requested(Capabilities(additional_enabled_capabilities=["A"]), known=["Own"]) == {"A"}
+
+
+def test_a_cluster_operator_of_openshift_loads_though_a_related_object_has_no_name():
+    theirs = cluster_operator("dns", "1", relatedObjects=[{"group": "", "resource": "nodes"}]) | {
+        "apiVersion": "config.openshift.io/v1"
+    }
     (manifest,) = load(files("1.0.0", {"10_a_1": theirs})).manifests
     assert (manifest.ref.group, manifest.expected.versions[0].version) == ("release.upwell.dev", "1")
 

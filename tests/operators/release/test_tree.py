@@ -8,13 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.operators.release.payloads import GATE, cluster_operator, config_map, manifest, workload
+from tests.operators.release.payloads import GATE, cluster_operator, config_map, document, manifest, workload
 from tests.operators.release.rig import VERSION, json_nodes, said
 from upwell import ApiError, Cause, Health, KindNotServed, Outcome, Redactor, Stalled
-from upwell.operators.release.conditions import Findings, project_version
-from upwell.operators.release.issues_json import MAX_BYTES, issues_json
-from upwell.operators.release.judgement import Clock, judge_object, judge_operator, refused_write
 from upwell.operators.release.kinds import ClusterOperatorStatus, OperandVersion, Timeouts
+from upwell.operators.release.reporting.conditions import Findings, project_version
+from upwell.operators.release.reporting.issues_json import MAX_BYTES, issues_json
+from upwell.operators.release.reporting.judgement import (
+    Clock,
+    Hold,
+    hold_of,
+    judge_object,
+    judge_operator,
+    refused_write,
+)
 from upwell.status.bounds import bound
 from upwell.status.outcome import stamp
 
@@ -41,7 +48,7 @@ def workload_issue(name, failure=None, clock=EARLY):
 
 
 def summary(issues, *, finished=True, before=None):
-    findings = Findings(issues=issues)
+    findings = Findings(issues=issues, redacted=[bound(issue.node) for issue in issues if not issue.is_wait])
     cluster = VERSION.from_dict(VERSION.to_dict())
     cluster.spec.feature_gates = [GATE]
     cluster.status = before or cluster.status
@@ -188,6 +195,45 @@ def test_to_fit_the_json_shortens_parents_and_drops_waits_before_it_drops_a_fail
     waits = [node["manifest"]["name"] for node in root["children"][:-20]]
     assert waits == [f"a{n}" for n in range(200 - root["omitted"])] != []
     assert len(root["message"].encode()) <= 128
+
+
+def test_the_json_holds_the_errors_that_status_has_no_room_for():
+    root = json.loads(said(summary([write_issue(f"c{n}") for n in range(60)]), "ReconciliationIssues")[2])
+    assert ([node["manifest"]["name"] for node in root["children"]], "omitted" in root) == (
+        [f"c{n}" for n in range(60)],
+        False,
+    )
+
+
+def conditions(**statuses):
+    return {"conditions": [{"type": type, "status": str(status)} for type, status in statuses.items()]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "mode", "hold"),
+    [
+        ("batch/v1/Job", {}, "Initializing", Hold.CHAIN),
+        ("example.com/v1/Site", {"contract": "upwell.dev/v1"}, "Updating", Hold.CHAIN),
+        ("example.com/v1/Site", {"observedGeneration": -1}, "Updating", Hold.CHAIN),
+        ("example.com/v1/Site", conditions(Ready=False), "Updating", Hold.NOTHING),
+        ("v1/PersistentVolumeClaim", {"phase": "Pending"}, "Updating", Hold.NOTHING),
+        ("apps/v1/DaemonSet", {}, "Updating", Hold.READY),
+        ("apps/v1/Deployment", conditions(Available=False, Progressing=True), "Updating", Hold.COMPLETION),
+        ("apps/v1/Deployment", conditions(Progressing=False), "Updating", Hold.CHAIN),
+        ("apps/v1/Deployment", conditions(ReplicaFailure=True), "Reconciling", Hold.CHAIN),
+        ("apps/v1/Deployment", conditions(ReplicaFailure=True), "Initializing", Hold.COMPLETION),
+    ],
+)
+def test_what_an_unhealthy_object_holds_back(kind, status, mode, hold):
+    live = document(*kind.rsplit("/", 1), "a", status=status)
+    assert hold_of(manifest("50_a_1", live), live, mode) is hold
+
+
+def test_an_object_that_is_not_waited_for_still_shows_its_failure():
+    site, broken = manifest("50_a_1", config_map("a")), Cause(reason="Broken", message="no", terminal=False)
+    assert judge_object(site, Health("progressing"), LATE, Hold.NOTHING) is None
+    issue = judge_object(site, Health("failing", failure=broken), EARLY, Hold.NOTHING)
+    assert (issue.effect, issue.blocks, issue.done, issue.node.root_cause.reason) == ("Report", False, True, "Broken")
 
 
 def test_full_json_still_parses_when_a_short_secret_is_in_every_name():

@@ -99,6 +99,11 @@ upwell run extension --registry-ca-file: {takes: path}
 upwell run extension --registry-mirror: {takes: text, repeats: true}
 upwell run extension --system-namespace: {takes: text, default: upwell-system}
 upwell run release: {}
+upwell run release --max-content-mib: {takes: integer, default: 1024}
+upwell run release --plain-http: {takes: text, repeats: true}
+upwell run release --registry-auth-file: {takes: path}
+upwell run release --registry-ca-file: {takes: path}
+upwell run release --registry-mirror: {takes: text, repeats: true}
 upwell run release --release-dir: {takes: path}
 upwell run stack: {}
 upwell run stack --agent-kubeconfig: {takes: path}

@@ -1,7 +1,7 @@
 """Applies a versioned payload of manifests in order, keeps it applied, and reports every error in one tree.
 
-`acceptance.py` loads the desired payload and checks its preconditions, `graph.py` orders its manifests, and `tasks.py`
-applies them. `judgement.py` says what holds a task back, and `conditions.py` turns that into the status.
+`acceptance.py` loads the desired payload (`payloads/`) and checks its preconditions. `reconcile.py` then makes one pass
+over it (`applying/`), and what did not pass becomes the ClusterVersion's status (`reporting/`).
 """
 
 from upwell._exports import set_public_module

@@ -1,7 +1,7 @@
 """The kinds. Their names follow OpenShift's cluster-version-operator."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -10,10 +10,12 @@ from upwell import Column, Model, ObjectRef, Resource, Rule, Status
 GROUP = "release.upwell.dev"
 VERSION = "v1alpha1"
 CLUSTER_OPERATOR = f"{GROUP}/{VERSION}/ClusterOperator"
+OPENSHIFT_OPERATOR = "config.openshift.io/v1/ClusterOperator"
 
 Mode = Literal["Initializing", "Updating", "Reconciling"]
 Effect = Literal["Fail", "FailAfterInterval", "None", "Report"]
-FeatureSet = Literal["Default", "TechPreviewNoUpgrade", "DevPreviewNoUpgrade", "CustomNoUpgrade"]
+FeatureSet = Literal["Default", "TechPreviewNoUpgrade", "DevPreviewNoUpgrade", "CustomNoUpgrade", "OKD"]
+Baseline = Literal["None", "v4.11", "v4.12", "v4.13", "v4.14", "v4.15", "v4.16", "v4.17", "v4.18", "vCurrent"]
 
 # The image and the profile are rendered into YAML, where a quote, a space or a line break would be syntax.
 _IMAGE = Rule(
@@ -28,7 +30,7 @@ class Update(Model):
     """The release to run."""
 
     image: Annotated[str, Meta(max_length=512), _IMAGE]
-    """A folder below the operator's release folder, or configmap://NAMESPACE/NAME."""
+    """A folder below the operator's release folder, configmap://NAMESPACE/NAME, or an OCI image by its digest."""
     version: str | None = None
     """If set, a payload with another version is refused."""
     force: bool = False
@@ -47,6 +49,8 @@ class Override(Model):
 
 
 class Capabilities(Model):
+    baseline_capability_set: Baseline | None = None
+    """vCurrent enables every capability that the payload names; a version, OpenShift's set. Default: None."""
     additional_enabled_capabilities: list[str] = []
     """Optional parts of the payload to include. One that was ever enabled stays enabled."""
 
@@ -90,6 +94,16 @@ class HistoryEntry(Model):
 
 class CapabilitiesStatus(Model):
     enabled_capabilities: list[str] = []
+    known_capabilities: list[str] = []
+    """Those that the accepted payload names."""
+    manifests_left_out: int = 0
+    """How many of its manifests are not applied only because a capability is not enabled."""
+
+
+class CompletedJob(Model):
+    object: ObjectRef
+    hash: str
+    """Of its manifest. Another manifest runs again."""
 
 
 class Progress(Model):
@@ -122,6 +136,8 @@ class ClusterVersionStatus(Status):
     progress: Progress | None = None
     pending: list[Pending] = []
     """The first 100 objects that are not yet healthy, in payload order."""
+    completed_jobs: list[CompletedJob] = []
+    """The Jobs of the payload that have succeeded, and are not run again."""
 
 
 class ClusterVersion(
@@ -154,7 +170,8 @@ class RelatedObject(Model):
     group: str = ""
     resource: str
     namespace: str | None = None
-    name: str
+    name: str = ""
+    """Empty for all objects of the resource."""
 
 
 class ClusterOperatorSpec(Model):
@@ -170,6 +187,13 @@ class ClusterOperatorStatus(Status):
     """The versions that the component has reached. An update waits for those that the payload expects."""
     related_objects: list[RelatedObject] = []
     """Where to look when the component is in trouble."""
+
+
+class Component(NamedTuple):
+    """A ClusterOperator of our kind or of OpenShift's."""
+
+    ref: ObjectRef
+    status: ClusterOperatorStatus
 
 
 class ClusterOperator(

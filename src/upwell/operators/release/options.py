@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from upwell import Model
+from upwell.content import RegistryOptions
 
 
-class ReleaseOptions(Model):
+class ReleaseOptions(RegistryOptions):
     """The flags of `upwell run release`."""
 
     release_dir: Path | None = None

@@ -6,11 +6,11 @@ from semver import Version
 
 from upwell import Cause
 from upwell.operators.release.history import mode_of
-from upwell.operators.release.kinds import ClusterOperator, ClusterVersion, HistoryEntry
-from upwell.operators.release.tree import bullets
+from upwell.operators.release.kinds import ClusterVersion, Component, HistoryEntry
+from upwell.operators.release.reporting.tree import bullets
 
 
-def upgrade_blocker(cluster: ClusterVersion, operators: Iterable[ClusterOperator]) -> Cause | None:
+def upgrade_blocker(cluster: ClusterVersion, operators: Iterable[Component]) -> Cause | None:
     """Return what speaks against a new minor version: the reason and message of `Upgradeable` False."""
     blockers = list(_blockers(cluster, operators))
     if len(blockers) <= 1:
@@ -41,12 +41,12 @@ def failed_checks(history: Sequence[HistoryEntry], version: str, blocker: Cause 
     return failed
 
 
-def _blockers(cluster: ClusterVersion, operators: Iterable[ClusterOperator]) -> Iterator[Cause]:
+def _blockers(cluster: ClusterVersion, operators: Iterable[Component]) -> Iterator[Cause]:
     objections = []
     for operator in operators:
         if (condition := operator.status.condition("Upgradeable")) and condition.status == "False":
             said = ": ".join(filter(None, (condition.reason, condition.message))) or "it gives no reason"
-            message = f"Cluster operator {operator.metadata.name} is not upgradeable: {said}"
+            message = f"Cluster operator {operator.ref.name} is not upgradeable: {said}"
             reason = condition.reason or "NotUpgradeable"
             objections.append(Cause(object=operator.ref, reason=reason, message=message, terminal=True))
     if objections:

@@ -1,10 +1,10 @@
 """The operator: which function handles which kind, and with what rights."""
 
 from upwell import Operator
-from upwell.operators.release.conditions import project_version
 from upwell.operators.release.kinds import ClusterOperator, ClusterVersion
 from upwell.operators.release.options import ReleaseOptions
 from upwell.operators.release.reconcile import RESYNC, reconcile_version
+from upwell.operators.release.reporting.conditions import project_version
 
 operator = Operator("upwell-release", options=ReleaseOptions)
 

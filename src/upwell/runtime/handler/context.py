@@ -24,6 +24,7 @@ from upwell.runtime.handler.run import Run
 from upwell.runtime.handler.threads import Result, in_thread
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
+from upwell.status.bounds import bound
 from upwell.status.capture import combine
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.raised import Failure, Waiting, checked_delay, ref_of
@@ -255,6 +256,21 @@ class Context:
     def redact(self, value: str | bytes) -> None:
         """Keep `value` out of this object's messages, Events and log lines from now on."""
         self.__run.subject.redactor.add(value)
+
+    def redacted(self, cause: Cause) -> Cause:
+        """Return `cause` as `status.failure` would hold it: without secrets, and within the bounds.
+
+        For a tree that you log, or store in a field of your own, which the runtime does not redact.
+
+        Args:
+            cause: Any tree, such as one from `cause_of`.
+
+        Example:
+            ```python
+            print(ctx.redacted(cause_of(OSError("https://robin:hunter2@db is down"))).message)
+            ```
+        """
+        return bound(self._run.subject.redactor.tree(cause))
 
     def note(self, value: object) -> None:
         """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`."""

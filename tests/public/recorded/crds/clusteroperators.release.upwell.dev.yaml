@@ -52,7 +52,7 @@ spec:
                     name: {type: string}
                     namespace: {type: string}
                     resource: {type: string}
-                  required: [resource, name]
+                  required: [resource]
                   type: object
                 type: array
               versions:

@@ -28,6 +28,9 @@ spec:
                     default: []
                     items: {type: string}
                     type: array
+                  baselineCapabilitySet:
+                    enum: [None, v4.11, v4.12, v4.13, v4.14, v4.15, v4.16, v4.17, v4.18, vCurrent]
+                    type: string
                 type: object
               desiredUpdate:
                 properties:
@@ -47,7 +50,7 @@ spec:
                 type: array
               featureSet:
                 default: Default
-                enum: [Default, TechPreviewNoUpgrade, DevPreviewNoUpgrade, CustomNoUpgrade]
+                enum: [Default, TechPreviewNoUpgrade, DevPreviewNoUpgrade, CustomNoUpgrade, OKD]
                 type: string
               overrides:
                 default: []
@@ -78,7 +81,26 @@ spec:
                   enabledCapabilities:
                     items: {type: string}
                     type: array
+                  knownCapabilities:
+                    items: {type: string}
+                    type: array
+                  manifestsLeftOut: {type: integer}
                 type: object
+              completedJobs:
+                items:
+                  properties:
+                    hash: {type: string}
+                    object:
+                      properties:
+                        apiVersion: {type: string}
+                        kind: {type: string}
+                        name: {type: string}
+                        namespace: {type: string}
+                      required: [apiVersion, kind, name]
+                      type: object
+                  required: [object, hash]
+                  type: object
+                type: array
               conditions:
                 items:
                   properties:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -12,8 +12,8 @@ import yaml
 from upwell import Cause, DocumentError, Failure, decode_text, load_documents
 from upwell.operators._shared import Identity, canonical, holds_documents, identity
 from upwell.operators.release.kinds import Release
-from upwell.operators.release.manifest import InvalidManifest, Manifest, Selection, read_manifest
-from upwell.operators.release.template import Rendered, render
+from upwell.operators.release.payloads.manifest import InvalidManifest, Manifest, Selection, read_manifest
+from upwell.operators.release.payloads.template import Rendered, render
 
 TEMPLATES = "manifests"
 VERBATIM = "release-manifests"
@@ -34,6 +34,13 @@ class Payload:
     manifests: Sequence[Manifest]
     digest: str
     left_out: int
+    disabled: Sequence[Manifest]
+    """Those of the left out that only lack a capability."""
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """All that its manifests name, enabled or not."""
+        return frozenset(name for manifest in (*self.manifests, *self.disabled) for name in manifest.capabilities)
 
 
 class _File:
@@ -43,8 +50,9 @@ class _File:
         self._path = path
         text = decode_text(data, source=path)
         self._rendered = Rendered(text) if fields is None else render(text, fields, source=path)
+        strict = fields is not None  # What is taken verbatim is others' content, and is read as Go reads it.
         try:
-            self.documents = load_documents(self._rendered.text.encode(), source=path)
+            self.documents = load_documents(self._rendered.text.encode(), source=path, strict=strict)
         except DocumentError as error:
             raise DocumentError(path, self._rendered.source_line(error.line), error.problem) from None
 
@@ -60,21 +68,25 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
     version = ""
     try:
         version = _version(files)
+        selection = replace(selection, major_version=semver.Version.parse(version).major)
     except (DocumentError, FileNotFoundError) as error:
         problems.append(Cause(reason="InvalidMetadata", message=str(error), terminal=False))
     fields = {"ReleaseImage": image, "ClusterProfile": selection.profile}
     included: dict[Identity, Manifest] = {}
+    disabled: list[Manifest] = []
     count = 0
     for path in sorted(filter(holds_documents, files), key=lambda path: path.split("/")[::-1]):
         folder, _, name = path.partition("/")
         try:
             file = _File(path, files[path], fields if folder == TEMPLATES else None)
             count += len(file.documents)
-            _include(file, name, selection, included)
+            _include(file, name, selection, included, disabled)
         except DocumentError as error:
             problems.append(Cause(reason="InvalidManifest", message=str(error), terminal=False))
     if not included and not problems:
         message = f'no manifest is included: check spec.profile, as each needs {selection.include_annotation}: "true"'
+        if disabled:
+            message = "no manifest is included: each needs a capability; set spec.capabilities"
         problems.append(Cause(reason="NothingIncluded", message=message, terminal=False))
     if problems:
         several = f" ({len(problems)} bad files)" if len(problems) > 1 else ""
@@ -82,10 +94,14 @@ def load_payload(image: str, files: Files, selection: Selection) -> Payload:
         raise Failure("UpdatePayloadIntegrity", message, causes=problems, step="LoadPayload")
     manifests = list(included.values())
     digest = hashlib.sha256(canonical([manifest.body for manifest in manifests])).hexdigest()[:16]
-    return Payload(Release(version=version, image=image), manifests, digest, left_out=count - len(manifests))
+    disabled = [manifest for manifest in disabled if identity(manifest.ref) not in included]
+    return Payload(Release(version=version, image=image), manifests, digest, count - len(manifests), disabled)
 
 
-def _include(file: _File, name: str, selection: Selection, included: dict[Identity, Manifest]) -> None:
+def _include(
+    file: _File, name: str, selection: Selection, included: dict[Identity, Manifest], disabled: list[Manifest]
+) -> None:
+    with_all_capabilities = replace(selection, capabilities=None)
     if not name.isprintable():
         raise file.error(0, (), "the file's name is not printable UTF-8: rename it")
     for index, document in enumerate(file.documents):
@@ -97,6 +113,8 @@ def _include(file: _File, name: str, selection: Selection, included: dict[Identi
             first = included.setdefault(identity(manifest.ref), manifest)
             if first is not manifest:
                 raise file.error(index, ("metadata", "name"), f"{manifest} is already in {first.file}: remove one")
+        elif with_all_capabilities.includes(manifest.annotations):
+            disabled.append(manifest)
 
 
 def _version(files: Files) -> str:

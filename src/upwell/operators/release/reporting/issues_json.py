@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from upwell import Cause, ObjectRef, clip, to_wire
 from upwell.operators._shared import canonical
-from upwell.operators.release.judgement import Issue
 from upwell.operators.release.kinds import Effect
-from upwell.operators.release.tree import MULTIPLE_ERRORS, branches_of, grouped, is_group, members_of, root_of
+from upwell.operators.release.reporting.judgement import Issue
+from upwell.operators.release.reporting.tree import MULTIPLE_ERRORS, branches_of, grouped, is_group, members_of, root_of
 
 MAX_BYTES = 32768
 
@@ -33,7 +33,7 @@ class _Node:
 
 
 def issues_json(failure: Cause | None, issues: Sequence[Issue]) -> str | None:
-    """Return the JSON of `failure`, as status holds it, and of the waits among `issues`. None if there is neither.
+    """Return the JSON of the redacted `failure`, and of the waits among `issues`. None if there is neither.
 
     To fit, the messages of parents shrink. Then trailing siblings go, waits first, and are counted in `omitted`.
     """

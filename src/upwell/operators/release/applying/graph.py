@@ -9,8 +9,9 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from upwell import ObjectRef
 from upwell.operators.release.kinds import Mode
-from upwell.operators.release.manifest import Manifest
+from upwell.operators.release.payloads.manifest import Manifest
 
 _FILE_NAME = re.compile(r"0000_([0-9]+)_([a-zA-Z0-9]+(?:-[a-zA-Z0-9]+)*)_")
 _WIDTHS: dict[Mode, int] = {"Updating": 16, "Reconciling": 2}
@@ -90,14 +91,11 @@ def _providers(manifests: Sequence[Manifest]) -> Iterator[tuple[int, int]]:
     kinds: dict[tuple[str, str], int] = {}
     for task, manifest in enumerate(manifests):
         ref = manifest.ref
-        for provider in (namespaces.get(ref.namespace), kinds.get((ref.group, ref.kind))):
+        group = ObjectRef.of(manifest.body).group if manifest.expected else ref.group
+        for provider in (namespaces.get(ref.namespace), kinds.get((group, ref.kind))):
             if provider is not None:
                 yield task, provider
-        if manifest.action == "delete":
-            continue
-        if (ref.group, ref.kind) == ("", "Namespace"):
+        if (ref.group, ref.kind) == ("", "Namespace") and manifest.action != "delete":
             namespaces[ref.name] = task
-        elif manifest.is_definition:
-            match manifest.body.get("spec"):
-                case {"group": str(group), "names": {"kind": str(kind)}}:
-                    kinds[group, kind] = task
+        elif defined := manifest.defines:
+            kinds[defined] = task

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
-from upwell.operators.release.graph import Graph, runnable
+from upwell.operators.release.applying.graph import Graph, runnable
 
 
 async def run_graph(graph: Graph, perform: Callable[[int], Awaitable[bool]]) -> None:

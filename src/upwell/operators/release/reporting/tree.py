@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from upwell import Cause
 from upwell.operators._shared import some_of
-from upwell.operators.release.judgement import OPERATOR_PHRASES
+from upwell.operators.release.reporting.judgement import OPERATOR_PHRASES
 
 MULTIPLE_ERRORS = "MultipleErrors"
 MAX_LISTED = 20

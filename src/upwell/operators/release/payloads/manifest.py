@@ -8,10 +8,18 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from upwell import Model, ObjectRef
-from upwell.operators.release.kinds import GROUP, VERSION, OperandVersion, RelatedObject
+from upwell.operators.release.kinds import (
+    CLUSTER_OPERATOR,
+    GROUP,
+    OPENSHIFT_OPERATOR,
+    VERSION,
+    OperandVersion,
+    RelatedObject,
+)
 
 _FEATURE_SET = "release.openshift.io/feature-set"
 _FEATURE_GATE = "release.openshift.io/feature-gate"
+_MAJOR_VERSION = "release.openshift.io/major-version"
 _CAPABILITY = "capability.openshift.io/name"
 _CREATE_ONLY = "release.openshift.io/create-only"
 _DELETE = "release.openshift.io/delete"
@@ -60,11 +68,23 @@ class Manifest:
     body: Mapping[str, Any]
     action: Literal["apply", "create", "delete"] = "apply"
     expected: Expectation | None = None
-    """Set for a ClusterOperator, which is waited for and not applied."""
+    """Set for a ClusterOperator, which is waited for and not applied. Its `ref` is always of our kind."""
 
     @property
     def annotations(self) -> Mapping[str, str]:
         return self.body["metadata"].get("annotations") or {}
+
+    @property
+    def capabilities(self) -> list[str]:
+        return _listed(self.annotations.get(_CAPABILITY, ""), "+")
+
+    @property
+    def defines(self) -> tuple[str, str] | None:
+        """The group and kind that a CRD's manifest brings."""
+        match self.body.get("spec") if self.is_definition and self.action != "delete" else None:
+            case {"group": str(group), "names": {"kind": str(kind)}}:
+                return group, kind
+        return None
 
     @property
     def is_job(self) -> bool:
@@ -86,7 +106,10 @@ class Selection:
     exclude_identifier: str | None = None
     feature_set: str = "Default"
     feature_gates: frozenset[str] = frozenset()
-    capabilities: frozenset[str] = frozenset()
+    capabilities: frozenset[str] | None = frozenset()
+    """None enables all."""
+    major_version: int = 0
+    """The payload's own."""
 
     @property
     def include_annotation(self) -> str:
@@ -98,12 +121,16 @@ class Selection:
             f"exclude.release.openshift.io/{self.exclude_identifier}"
         )
         gates = _listed(annotations.get(_FEATURE_GATE, ""), ",")
+        majors = _listed(annotations.get(_MAJOR_VERSION, ""), ",")
+        capabilities = _listed(annotations.get(_CAPABILITY, ""), "+")
         return (
             annotations.get(self.include_annotation) == "true"
             and excluded != "true"
             and self.feature_set in _listed(annotations.get(_FEATURE_SET, self.feature_set), ",")
             and all((gate.removeprefix("-") in self.feature_gates) != gate.startswith("-") for gate in gates)
-            and self.capabilities.issuperset(_listed(annotations.get(_CAPABILITY, ""), "+"))
+            and f"-{self.major_version}" not in majors
+            and (str(self.major_version) in majors or all(major.startswith("-") for major in majors))
+            and (self.capabilities is None or self.capabilities.issuperset(capabilities))
         )
 
 
@@ -112,7 +139,7 @@ def read_manifest(document: Any, *, file: str) -> Manifest:
     try:
         shape = msgspec.convert(document, _Shape)
         action = _action(shape.metadata.annotations or {})
-        if shape.kind != "ClusterOperator" or shape.api_version not in (f"{GROUP}/{VERSION}", "config.openshift.io/v1"):
+        if f"{shape.api_version}/{shape.kind}" not in (CLUSTER_OPERATOR, OPENSHIFT_OPERATOR):
             return Manifest(file=file, ref=ObjectRef.of(document), body=document, action=action)
         expected = msgspec.convert(document, _OperatorShape).status or Expectation()
     except msgspec.ValidationError as error:
@@ -132,6 +159,10 @@ def _action(annotations: Mapping[str, Any]) -> Literal["apply", "create", "delet
             raise invalid(key, "is not a string: put its value in quotes")
     if _FEATURE_SET in annotations and _FEATURE_GATE in annotations:
         raise invalid(_FEATURE_GATE, f"cannot be used together with {_FEATURE_SET}: remove one")
+    if not all(
+        re.fullmatch(r"-?(0|[1-9][0-9]*)", major) for major in _listed(annotations.get(_MAJOR_VERSION, ""), ",")
+    ):
+        raise invalid(_MAJOR_VERSION, 'must list major versions, such as "4,5", or "-5" for all but that one')
     if annotations.get(_DELETE, "true") != "true":
         raise invalid(_DELETE, 'can only be "true": remove it to keep the object')
     if annotations.get(_CREATE_ONLY, "true") not in ("true", "false"):

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from upwell import Cause, Outcome
 from upwell.operators._shared import some_of
 from upwell.operators.release.history import last_completed, mode_of
-from upwell.operators.release.issues_json import issues_json
-from upwell.operators.release.judgement import OPERATOR_PHRASES, SLOW, Issue
 from upwell.operators.release.kinds import ClusterVersion, ClusterVersionSpec, ClusterVersionStatus
-from upwell.operators.release.payload import Payload
-from upwell.operators.release.tree import MAX_LISTED, branches_of, members_of, plural, tree_of
+from upwell.operators.release.payloads.capabilities import requested
+from upwell.operators.release.payloads.load import Payload
+from upwell.operators.release.reporting.issues_json import issues_json
+from upwell.operators.release.reporting.judgement import OPERATOR_PHRASES, SLOW, Issue
+from upwell.operators.release.reporting.tree import MAX_LISTED, branches_of, members_of, plural, tree_of
 
+IMPLICIT_CAPABILITIES = "ImplicitlyEnabledCapabilities"
 ISSUES = "ReconciliationIssues"
 ISSUES_GATE = "ReconciliationIssuesCondition"
 
@@ -26,6 +28,8 @@ class Findings:
     """Why the desired release is not accepted; and, if so, why the accepted one cannot be loaded."""
     issues: Sequence[Issue] = ()
     """In payload order."""
+    redacted: Sequence[Cause] = ()
+    """The node of each refusal and each failing task, fit to be stored."""
     upgrade_blocker: Cause | None = None
 
     @property
@@ -71,6 +75,7 @@ def project_version(cluster: ClusterVersion, outcome: Outcome) -> None:
     _set_progressing(cluster, findings, failing)
     if noted:
         _set_acceptance(status, noted)
+        _set_implicit_capabilities(cluster)
     if outcome.finished:
         _set_failing(status, findings, failing)
     else:
@@ -79,10 +84,17 @@ def project_version(cluster: ClusterVersion, outcome: Outcome) -> None:
         status.remove_condition(ISSUES)
     elif not outcome.finished:
         _set_undecided(status, ISSUES)
-    elif message := issues_json(outcome.failure, findings.issues):
+    elif message := issues_json(_every_error(findings, outcome.failure), findings.issues):
         status.set_condition(ISSUES, True, "IssuesFound", message)
     else:
         status.set_condition(ISSUES, False, "NoIssues", "No issues found during reconciliation")
+
+
+def _every_error(findings: Findings, failure: Cause | None) -> Cause | None:
+    """Return the tree with all that the bounds of status have cut from it."""
+    is_cut = failure is not None and any(node.omitted for node in failure.walk())
+    # Otherwise in the words of status, since those stay the same while a fault lasts.
+    return tree_of(findings.redacted) if is_cut and findings.redacted else failure
 
 
 def _failing(findings: Findings, failure: Cause | None) -> Cause | None:
@@ -132,11 +144,27 @@ def _set_acceptance(status: ClusterVersionStatus, findings: Findings) -> None:
     elif payload := findings.payload:
         included = f"{len(payload.manifests)} of {len(payload.manifests) + payload.left_out} manifests are included"
         message = f"Loaded {payload.release.version} from {payload.release.image}; {included}"
+        if payload.disabled:
+            enabled = status.capabilities.enabled_capabilities if status.capabilities else ()
+            names = some_of(sorted(payload.capabilities.difference(enabled)), limit=MAX_LISTED)
+            message += f"; {len(payload.disabled)} left out for capabilities that are not enabled: {names}"
         status.set_condition("ReleaseAccepted", True, "PayloadLoaded", message)
     if blocker := findings.upgrade_blocker:
         status.set_condition("Upgradeable", False, blocker.reason, blocker.message)
     else:
         status.remove_condition("Upgradeable")
+
+
+def _set_implicit_capabilities(cluster: ClusterVersion) -> None:
+    status, enabled = (
+        cluster.status,
+        cluster.status.capabilities.enabled_capabilities if cluster.status.capabilities else [],
+    )
+    if implicit := sorted(set(enabled) - requested(cluster.spec.capabilities, known=enabled)):
+        message = f"Enabled though the spec does not ask for it, since their objects are in use: {some_of(implicit)}"
+        status.set_condition(IMPLICIT_CAPABILITIES, True, "CapabilitiesImplicitlyEnabled", message)
+    else:
+        status.remove_condition(IMPLICIT_CAPABILITIES)
 
 
 def _version(cluster: ClusterVersion) -> str:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from functools import partial
 
 from msgspec.structs import replace
 
 from upwell import ApiError, Cause, Health, cause_of
+from upwell.operators._shared import Object, dig
 from upwell.operators.release.kinds import ClusterOperatorStatus, Effect, Mode, Timeouts
-from upwell.operators.release.manifest import Manifest
+from upwell.operators.release.payloads.manifest import Manifest
 
 SLOW = "SlowClusterOperator"
 
@@ -105,6 +107,33 @@ class Clock:
         return when if when > self.now else None
 
 
+class Hold(Enum):
+    """What an object holds back while it is not healthy."""
+
+    CHAIN = auto()
+    """The release's completion, and once it fails or is slow, the tasks that need it."""
+    COMPLETION = auto()
+    READY = auto()
+    """Only the condition Ready."""
+    NOTHING = auto()
+    """It is not waited for. A failure is still reported."""
+
+
+def hold_of(manifest: Manifest, live: Object, mode: Mode) -> Hold:
+    """Return what `live` holds back. OpenShift's manifests count on most kinds not being waited for."""
+    kind, status = (manifest.ref.group, manifest.ref.kind), live.get("status")
+    follows_contract = dig(status, "contract") == "upwell.dev/v1" or dig(status, "observedGeneration") == -1
+    if manifest.is_job or manifest.is_definition or follows_contract:
+        return Hold.CHAIN
+    if kind == ("apps", "Deployment"):
+        # Its pods may need what follows it, such as the Service for which their certificate is issued.
+        conditions = {(each["type"], each["status"]) for each in dig(status, "conditions") or ()}
+        is_stuck = conditions & {("ReplicaFailure", "True"), ("Progressing", "False")}
+        return Hold.CHAIN if is_stuck and mode != "Initializing" else Hold.COMPLETION
+    # One node that is down keeps a DaemonSet from ever being ready.
+    return {("apps", "StatefulSet"): Hold.COMPLETION, ("apps", "DaemonSet"): Hold.READY}.get(kind, Hold.NOTHING)
+
+
 def refused_write(manifest: Manifest, error: Exception, *, number: int, total: int) -> Issue:
     """Return the issue of a request that failed. It is never terminal: the cluster may change its mind."""
     reason = "UpdatePayloadFailed"
@@ -116,11 +145,13 @@ def refused_write(manifest: Manifest, error: Exception, *, number: int, total: i
     return Issue(manifest=manifest, reason=reason, summary=summary, detail=cause.message, cause=cause)
 
 
-def judge_object(manifest: Manifest, health: Health, clock: Clock) -> Issue | None:
+def judge_object(manifest: Manifest, health: Health, clock: Clock, hold: Hold = Hold.CHAIN) -> Issue | None:
     """Return what is wrong with an applied object, if anything."""
-    if health.verdict in ("ready", "unknown"):
+    if health.verdict in ("ready", "unknown") or (hold is Hold.NOTHING and not health.failure):
         return None
-    issue = partial(Issue, manifest=manifest, since=clock.since)
+    done = hold in (Hold.READY, Hold.NOTHING)
+    effect: Effect = "Report" if done else "Fail"
+    issue = partial(Issue, manifest=manifest, since=clock.since, effect=effect, blocks=hold is Hold.CHAIN, done=done)
     if failure := health.failure:
         # When the runtime cannot look below an object, it hands back the node that status has for it: this one.
         if failure.reason == "WorkloadNotProgressing" and failure.step == manifest.file and failure.causes:

@@ -1,0 +1,1 @@
+"""A payload: fetching its files, and reading from them the manifests that this cluster includes."""
