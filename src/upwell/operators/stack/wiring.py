@@ -5,11 +5,11 @@ from upwell.operators.stack.kinds import Program, Stack, Update, Workspace
 from upwell.operators.stack.kinds.common import FINALIZER
 from upwell.operators.stack.options import StackOptions
 from upwell.operators.stack.programs import reconcile_program
+from upwell.operators.stack.runs import background_runs
 from upwell.operators.stack.stacks.conditions import project_stack
 from upwell.operators.stack.stacks.reconcile import finalize_stack, reconcile_stack
 from upwell.operators.stack.updates.conditions import project_update
 from upwell.operators.stack.updates.reconcile import finalize_update, reconcile_update
-from upwell.operators.stack.updates.runs import background_runs
 from upwell.operators.stack.workspaces.conditions import project_workspace
 from upwell.operators.stack.workspaces.pool import agent_pool
 from upwell.operators.stack.workspaces.reconcile import finalize_workspace, reconcile_workspace

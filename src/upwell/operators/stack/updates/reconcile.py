@@ -10,9 +10,9 @@ from upwell.operators.stack.connection import cause_from
 from upwell.operators.stack.kinds import Stack, Update, Workspace
 from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo
 from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
+from upwell.operators.stack.runs import Run, background_runs, failed
 from upwell.operators.stack.updates.conditions import Ended
 from upwell.operators.stack.updates.outputs import store_outputs
-from upwell.operators.stack.updates.runs import Run, background_runs, failed
 from upwell.operators.stack.workspaces.pool import AgentState, agent_pool
 
 # These say that what the Workspace prepared may no longer hold.

@@ -10,7 +10,7 @@ from upwell.operators.stack.kinds.common import BACKEND_VARIABLE
 from upwell.operators.stack.kinds.update import is_complete
 from upwell.operators.stack.references import read_secrets
 from upwell.operators.stack.retries import backoff
-from upwell.operators.stack.updates.runs import background_runs
+from upwell.operators.stack.runs import background_runs
 from upwell.operators.stack.workspaces.driver import Setup
 from upwell.operators.stack.workspaces.pool import AgentState, Prepared, agent_pool
 from upwell.operators.stack.workspaces.preparation import prepare
