@@ -140,6 +140,12 @@ def test_a_bomb_is_refused(read, pack, name, monkeypatch):
         read(pack({name: " " * 2**22}))
 
 
+def test_objects_have_a_lower_limit_than_logs(read, monkeypatch):
+    monkeypatch.setattr(archives, "FREE_OBJECT_BYTES", 2**20)
+    with pytest.raises(SetupError, match="unpacks to more than 1 MiB"):
+        read(tar({"bomb.yaml": " " * 2**22}))
+
+
 def test_a_file_that_claims_a_terabyte_is_refused_by_its_header(read):
     entry = tarfile.TarInfo("core")
     entry.size = 2**40

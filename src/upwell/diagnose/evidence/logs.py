@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from upwell.diagnose.finding import Finding, Log
 from upwell.diagnose.logs.credentials import hide_credentials, redactor_for
 from upwell.diagnose.logs.excerpt import MAX_LINES, telling_lines
+from upwell.diagnose.logs.records import shortened
 from upwell.diagnose.sources.source import Reader
 from upwell.healthcheck.verdict import Container
 from upwell.objects.fields import Object, count_at, map_at, maps_at, text_at
@@ -60,15 +61,8 @@ async def _add(pod: Finding, container: Container, reader: Reader, *, steady: bo
         redactor, room = redactor_for(pod.obj), min(MAX_LINE_CHARS, _EXCERPT_CHARS // len(lines))
         lines = [hide_credentials(redactor.text(line)) for line in lines]
         lines = [_RUN_MARKS.sub(r"\1", mask_volatile(line)) for line in lines] if steady else lines
-        pod.log = Log(container, tuple(_shortened(line, room) for line in lines), reader.is_dump)
+        pod.log = Log(container, tuple(shortened(line, room).strip() for line in lines), reader.is_dump)
 
 
 def _status(pod: Object, container: Container, field: str) -> Object:
     return next((each for each in maps_at(pod, "status", field) if each.get("name") == container.name), {})
-
-
-def _shortened(line: str, room: int) -> str:
-    """Cut between words: an operator has yet to redact its own secrets, and would not recognise half of one."""
-    if len(line) <= room:
-        return line
-    return f"{line[: room // 2].rpartition(' ')[0]} … {line[-room // 2 :].partition(' ')[2]}".strip()

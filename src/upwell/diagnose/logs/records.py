@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 MAX_LINES = 10_000
-_SCANNED_CHARS = 2000
+_MAX_LINE_CHARS = 2000
 
 
 class Level(IntEnum):
@@ -87,7 +87,15 @@ def read_records(log: str) -> list[Record]:
     return records
 
 
+def shortened(line: str, length: int) -> str:
+    """Return about `length` characters of both ends, cut between words: half a secret would not be redacted later."""
+    if len(line) <= length:
+        return line
+    return f"{line[: length // 2].rpartition(' ')[0]} … {line[-length // 2 :].partition(' ')[2]}"
+
+
 def _record(text: str, stated: Level | None = None) -> Record:
+    text = shortened(text, _MAX_LINE_CHARS)
     if stated is None:
         found = _LEVEL.search(text[:120])
         stated = _LEVELS.get(found[found.lastgroup or 0].lower(), Level.PLAIN) if found else Level.PLAIN
@@ -97,7 +105,7 @@ def _record(text: str, stated: Level | None = None) -> Record:
 
 def reads_like_an_error(text: str) -> bool:
     """Whether `text` has one of the words that errors are written with."""
-    return _ERROR_WORDS.search(text[:_SCANNED_CHARS]) is not None
+    return _ERROR_WORDS.search(text) is not None
 
 
 def _json_fields(line: str) -> dict[str, Any] | None:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from upwell.diagnose.logs.records import Level, Record
 
 _GO_PANIC = re.compile(r"panic: |fatal error: ")
-_GO_FRAME = re.compile(r"goroutine \d+ |created by |runtime stack:|\[signal |[\w./*()\[\]{}%@-]+\(.*\)$|\.\.\.|\s")
+_GO_FRAME = re.compile(r"goroutine \d+ |created by |runtime stack:|\[signal |(?=.*\)$)[\w./*()\[\]{}%@-]+\(|\.\.\.|\s")
 _GO_HEADING = re.compile(r"goroutine \d+ |runtime stack:|\[signal ")
-_GO_SOURCE = re.compile(r"\s+(?!.*/src/runtime/|runtime/)\S+\.go:\d+")
+_GO_SOURCE = re.compile(r"\s++(?!.*/src/runtime/|runtime/)\S+\.go:\d+")
 _PYTHON_START = re.compile(r".{0,200}Traceback \(most recent call last\):$")
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
-_AT_FRAME = re.compile(r"\s+at \S")
+_AT_FRAME = re.compile(r"\s++at \S")
 _AT_BODY = re.compile(r"\s|Caused by: |}$")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Throwable)\b")
 _RUST_PANIC = re.compile(r"thread '.{0,200} panicked at ")

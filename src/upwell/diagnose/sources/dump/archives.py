@@ -37,24 +37,26 @@ class Member(NamedTuple):
 
 
 class Allowance:
-    """How many bytes may still come out of an archive."""
+    """How many bytes may come out of an archive: `free` ones, and more for each that `packed_size` counts."""
 
-    def __init__(self, source: str, packed_size: int, free: int) -> None:
+    def __init__(self, source: str, packed_size: Callable[[], int], free: int) -> None:
         self._source = source
-        self._limit = self._left = free + MAX_RATIO * packed_size
+        self._packed_size = packed_size
+        self._free = free
+        self._spent = 0
 
     def check(self, size: int) -> None:
         """Raise `SetupError` if `size` more bytes would pass the limit."""
-        if size > self._left:
+        if self._spent + size > (limit := self._free + MAX_RATIO * self._packed_size()):
             raise SetupError(
-                f"{self._source} unpacks to more than {self._limit // 2**20:,} MiB, the limit for an archive of its "
+                f"{self._source} unpacks to more than {limit // 2**20:,} MiB, the limit for an archive of its "
                 "size: if you trust it, unpack it and give the folder"
             )
 
     def spend(self, size: int) -> None:
         """Count `size` bytes, or raise `SetupError`."""
         self.check(size)
-        self._left -= size
+        self._spent += size
 
 
 def is_archive(head: bytes) -> bool:

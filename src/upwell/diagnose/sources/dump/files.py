@@ -90,7 +90,8 @@ class _DumpReader:
             self._parse(_read(stream, source), source, named=True)
 
     def _read_archive(self, stream: IO[bytes], source: str, size: int) -> None:
-        for_objects = Allowance(source, size, archives.FREE_OBJECT_BYTES)
+        # By what has been read so far, so that a large bomb is refused as early as a small one.
+        for_objects = Allowance(source, stream.tell, archives.FREE_OBJECT_BYTES)
 
         def visit(member: Member) -> None:
             path = f"{source}/{member.name.removeprefix('./')}" if member.name else source
@@ -102,7 +103,7 @@ class _DumpReader:
                 self._parse(_read(member.open(), path, for_objects), path, named=not member.name)
 
         try:
-            archives.read_archive(stream, source, Allowance(source, size, archives.FREE_BYTES), visit)
+            archives.read_archive(stream, source, Allowance(source, lambda: size, archives.FREE_BYTES), visit)
         except Damaged as error:
             self.problems.append(Problem(source, 0, f"the archive cannot be read to its end: {error}"))
 
