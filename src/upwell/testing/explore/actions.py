@@ -1,5 +1,7 @@
 """What people and controllers do to a cluster."""
 
+import math
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from upwell.objects.fields import Object, maps_at, text_at
 from upwell.objects.selectors import selector_of
 from upwell.runtime.operator import Operator
 from upwell.testing.explore.fields import fields_of, leaves_of, other_values
-from upwell.testing.explore.record import Key, is_terminating, uid
+from upwell.testing.explore.record import Key, is_terminating, owners_of, uid
 from upwell.testing.explore.world import World
 from upwell.testing.waiting import eventually
 
@@ -63,7 +65,10 @@ def _live_examples(world: World) -> list[Key]:
 
 async def _delete(world: World, key: Key, cascade: str) -> None:
     if cascade == "orphan":
-        world.orphaning.add(uid(world.record.objects.get(key)))
+        # The cascade shows only for a moment. Afterwards, only a child that has lost its owner reference tells of it.
+        parent, objects = uid(world.record.objects.get(key)), world.record.objects
+        children = (objects.get(child) for owner, child in world.main.attempts.children if owner == parent)
+        world.orphaning[parent] = math.inf if any(parent in owners_of(each) for each in children) else time.monotonic()
     propagation = _CASCADES[cascade or "background"]
     resource = world.record.resource(key)
     await world.cluster.client.delete(resource, key.name, namespace=key.namespace, propagation=propagation)

@@ -14,14 +14,14 @@ from upwell.status.raised import Failure
 from upwell.status.text import ELLIPSIS
 from upwell.testing.explore.attempts import Applied, Attempt, Listing
 from upwell.testing.explore.fields import leaves_of
-from upwell.testing.explore.invariants import is_unready, reports_loop
+from upwell.testing.explore.invariants import reports_loop
 from upwell.testing.explore.record import Key, is_terminating, revision, uid
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.world import World
 from upwell.testing.proxy import REFUSAL
 
 # The runtime says these of an object that it cannot decode or write, whatever its handler does.
-_UNUSABLE = ("SpecInvalid", "StatusInvalid", "StatusRefused")
+_UNUSABLE = ("SpecInvalid", "StatusInvalid", "StatusRefused", "TooDeep")
 
 
 def false_readiness(world: World) -> Iterator[tuple[Key, Breach]]:
@@ -33,7 +33,7 @@ def false_readiness(world: World) -> Iterator[tuple[Key, Breach]]:
         if is_terminating(obj):
             yield key, Breach("falsely-ready", f"{key} says Ready=True while it is being deleted")
         for child in attempt.counted:
-            if is_unready(live := world.record.objects.get(child)):
+            if world.is_unready(live := world.record.objects.get(child)):
                 yield key, Breach("falsely-ready", f"{key} says Ready=True, though {child} {_state(live)}")
 
 
@@ -111,7 +111,7 @@ def _wrong_status(world: World, attempt: Attempt, obj: Object) -> Iterator[Breac
         yield Breach("swallowed-failure", f"{key} says Ready=True, though its handler raised {attempt.error!r}")
     elif raised:
         yield from _lost_failure(attempt, raised, obj)
-    elif all(live and health(live).verdict == "ready" for live in children.values()):
+    elif all(live and world.health_of(live).verdict == "ready" for live in children.values()):
         waiting = waiting_in(attempt.error)
         if (stored and not waiting.keep_failure) if waiting else not _is_ready(world, key, obj):
             yield Breach("not-cleared", f"{key} {_state(obj)}, though neither its handler nor a child fails")
@@ -152,9 +152,9 @@ def _messages_since_a_change(attempt: Attempt) -> set[str]:
 
 def _failure_below(world: World, parent: Key, key: Key, child: Object) -> str | None:
     """Return the reason for which a child fails, unless it only repeats its parent's failure."""
-    judged, pod = health(child), world.record.objects.get(world.failed.get(key) or Key("", "", ""))
+    judged, pod = world.health_of(child), world.record.objects.get(world.failed.get(key) or Key("", "", ""))
     if judged.verdict == "progressing" and pod and not is_terminating(pod):
-        judged = health(pod)
+        judged = world.health_of(pod)
     if judged.failure is None or any(_is_about(node, parent) for node in judged.failure.walk()):
         return None
     return judged.reason

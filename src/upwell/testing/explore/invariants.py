@@ -9,11 +9,11 @@ from functools import partial
 
 from upwell.diagnose.lint.checker import Checker
 from upwell.diagnose.lint.rules import Rule
-from upwell.healthcheck import follows_contract, health, is_built_in
+from upwell.healthcheck import follows_contract, health
 from upwell.objects.fields import Object, map_at, maps_at, text_at
 from upwell.runtime.telemetry.logs import RedactingFormatter
 from upwell.testing.explore.attempts import Attempt
-from upwell.testing.explore.record import Key, content_of, is_terminating, uid
+from upwell.testing.explore.record import Key, content_of, is_terminating, owners_of, uid
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.traffic import Write
 from upwell.testing.explore.world import Process, World
@@ -60,7 +60,7 @@ class Invariants:
 
     def _see_version(self, key: Key, before: Object | None, obj: Object) -> None:
         world = self._world
-        if before and (adopters := (_owners(obj) - _owners(before)) & world.orphaning):
+        if before and (adopters := (owners_of(obj) - owners_of(before)) & world.orphaning.keys()):
             parent = next(each for each in maps_at(obj, "metadata", "ownerReferences") if each["uid"] in adopters)
             detail = f"{key} was orphaned by {parent['kind']}/{parent['name']}, and got its owner reference back"
             self._breaches.append(Breach("readopted", f"{detail}, so the garbage collector will delete it"))
@@ -99,7 +99,7 @@ class Invariants:
             problem = "that very attempt had applied it" if key in owner.applied else ""
             if process is self._world.main:
                 self.pruned.append((owner, key))
-        elif uid(owner.obj) in self._world.orphaning:
+        elif attempts.started < self._world.orphaning.get(uid(owner.obj), 0):
             problem = f"{owner.key} was deleted with --cascade=orphan"
         else:
             is_owned = attempts.children[uid(owner.obj), key].options.get("owned", True)
@@ -115,7 +115,7 @@ class Invariants:
             return
         if uid(write.answer) == uid(attempt.obj) and health(write.answer).verdict == "ready":
             for child, version in attempt.counted.items():
-                if version in versions and is_unready(versions[version]):
+                if version in versions and self._world.is_unready(versions[version]):
                     detail = f"{key} became Ready from an attempt whose copy of {child} was not ready yet"
                     self._breaches.append(Breach("stale-copy", f"{detail}, so what it took from that copy is stale"))
 
@@ -135,20 +135,10 @@ class Invariants:
         return any(value in f"{key} {key.namespace} {content_of(obj)}" for key, obj in others)
 
 
-def is_unready(obj: Object | None) -> bool:
-    """Whether `obj` is surely not ready. A custom object with no status may be ready by existing."""
-    if obj is None:
-        return True
-    verdict = health(obj).verdict
-    if verdict == "progressing":
-        return bool(is_built_in(obj) or follows_contract(obj) or maps_at(obj, "status", "conditions"))
-    return verdict not in ("ready", "unknown")
-
-
 def reports_loop(obj: Object) -> bool:
     """Whether the runtime has noticed that `obj` is in a loop. It then puts attempts off, so all else may lag."""
     failure = health(obj).failure
-    return failure is not None and any("Loop" in node.reason for node in failure.walk())
+    return failure is not None and any(node.reason == "ReconcileLoop" for node in failure.walk())
 
 
 @contextmanager
@@ -171,7 +161,3 @@ def captured_log() -> Iterator[list[str]]:
         ours.propagate = propagates
         for logger in (logging.root, ours):
             logger.removeHandler(handler)
-
-
-def _owners(obj: Object) -> set[str]:
-    return {text_at(owner, "uid") for owner in maps_at(obj, "metadata", "ownerReferences")}

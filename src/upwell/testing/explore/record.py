@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from upwell.diagnose.lint.live import decode_version
 from upwell.kube import ApiResource, Client
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
-from upwell.objects.fields import Object, text_at
+from upwell.objects.fields import Object, maps_at, text_at
 from upwell.testing.request import Request
 
 
@@ -129,6 +129,11 @@ def revision(obj: Object | None) -> int:
 
 def uid(obj: Object | None) -> str:
     return text_at(obj, "metadata", "uid")
+
+
+def owners_of(obj: Object | None) -> set[str]:
+    """Return the uids in the owner references of `obj`."""
+    return {text_at(owner, "uid") for owner in maps_at(obj, "metadata", "ownerReferences")}
 
 
 def is_terminating(obj: Object | None) -> bool:

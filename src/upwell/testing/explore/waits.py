@@ -7,13 +7,13 @@ from contextlib import aclosing
 
 from upwell.objects.fields import texts_at
 from upwell.testing.explore.convergence import divergence, false_readiness
-from upwell.testing.explore.invariants import Invariants
+from upwell.testing.explore.invariants import Invariants, reports_loop
 from upwell.testing.explore.record import Key, uid
 from upwell.testing.explore.rules import Breach, Breached
 from upwell.testing.explore.world import World
 
 _FIRST_POLL, _LAST_POLL = 0.01, 0.1
-_BUSY_SHARE = 0.1  # While a handler is at work, the clock runs at this pace.
+_BUSY_SHARE = 0.1  # The clock's pace while a handler is at work, or the runtime waits to see that a loop has ended.
 _COLLECTOR_SECONDS = 1
 
 
@@ -49,7 +49,8 @@ class Waits:
             if delay == _LAST_POLL:
                 await world.cluster.client.get("v1/Namespace", world.cluster.namespace)
             attempts = world.main.attempts
-            seconds -= delay * (_BUSY_SHARE if attempts.running - attempts.held else 1)
+            is_busy = attempts.running - attempts.held or any(map(reports_loop, world.parents().values()))
+            seconds -= delay * (_BUSY_SHARE if is_busy else 1)
             delay = min(delay * 1.25, _LAST_POLL)
 
     async def briefly(self, condition: Callable[[], object], seconds: float = 1) -> bool:

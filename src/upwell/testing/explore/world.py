@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
+from upwell.healthcheck import HealthRules, follows_contract, is_built_in
+from upwell.healthcheck.verdict import Health, Options
 from upwell.kube import ApiError
 from upwell.local import ControlPlane
 from upwell.model import Model
-from upwell.objects.fields import Object, count_at, texts_at
+from upwell.objects.fields import Object, count_at, maps_at, texts_at
 from upwell.runtime.declare.rights import kind_name, kind_of
 from upwell.runtime.operator import Operator, reconcilers_of
 from upwell.testing.cluster import Cluster
@@ -100,8 +102,10 @@ class World:
         """The children that were made to fail; a workload with the pod that was broken for that."""
         self.tampered: set[Key] = set()
         self.copies: set[Key] = set()
-        self.orphaning: set[str] = set()
-        """The uids of the objects that were deleted with `--cascade=orphan`."""
+        self.orphaning: dict[str, float] = {}
+        """The uids of the objects that were deleted with `--cascade=orphan`. An operator that started before the time
+        that is given can know of that."""
+        self._rules = HealthRules()
         self._finalizers: dict[tuple[str, str], str | None] = {}
         self._is_custom: dict[tuple[str, str], bool] = {}
         self._reported: dict[Key, tuple[str, int, bool]] = {}
@@ -113,6 +117,7 @@ class World:
             scope = await self.record.follow(kind_name(reconciler.kind), self.cluster.namespace)
             self.has_status[scope[:2]] = reconciler.own_type is not None
             self._finalizers[scope[:2]] = reconciler.finalizer
+            self._rules = reconciler.scope.rules
             self.is_cluster_wide |= not scope.namespace
 
     async def run(self, operator: Operator, options: Sequence[Model] = ()) -> Process:
@@ -157,6 +162,19 @@ class World:
         """Return what the latest attempts applied or read, if it exists, each with the object that they were at."""
         latest = (attempt for key in self.parents() if (attempt := self.main.attempts.latest.get(key)))
         return {key: attempt.key for attempt in latest for key in attempt.related if key in self.record.objects}
+
+    def health_of(self, child: Object) -> Health:
+        """Return the verdict on a child, under the operator's own rules if it has any."""
+        return self._rules.judge(child, Options())
+
+    def is_unready(self, child: Object | None) -> bool:
+        """Whether a child is surely not ready. A custom object with no conditions may be ready by existing."""
+        if child is None:
+            return True
+        verdict = self.health_of(child).verdict
+        if verdict == "progressing":
+            return bool(is_built_in(child) or follows_contract(child) or maps_at(child, "status", "conditions"))
+        return verdict not in ("ready", "unknown")
 
     def label(self, key: Key) -> str:
         """Return how a script names an object, which is the same in every trial's namespace."""
