@@ -70,7 +70,7 @@ async def test_what_is_added_to_a_workload_is_reverted_and_defaults_are_not_take
             *env(("A", "0"), ("A", "1"), ("EMPTY", "")),
             {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
         ],
-        ports=[{"containerPort": 80}],
+        ports=[{"containerPort": 80, "name": "web"}, {"containerPort": 80, "protocol": "UDP"}],
         readinessProbe={"httpGet": {"port": 80}},
         resources={"limits": {"cpu": "1000m"}},
     )

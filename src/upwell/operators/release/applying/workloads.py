@@ -131,8 +131,11 @@ def _additions(live: Object, wanted: Object) -> Iterator[bool]:
 
 
 def _paired(live: Object, wanted: Object, field: str, key: str) -> Iterator[tuple[Object, Object | None]]:
-    ours = {str(item.get(key)): item for item in _items(wanted, field)}
-    return ((item, ours.get(str(item.get(key)))) for item in _items(live, field))
+    def key_of(item: Object) -> str:
+        return f"{item.get(key)}/{item.get('protocol') or 'TCP'}"  # One port number may be listed for each protocol.
+
+    ours = {key_of(item): item for item in _items(wanted, field)}
+    return ((item, ours.get(key_of(item))) for item in _items(live, field))
 
 
 def _has_more(live: Object | None, wanted: object) -> bool:
