@@ -183,11 +183,16 @@ class Client:
         uid: str | None = None,
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
         grace: int | None = None,
+        resource_version: str | None = None,
     ) -> bool:
-        """Begin to delete an object. Returns False if it was gone: with `uid`, also if another has taken its name."""
+        """Begin to delete an object. Returns False if it was gone: with `uid`, also if another has taken its name.
+
+        With `resource_version`, an object that has changed since is not deleted, and gives a 409.
+        """
         # Never None as the name: that path is the collection's, and deletes every object in it.
         path = (await self.resolve(kind)).path(namespace or self.namespace, name or "")
-        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace, "preconditions": {"uid": uid or None}}
+        preconditions = {"uid": uid or None, "resourceVersion": resource_version}
+        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace, "preconditions": preconditions}
         try:
             await self.request("DELETE", path, body=encode_json(options))
         except ApiError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from upwell.kube.errors import ApiError
+from upwell.objects.kinds import GroupKind
 
 _PLAIN_SEGMENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]*")
 
@@ -26,6 +27,11 @@ class ApiResource:
     @property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def group_kind(self) -> GroupKind:
+        """The group and the kind, which are the same at every version."""
+        return GroupKind(self.group, self.kind)
 
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
         """Return the path of the collection, of an object or of its subresource.

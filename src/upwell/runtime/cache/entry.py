@@ -1,6 +1,7 @@
 """One cached object: the server's own bytes, and the little of its metadata that routes a change."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -68,7 +69,12 @@ class _Object(msgspec.Struct, gc=False):
     metadata: Header
 
 
+class _WholeMetadata(msgspec.Struct, gc=False):
+    metadata: dict[str, Any]
+
+
 _decode_header = msgspec.json.Decoder(_Object).decode
+_decode_metadata = msgspec.json.Decoder(_WholeMetadata).decode
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -82,6 +88,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def header(self) -> Header:
         return header_of(self.raw)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """All of it, with `managedFields`."""
+        return _decode_metadata(self.raw).metadata
 
 
 def header_of(raw: bytes) -> Header:

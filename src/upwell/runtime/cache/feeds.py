@@ -5,7 +5,6 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from upwell.kube import ApiResource, Client, KindNotServed
-from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import Entry, Parent
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.store import Owners, Store
@@ -50,7 +49,7 @@ class Cache:
     def reconciled_feed(self, kind: str) -> Feed:
         """Return the feed of this shard's objects of a resolved kind: without a selector, the kind's only one."""
         feed = self._start(kind, "", self._selector)
-        self._reconciled[GroupKind(feed.resource.group, feed.resource.kind)] = feed
+        self._reconciled[feed.resource.group_kind] = feed
         return feed
 
     async def is_served(self, kind: str) -> bool:

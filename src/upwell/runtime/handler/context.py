@@ -148,7 +148,7 @@ class Context:
         CRDs, Namespaces and volume claims are never deleted.
         """
         if all(child.is_ready for child in self._run.judge.counted):
-            await self._run.children.prune()
+            await self._run.prune()
 
     @overload
     async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...

@@ -10,6 +10,7 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.handler.child_health import ChildHealth
 from upwell.runtime.handler.children.apply import Children
+from upwell.runtime.handler.children.prune import Pruner
 from upwell.runtime.handler.host import Host
 from upwell.runtime.handler.judge import Judge
 from upwell.runtime.handler.reads import Reads
@@ -53,6 +54,11 @@ class Run:
         self.threads: list[asyncio.Future[Any]] = []
         self.gathering: dict[int, Sequence[asyncio.Future[Any]]] = {}
         """The tasks of each `ctx.gather` that has not come to its end."""
+
+    async def prune(self) -> None:
+        """Delete the children that this run has not applied."""
+        cache, reconciler, recorder = self.environment.cache, self.environment.reconciler, self.environment.recorder
+        await Pruner(self.subject, cache, reconciler, self.reads, recorder).prune(self.children.wanted)
 
     def step_passed(self, name: str) -> None:
         """Clear the standing failure, if it is this step's and cannot come back in this run."""

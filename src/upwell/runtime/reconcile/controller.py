@@ -31,7 +31,7 @@ class Controller:
         self._workers: list[asyncio.Task[None]] = []
         self._stopping = False
         self._store.keep_all(self._object_changed)
-        shared.subjects.register((self._store.resource.group, self._store.resource.kind), self.subjects)
+        shared.subjects.register(self._store.resource.group_kind, self.subjects)
 
     def start(self) -> None:
         """Start the workers. What the store holds by now is the backlog, which any later edit overtakes."""

@@ -1,4 +1,4 @@
-"""Applying and pruning the children of one attempt."""
+"""Applying the children of one attempt."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
-from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard, kind_of
+from upwell.runtime.declare.rights import ALL_VERBS, kind_of
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
 from upwell.runtime.handler.children.marks import as_child
 from upwell.runtime.handler.manifest import Manifest, checked
@@ -23,26 +23,19 @@ from upwell.status.raised import Failure, Stalled
 
 Adopt = bool | Callable[[dict[str, Any]], bool]
 
-# Deleting one of these deletes people's data with it.
-_NEVER_PRUNED = frozenset(
-    {
-        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
-        GroupKind("", "Namespace"),
-        GroupKind("", "PersistentVolumeClaim"),
-    }
-)
 _ONLY_IF_ABSENT = {"resourceVersion": "1"}  # No stored object has this version, and a create ignores it.
 
 
 class Children:
-    """Serves `ctx.apply` and `ctx.prune`."""
+    """Serves `ctx.apply`."""
 
     def __init__(self, subject: Subject, cache: Cache, reconciler: Reconciler, reads: Reads) -> None:
         self._subject = subject
         self._cache = cache
         self._reconciler = reconciler
         self._reads = reads
-        self._wanted: set[tuple[GroupKind, Key]] = set()
+        self.wanted: set[tuple[GroupKind, Key]] = set()
+        """Every child that the attempt has tried to apply."""
 
     async def apply(self, manifest: Manifest, *, owned: bool, adopt: Adopt, dry_run: bool) -> dict[str, Any]:
         """Make the child match `manifest`, with no request if it does, and return it."""
@@ -57,29 +50,13 @@ class Children:
                 raise Stalled("NamespaceRequired", f"{ObjectRef.of(copy)} is in a namespace; set metadata.namespace")
             copy = as_child(copy, namespace, subject.ref, subject.uid, owned=owned)
             key = (namespace, copy["metadata"]["name"])
-            self._wanted.add(
-                (_group_kind(feed.store), key)
+            self.wanted.add(
+                (feed.resource.group_kind, key)
             )  # Before the write: a refused update is no reason to prune.
             return await self._converge(feed, key, copy, adopt=adopt, dry_run=dry_run)
         except ApiError as error:
             error.object = ObjectRef.of(copy)
             raise
-
-    async def prune(self) -> None:
-        """Delete the children that were not applied."""
-        subject = self._subject
-        for kind in self._reconciler.owns:
-            if not is_wildcard(kind) and await self._cache.is_served(kind):
-                await self._reads.locate(kind, None, ALL_VERBS)
-        for (kind, _, selector), feed in list(self._cache.feeds.items()):
-            store = feed.store
-            if selector or _group_kind(store) in _NEVER_PRUNED or not self._reconciler.rights.allows(kind, ALL_VERBS):
-                continue
-            for key in store.children_of(subject.uid):
-                entry = store.entries.get(key)
-                if entry and (_group_kind(store), key) not in self._wanted and not entry.header.deletion_timestamp:
-                    subject.schedule.pruning(entry.uid)
-                    await self._cache.client.delete(store.resource, key[1], namespace=key[0] or None, uid=entry.uid)
 
     async def _converge(
         self, feed: Feed, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool
@@ -153,10 +130,6 @@ class Children:
         raise Failure("AlreadyExists", message, object=ref)
 
 
-def _group_kind(store: Store) -> GroupKind:
-    return GroupKind(store.resource.group, store.resource.kind)
-
-
 def _apply_result(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:
     digests = [(obj["metadata"].get("annotations") or {}).get(DIGEST_ANNOTATION) for obj in (child, live)]
-    return hash((*digests, digest_of(owned_fields(live, manager=manager))))
+    return hash((*digests, digest_of(owned_fields(live["metadata"], manager=manager))))

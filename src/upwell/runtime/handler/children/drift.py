@@ -29,15 +29,15 @@ def is_applied(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager:
     digest = manifest["metadata"]["annotations"][DIGEST_ANNOTATION]
     if (metadata.get("annotations") or {}).get(DIGEST_ANNOTATION) != digest:
         return False
-    owned = owned_fields(live, manager=manager)
+    owned = owned_fields(metadata, manager=manager)
     body = {name: value for name, value in manifest.items() if name not in _IDENTITY}
     body["metadata"] = {name: value for name, value in manifest["metadata"].items() if name not in _METADATA_IDENTITY}
     return bool(owned) and _covers(owned, body, live)
 
 
-def owned_fields(live: Mapping[str, Any], *, manager: str) -> Mapping[str, Any]:
+def owned_fields(metadata: Mapping[str, Any], *, manager: str) -> Mapping[str, Any]:
     """Return the field set that `manager` owns by applying."""
-    for entry in live["metadata"].get("managedFields") or ():
+    for entry in metadata.get("managedFields") or ():
         if entry.get("manager") == manager and entry.get("operation") == "Apply" and not entry.get("subresource"):
             return entry.get("fieldsV1") or {}
     return {}

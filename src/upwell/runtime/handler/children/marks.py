@@ -1,15 +1,17 @@
-"""Marking a manifest as the child of its parent. Pure."""
+"""The marks that say whose child an object is: how they are set, and how they are read. Pure."""
 
 import base64
 from collections.abc import Mapping
 from typing import Any
 
+from upwell.objects.fields import value_at
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import PARENT_ANNOTATION, Parent
-from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, owned_fields
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 
+_DIGEST_FIELD = ("fieldsV1", "f:metadata", "f:annotations", f"f:{DIGEST_ANNOTATION}")
 # A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
 _SERVER_METADATA = frozenset(
     {
@@ -49,6 +51,19 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
         child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
     annotations[DIGEST_ANNOTATION] = digest_of(child)
     return child
+
+
+def is_applied_for(metadata: Mapping[str, Any], uid: str, *, manager: str) -> bool:
+    """Whether `manager` alone has applied this object, which names `uid` as its parent.
+
+    Naming the parent is not enough: so do the children of another operator, and what a person has made.
+    """
+    appliers = {
+        entry.get("manager")
+        for entry in metadata.get("managedFields") or ()
+        if entry.get("operation") == "Apply" and value_at(entry, *_DIGEST_FIELD) is not None
+    }
+    return bool(owned_fields(metadata, manager=manager)) and appliers <= {manager}
 
 
 def _encoded(string_data: Mapping[str, Any]) -> dict[str, str]:

@@ -1,0 +1,97 @@
+"""Deleting the children that an attempt no longer applies, and nothing else (guarantee 9)."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from upwell.kube import ApiError
+from upwell.objects.kinds import GroupKind
+from upwell.runtime.cache.entry import Entry, Key
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.declare.reconciler import Reconciler
+from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard
+from upwell.runtime.handler.children.marks import is_applied_for
+from upwell.runtime.handler.reads import Reads
+from upwell.runtime.publish.events import Recorder
+from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.state.subject import Subject
+from upwell.runtime.telemetry import logs
+
+# Deleting one of these deletes people's data with it.
+_NEVER_PRUNED = frozenset(
+    {
+        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
+        GroupKind("", "Namespace"),
+        GroupKind("", "PersistentVolumeClaim"),
+    }
+)
+
+
+class _Unwanted(NamedTuple):
+    feed: Feed
+    key: Key
+    entry: Entry
+
+
+class Pruner:
+    """Serves one call of `ctx.prune`."""
+
+    def __init__(
+        self, subject: Subject, cache: Cache, reconciler: Reconciler, reads: Reads, recorder: Recorder
+    ) -> None:
+        self._subject = subject
+        self._cache = cache
+        self._reconciler = reconciler
+        self._reads = reads
+        self._recorder = recorder
+
+    async def prune(self, wanted: Container[tuple[GroupKind, Key]]) -> None:
+        """Delete the children that are not in `wanted`."""
+        feeds = await self._owned_feeds()
+        unwanted = [
+            _Unwanted(feed, key, feed.store.entries[key])
+            for feed in feeds
+            if feed.resource.group_kind not in _NEVER_PRUNED
+            for key in feed.store.children_of(self._subject.uid)
+            if (feed.resource.group_kind, key) not in wanted and self._may_delete(feed.store.entries[key])
+        ]
+        for child in unwanted:
+            await self._delete(child)
+
+    async def _owned_feeds(self) -> list[Feed]:
+        for kind in self._reconciler.owns:
+            if not is_wildcard(kind) and await self._cache.is_served(kind):
+                await self._reads.locate(kind, None, ALL_VERBS)
+        rights, feeds = self._reconciler.rights, self._cache.feeds.items()
+        return [feed for (kind, _, selector), feed in feeds if not selector and rights.allows(kind, ALL_VERBS)]
+
+    def _may_delete(self, entry: Entry) -> bool:
+        header, uid = entry.header, self._subject.uid
+        if header.deletion_timestamp or entry.parent is None or entry.parent.uid != uid:
+            return False
+        return is_applied_for(entry.metadata, uid, manager=self._reconciler.operator)
+
+    async def _delete(self, child: _Unwanted) -> bool:
+        """Delete the very version that was found to be ours. Return whether there was one."""
+        feed, (namespace, name), entry = child
+        for conflicts in range(CONFLICT_RETRIES + 1):
+            self._subject.schedule.pruning(entry.uid)
+            try:
+                version = entry.header.resource_version
+                deleted = await self._cache.client.delete(
+                    feed.resource, name, namespace=namespace or None, uid=entry.uid, resource_version=version
+                )
+                break
+            except ApiError as error:
+                if error.code != 409 or conflicts == CONFLICT_RETRIES:
+                    raise
+            latest = await feed.refresh(child.key)
+            if latest is None or not self._may_delete(latest):
+                return False
+            entry = latest
+        if deleted:
+            where = f" in {namespace}" if namespace not in ("", self._subject.key[0]) else ""
+            message = f"deleted {feed.resource.kind}/{name}{where}, which the handler no longer applies"
+            logs.info(self._subject, message)
+            await self._recorder.record(self._subject, "Pruned", message)
+        return deleted
