@@ -50,3 +50,16 @@ async def test_a_deletion_is_logged_and_is_an_event_and_spares_what_only_names_t
     await cluster.until(obj, ready=True)
     assert await names(cluster) == {"child-2", "by-hand"}
     assert "deleted ConfigMap/child-1" in caplog.text
+
+
+async def test_a_copy_of_a_child_is_kept_even_with_its_field_managers_restored(cluster):
+    await cluster.run(operator_of(one_child, owns=[CONFIG_MAP]))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    child = await cluster.get(config_map("child-1"))
+    for name in ("copy", "restored"):
+        await cluster.client.create(child | {"metadata": child["metadata"] | {"name": name, "resourceVersion": ""}})
+    await cluster.patch(config_map("restored"), {"metadata": {"managedFields": child["metadata"]["managedFields"]}})
+
+    await edit(cluster, obj, size=2)
+    await cluster.until(obj, ready=True)
+    assert await names(cluster) == {"child-2", "copy", "restored"}

@@ -27,7 +27,8 @@ def is_applied(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager:
     """Whether `live` is as `manager` left it by applying `manifest`, which carries its digest."""
     metadata = live["metadata"]
     digest = manifest["metadata"]["annotations"][DIGEST_ANNOTATION]
-    if (metadata.get("annotations") or {}).get(DIGEST_ANNOTATION) != digest:
+    # Release 0.1.0 stored the digest alone, with no hash of the child's identity after it.
+    if (metadata.get("annotations") or {}).get(DIGEST_ANNOTATION) not in (digest, digest.partition(".")[0]):
         return False
     owned = owned_fields(metadata, manager=manager)
     body = {name: value for name, value in manifest.items() if name not in _IDENTITY}

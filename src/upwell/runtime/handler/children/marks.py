@@ -1,10 +1,11 @@
 """The marks that say whose child an object is: how they are set, and how they are read. Pure."""
 
 import base64
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from upwell.objects.fields import value_at
+from upwell.objects.fields import text_at, value_at
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import PARENT_ANNOTATION, Parent
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, owned_fields
@@ -49,15 +50,29 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
     child = {name: value for name, value in manifest.items() if name != "status"} | {"metadata": metadata}
     if (child["apiVersion"], child["kind"]) == ("v1", "Secret") and "stringData" in child:
         child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
-    annotations[DIGEST_ANNOTATION] = digest_of(child)
+    annotations[DIGEST_ANNOTATION] = f"{digest_of(child)}.{identity_for(metadata, uid)}"
     return child
+
+
+def identity_for(metadata: Mapping[str, Any], uid: str) -> str:
+    """Return a hash of an object's name and its parent's `uid`. A copy has another name, and so a wrong hash."""
+    identity = f"{uid}/{metadata.get('namespace', '')}/{metadata['name']}"
+    return hashlib.blake2b(identity.encode(errors="replace"), digest_size=4).hexdigest()
+
+
+def identity_on(metadata: Mapping[str, Any]) -> str:
+    """Return the hash that an object was applied with. It is empty for a child that release 0.1.0 wrote last."""
+    return text_at(metadata, "annotations", DIGEST_ANNOTATION).partition(".")[2]
 
 
 def is_applied_for(metadata: Mapping[str, Any], uid: str, *, manager: str) -> bool:
     """Whether `manager` alone has applied this object, which names `uid` as its parent.
 
-    Naming the parent is not enough: so do the children of another operator, and what a person has made.
+    Naming the parent is not enough: so do the children of another operator, what a person has made, and a copy.
+    A backup tool restores a copy's `managedFields` too.
     """
+    if identity_on(metadata) not in ("", identity_for(metadata, uid)):
+        return False
     appliers = {
         entry.get("manager")
         for entry in metadata.get("managedFields") or ()
