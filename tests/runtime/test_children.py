@@ -158,7 +158,7 @@ async def test_a_child_that_cannot_or_must_not_have_an_owner_gets_none_and_is_st
 
     await cluster.delete(obj)
     await cluster.until_gone(obj)
-    assert [await cluster.get(child) for child in (elsewhere, role, unowned)] == [None] * 3
+    assert [bool(await cluster.get(child)) for child in (elsewhere, role, unowned)] == [False, False, True]
 
 
 async def test_prune_waits_for_the_new_children_and_spares_claims_and_strangers(cluster):

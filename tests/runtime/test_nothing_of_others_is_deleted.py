@@ -63,3 +63,34 @@ async def test_a_copy_of_a_child_is_kept_even_with_its_field_managers_restored(c
     await edit(cluster, obj, size=2)
     await cluster.until(obj, ready=True)
     assert await names(cluster) == {"child-2", "copy", "restored"}
+
+
+def far(cluster, name):
+    """Return a ConfigMap in another namespace than the test's."""
+    return config_map(name, a="b") | {"metadata": {"name": f"{cluster.namespace}-{name}", "namespace": "default"}}
+
+
+def pruning_at_the_end(reconcile, *, finalize=None):
+    async def prune(obj, ctx):
+        await ctx.prune()
+
+    operator = operator_of(reconcile, owns=[CONFIG_MAP])
+    operator.finalize(Widget)(finalize or prune)
+    return operator
+
+
+async def test_an_unowned_child_is_pruned_while_its_parent_lives_and_kept_when_it_goes(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map(f"near-{obj.spec.size}"), owned=False)
+        await ctx.apply(far(cluster, f"far-{obj.spec.size}"), owned=False)
+        await ctx.apply(far(cluster, "owned"))
+        await ctx.prune()
+
+    await cluster.run(pruning_at_the_end(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await edit(cluster, obj, size=2)
+    await cluster.delete(await cluster.until(obj, ready=True))
+    await cluster.until_gone(obj)
+
+    assert await names(cluster) == {"near-2"}
+    assert [name for name in ("far-1", "far-2", "owned") if await cluster.get(far(cluster, name))] == ["far-2"]

@@ -49,5 +49,5 @@ def controller_of(obj: Resource | Mapping[str, Any]) -> ControllerRef | None:
         raise ValueError(f"the object's metadata is malformed: {error}") from None
     if (parent := header.parent) is None:
         return None
-    owns = any(owner.controller for owner in header.owner_references or ())
+    owns = header.has_controller_reference
     return ControllerRef(group=parent.kind.group, kind=parent.kind.kind, name=parent.key[1], uid=parent.uid, owns=owns)

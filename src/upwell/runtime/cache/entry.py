@@ -61,6 +61,11 @@ class Header(msgspec.Struct, rename="camel", gc=False):
         parts = (self.annotations or {}).get(PARENT_ANNOTATION, "").split("/")
         return Parent(GroupKind(*parts[:2]), (parts[2], parts[3]), parts[4]) if len(parts) == 5 else None
 
+    @property
+    def has_controller_reference(self) -> bool:
+        """Whether an owner reference names the parent, and not only the annotation."""
+        return any(owner.controller for owner in self.owner_references or ())
+
     def has_labels(self, labels: Mapping[str, str]) -> bool:
         return labels.items() <= (self.labels or {}).items()
 

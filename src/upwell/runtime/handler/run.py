@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from upwell.diagnose.sources.live import LiveSource
+from upwell.runtime.cache.entry import Header
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.handler.child_health import ChildHealth
@@ -36,11 +37,20 @@ class Run:
     """Lives as long as its attempt."""
 
     def __init__(
-        self, environment: Environment, subject: Subject, sink: Sink, notes: dict[type, object], *, task_name: str
+        self,
+        environment: Environment,
+        subject: Subject,
+        header: Header,
+        sink: Sink,
+        notes: dict[type, object],
+        *,
+        task_name: str,
     ) -> None:
         cache, reconciler = environment.cache, environment.reconciler
         self.environment = environment
         self.subject = subject
+        self.header = header
+        """Of the version that the handler was given."""
         self.sink = sink
         self.notes = notes
         self.task_name = task_name
@@ -58,7 +68,7 @@ class Run:
     async def prune(self) -> None:
         """Delete the children that this run has not applied."""
         cache, reconciler, recorder = self.environment.cache, self.environment.reconciler, self.environment.recorder
-        await Pruner(self.subject, cache, reconciler, self.reads, recorder).prune(self.children.wanted)
+        await Pruner(self.subject, self.header, cache, reconciler, self.reads, recorder).prune(self.children.wanted)
 
     def step_passed(self, name: str) -> None:
         """Clear the standing failure, if it is this step's and cannot come back in this run."""

@@ -64,7 +64,7 @@ class Attempt:
         task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
         notes: dict[type, object] = {}
         self._sink = shared.sink_for(subject, entry, notes)
-        self._run = Run(shared, subject, self._sink, notes, task_name=task_name)
+        self._run = Run(shared, subject, self._header, self._sink, notes, task_name=task_name)
         self._handler: asyncio.Task[BaseException | None] | None = None
         self._over = asyncio.Event()
         self._interrupted = False

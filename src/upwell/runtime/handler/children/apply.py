@@ -116,9 +116,8 @@ class Children:
 
     async def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
         parent = entry.parent
-        by_reference = any(owner.controller for owner in entry.header.owner_references or ())
         # Nothing removes an annotation when its parent goes, so that one counts only while the parent may exist.
-        abandoned = parent and not by_reference and await self._cache.is_gone(parent)
+        abandoned = parent and not entry.header.has_controller_reference and await self._cache.is_gone(parent)
         controller = None if abandoned else parent
         if adopt(live) if callable(adopt) else adopt and controller is None:
             return

@@ -7,10 +7,12 @@ from typing import Any
 
 from upwell.objects.fields import text_at, value_at
 from upwell.objects.kinds import GroupKind
-from upwell.runtime.cache.entry import PARENT_ANNOTATION, Parent
+from upwell.runtime.cache.entry import PARENT_ANNOTATION, Header, Parent
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, owned_fields
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
+
+OWNED_ANNOTATION = "upwell.dev/owned"
 
 _DIGEST_FIELD = ("fieldsV1", "f:metadata", "f:annotations", f"f:{DIGEST_ANNOTATION}")
 # A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
@@ -32,16 +34,17 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
     """Return `manifest` in `namespace`, marked as controlled by `parent` and with the digest of all that."""
     metadata = {name: value for name, value in manifest["metadata"].items() if name not in _SERVER_METADATA}
     annotations = metadata["annotations"] = dict(metadata.get("annotations") or {})
-    for ours in (DIGEST_ANNOTATION, PARENT_ANNOTATION):
+    for ours in (DIGEST_ANNOTATION, OWNED_ANNOTATION, PARENT_ANNOTATION):
         annotations.pop(ours, None)
     owners = [owner for owner in metadata.pop("ownerReferences", None) or () if owner.get("uid") != uid]
-    # Across namespaces the garbage collector takes an owner for missing, and deletes the child.
-    if owned and parent.namespace in (None, namespace):
+    if owned and _can_own(parent, namespace):
         owner = {"apiVersion": parent.api_version, "kind": parent.kind, "name": parent.name, "uid": uid}
         owners.append(owner | {"controller": True, "blockOwnerDeletion": True})
     else:
         key = (parent.namespace or "", parent.name)
         annotations[PARENT_ANNOTATION] = Parent(GroupKind(parent.group, parent.kind), key, uid).annotation()
+        if not owned and not _can_own(parent, namespace):  # Elsewhere the missing owner reference says so.
+            annotations[OWNED_ANNOTATION] = "false"
     if owners:
         metadata["ownerReferences"] = owners
     metadata.pop("namespace", None)
@@ -52,6 +55,13 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
         child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
     annotations[DIGEST_ANNOTATION] = f"{digest_of(child)}.{identity_for(metadata, uid)}"
     return child
+
+
+def outlives(child: Header, parent: ObjectRef) -> bool:
+    """Whether `child` was applied with `owned=False`."""
+    if _can_own(parent, child.namespace):
+        return not child.has_controller_reference
+    return (child.annotations or {}).get(OWNED_ANNOTATION) == "false"
 
 
 def identity_for(metadata: Mapping[str, Any], uid: str) -> str:
@@ -79,6 +89,11 @@ def is_applied_for(metadata: Mapping[str, Any], uid: str, *, manager: str) -> bo
         if entry.get("operation") == "Apply" and value_at(entry, *_DIGEST_FIELD) is not None
     }
     return bool(owned_fields(metadata, manager=manager)) and appliers <= {manager}
+
+
+def _can_own(parent: ObjectRef, namespace: str) -> bool:
+    # Across namespaces the garbage collector takes an owner for missing, and deletes the child.
+    return parent.namespace in (None, namespace)
 
 
 def _encoded(string_data: Mapping[str, Any]) -> dict[str, str]:

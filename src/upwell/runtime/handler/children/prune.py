@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from upwell.kube import ApiError
 from upwell.objects.kinds import GroupKind
-from upwell.runtime.cache.entry import Entry, Key
+from upwell.runtime.cache.entry import Entry, Header, Key
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard
-from upwell.runtime.handler.children.marks import is_applied_for
+from upwell.runtime.handler.children.marks import is_applied_for, outlives
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
@@ -37,9 +37,10 @@ class Pruner:
     """Serves one call of `ctx.prune`."""
 
     def __init__(
-        self, subject: Subject, cache: Cache, reconciler: Reconciler, reads: Reads, recorder: Recorder
+        self, subject: Subject, header: Header, cache: Cache, reconciler: Reconciler, reads: Reads, recorder: Recorder
     ) -> None:
         self._subject = subject
+        self._header = header
         self._cache = cache
         self._reconciler = reconciler
         self._reads = reads
@@ -68,6 +69,8 @@ class Pruner:
     def _may_delete(self, entry: Entry) -> bool:
         header, uid = entry.header, self._subject.uid
         if header.deletion_timestamp or entry.parent is None or entry.parent.uid != uid:
+            return False
+        if self._header.deletion_timestamp and outlives(header, self._subject.ref):
             return False
         return is_applied_for(entry.metadata, uid, manager=self._reconciler.operator)
 
