@@ -1,6 +1,21 @@
 """Guarantee 9."""
 
-from tests.runtime.widgets import CONFIG_MAP, SECRET, config_map, edit, event_reasons, operator_of, secret, widget
+import asyncio
+
+import pytest
+
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    NEVER,
+    SECRET,
+    Widget,
+    config_map,
+    edit,
+    event_reasons,
+    operator_of,
+    secret,
+    widget,
+)
 from upwell import Operator
 
 
@@ -94,3 +109,68 @@ async def test_an_unowned_child_is_pruned_while_its_parent_lives_and_kept_when_i
 
     assert await names(cluster) == {"near-2"}
     assert [name for name in ("far-1", "far-2", "owned") if await cluster.get(far(cluster, name))] == ["far-2"]
+
+
+async def delete_orphaning(cluster, obj):
+    """Return once the garbage collector has done its part."""
+    await cluster.client.delete(obj.ref.qualified_kind, obj.metadata.name, propagation="Orphan")
+
+    async def is_done():
+        now = await cluster.get(obj)
+        return now is None or "orphan" not in now.metadata.finalizers
+
+    await cluster.eventually(is_done, timeout=120)  # It learns of a new CRD only every 30 s.
+
+
+@pytest.mark.parametrize("operator", ["runs", "is down throughout", "is killed while it finalizes"])
+async def test_an_orphaning_deletion_prunes_nothing(cluster, operator):
+    async def reconcile(obj, ctx):
+        if operator != "is killed while it finalizes":  # Then only the parent's annotation can tell.
+            await ctx.apply(config_map("near"))
+        await ctx.apply(far(cluster, "far"))
+
+    async def fail(obj, ctx):
+        raise OSError("not yet")
+
+    is_killed = operator == "is killed while it finalizes"
+    running = await cluster.run(pruning_at_the_end(reconcile, finalize=fail if is_killed else None))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    if operator == "is down throughout":
+        await running.stop()
+    await delete_orphaning(cluster, obj)
+    if is_killed:
+        await cluster.until(obj, root_cause="OSError")
+        await running.stop()
+    if operator != "runs":
+        await cluster.run(pruning_at_the_end(reconcile))
+    await cluster.until_gone(obj)
+
+    assert await names(cluster) == (set() if is_killed else {"near"})
+    assert await cluster.get(far(cluster, "far"))
+
+
+async def test_an_attempt_that_has_not_seen_the_orphaning_neither_adopts_nor_prunes(cluster):
+    gate, waiting, ended = asyncio.Event(), asyncio.Event(), []
+
+    async def reconcile(obj, ctx):
+        if obj.spec.size == 1:
+            await ctx.apply(far(cluster, "far"))
+        else:
+            waiting.set()
+            await gate.wait()
+        await ctx.apply(config_map("near", size=str(obj.spec.size)), adopt=True)
+        await ctx.prune()
+        ended.append(obj.spec.size)
+
+    proxy = await cluster.proxy()
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP], backoff=NEVER), kubeconfig=proxy.kubeconfig)
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await edit(cluster, obj, size=2)
+    await waiting.wait()
+    proxy.silence_watches()
+    await delete_orphaning(cluster, obj)
+    gate.set()
+    await cluster.eventually(lambda: 2 in ended)
+
+    assert "ownerReferences" not in (await cluster.get(config_map("near")))["metadata"]
+    assert await cluster.get(far(cluster, "far"))

@@ -76,6 +76,14 @@ class Patcher:
                 return entry
         return None
 
+    async def annotate(self, subject: Subject, name: str, value: str) -> None:
+        """Set one annotation."""
+
+        def patch(stored: Stored) -> Patch:
+            return {"metadata": {"resourceVersion": stored.metadata.resource_version, "annotations": {name: value}}}
+
+        await self.patch(subject, patch)
+
     async def set_finalizer(self, subject: Subject, finalizer: str, *, present: bool) -> Header | None:
         """Add or remove `finalizer`. Return the object's metadata, or None if the object is gone."""
 

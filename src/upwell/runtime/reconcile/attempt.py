@@ -13,6 +13,7 @@ from upwell.kube.alarms import Alarms
 from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.cache.feed import Feed
+from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
 from upwell.runtime.handler.conclusion import failure_of, overdue, wait_for
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.run import Environment, Run
@@ -139,6 +140,8 @@ class Attempt:
         try:
             obj = self._decode()
             await self._add_finalizer(obj)
+            if self._subject.orphaning and not is_recorded(self._header):
+                await self._shared.patcher.annotate(self._subject, ORPHANING_ANNOTATION, self._subject.uid)
             await self._function(obj, Context(self._run))
         except KeyboardInterrupt:
             raise

@@ -4,10 +4,11 @@ import asyncio
 from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Header, Key
+from upwell.runtime.handler.children.orphaning import says_orphaning
 from upwell.runtime.reconcile.attempt import Attempt, Shared
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.schedule import Schedule
-from upwell.runtime.schedule.triggers import Trigger
+from upwell.runtime.schedule.triggers import Inputs, Trigger
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
@@ -63,14 +64,20 @@ class Controller:
         inputs = self._trigger.inputs(header, entry)
         if subject:
             subject.schedule.object_changed(self._store, entry.version, inputs)
-            return
+        else:
+            subject = self._admit(key, entry.uid, inputs)
+        if says_orphaning(header):
+            subject.begin_orphaning()
+
+    def _admit(self, key: Key, uid: str, inputs: Inputs) -> Subject:
         resource = self._store.resource
         ref = ObjectRef(api_version=resource.api_version, kind=resource.kind, namespace=key[0] or None, name=key[1])
         schedule = Schedule(key, inputs, self._queue)
-        self.subjects[key] = Subject(ref, entry.uid, schedule, Publication(self._queue.clock.time()))
+        subject = self.subjects[key] = Subject(ref, uid, schedule, Publication(self._queue.clock.time()))
         schedule.wake(Priority.EDIT if self._workers else Priority.ROUTINE)
         if predecessor := self._attempts.get(key):
             predecessor.interrupt()
+        return subject
 
     def _forget(self, subject: Subject) -> None:
         del self.subjects[subject.key]

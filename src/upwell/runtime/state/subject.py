@@ -23,6 +23,7 @@ class Subject:
         "_poller",
         "gone",
         "key",
+        "orphaning",
         "publication",
         "redactor",
         "ref",
@@ -40,6 +41,8 @@ class Subject:
         self.subscriptions = Subscriptions()
         self.redactor = Redactor()
         self.gone = False
+        self.orphaning = False
+        """Whether it is being deleted with `--cascade=orphan`."""
         self._memory: dict[type, object] | None = None
         self._poller: asyncio.Task[None] | None = None
 
@@ -75,6 +78,9 @@ class Subject:
         if kind not in memory:
             memory[kind] = kind()
         return cast(T, memory[kind])
+
+    def begin_orphaning(self) -> None:
+        self.orphaning = True
 
     def close(self) -> None:
         """Forget the object, which is gone or no longer ours to reconcile."""

@@ -13,7 +13,8 @@ from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, kind_of
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
-from upwell.runtime.handler.children.marks import as_child
+from upwell.runtime.handler.children.marks import as_child, is_applied_for
+from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
@@ -69,6 +70,8 @@ class Children:
                 live = self._reads.decode(store, entry)
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
                     await self._reads.follow(feed, key)
+                    if await self._is_orphaned(entry, live):
+                        return live
                     await self._check_adoption(entry, live, adopt)
                 if self._is_applied(store, key, child, live):
                     return live
@@ -114,12 +117,22 @@ class Children:
             store.note_incomplete_apply(key, _apply_result(child, live, manager))
         return live
 
+    async def _is_orphaned(self, entry: Entry, live: dict[str, Any]) -> bool:
+        """Whether `live` is to be left as it is, because an owner reference would have it deleted with its parent."""
+        subject = self._subject
+        if subject.orphaning:
+            return entry.parent is None
+        if entry.parent or not is_applied_for(live["metadata"], subject.uid, manager=self._reconciler.operator):
+            return False
+        parent = await current_header(self._cache.client, subject)
+        return parent is None or parent.deletion_timestamp is not None
+
     async def _check_adoption(self, entry: Entry, live: dict[str, Any], adopt: Adopt) -> None:
         parent = entry.parent
         # Nothing removes an annotation when its parent goes, so that one counts only while the parent may exist.
         abandoned = parent and not entry.header.has_controller_reference and await self._cache.is_gone(parent)
         controller = None if abandoned else parent
-        if adopt(live) if callable(adopt) else adopt and controller is None:
+        if not self._subject.orphaning and (adopt(live) if callable(adopt) else adopt and controller is None):
             return
         ref = ObjectRef.of(live)
         if controller:

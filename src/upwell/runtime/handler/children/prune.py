@@ -10,7 +10,8 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard
-from upwell.runtime.handler.children.marks import is_applied_for, outlives
+from upwell.runtime.handler.children.marks import identity_on, is_applied_for, outlives
+from upwell.runtime.handler.children.orphaning import current_header, has_orphans, says_orphaning
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
@@ -56,8 +57,31 @@ class Pruner:
             for key in feed.store.children_of(self._subject.uid)
             if (feed.resource.group_kind, key) not in wanted and self._may_delete(feed.store.entries[key])
         ]
-        for child in unwanted:
-            await self._delete(child)
+        if not unwanted or not await self._parent_allows_it():
+            return
+        referenced = [child for child in unwanted if child.entry.header.has_controller_reference]
+        annotated = [child for child in unwanted if not child.entry.header.has_controller_reference]
+        # One that still has its owner reference shows that the garbage collector has orphaned none.
+        deleted = [await self._delete(child) for child in referenced]
+        if annotated and (any(deleted) or not await self._was_orphaned_unseen(feeds, annotated)):
+            for child in annotated:
+                await self._delete(child)
+
+    async def _parent_allows_it(self) -> bool:
+        now = await current_header(self._cache.client, self._subject)
+        if now is None or says_orphaning(now) or self._subject.orphaning:
+            return False
+        # After a deletion or an edit that this attempt has not seen, what is wanted is for the next one to say.
+        is_finalizing = self._header.deletion_timestamp is not None
+        return is_finalizing or (now.deletion_timestamp is None and now.generation == self._header.generation)
+
+    async def _was_orphaned_unseen(self, feeds: list[Feed], children: list[_Unwanted]) -> bool:
+        if self._header.deletion_timestamp is None:
+            return False
+        resources = {feed.resource for feed in feeds if feed.resource.namespaced and not feed.error}
+        unattributed = not all(identity_on(child.entry.metadata) for child in children)
+        client, manager = self._cache.client, self._reconciler.operator
+        return await has_orphans(client, self._subject, resources, manager=manager, unattributed=unattributed)
 
     async def _owned_feeds(self) -> list[Feed]:
         for kind in self._reconciler.owns:
