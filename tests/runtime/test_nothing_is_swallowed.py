@@ -1,6 +1,7 @@
 """Guarantee 1."""
 
 import asyncio
+import json
 import os
 import sys
 import threading
@@ -9,8 +10,18 @@ from typing import Literal
 
 import pytest
 
-from tests.runtime.widgets import CONFIG_MAP, NEVER, Widget, config_map, edit, operator_of, true_conditions, widget
-from upwell import Cause, Failure, Model, Resource, Stalled, Status, Waiting
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    NEVER,
+    Note,
+    Widget,
+    config_map,
+    edit,
+    operator_of,
+    true_conditions,
+    widget,
+)
+from upwell import Cause, Client, Failure, Metadata, Model, Resource, Stalled, Status, Waiting
 
 
 async def test_an_exception_and_its_chain_are_on_the_object_and_its_traceback_is_in_the_log(cluster, caplog):
@@ -361,3 +372,28 @@ async def test_a_projection_that_raises_only_while_the_handler_runs_is_in_the_lo
     finish.set()
     await cluster.until(obj, ready=True)
     assert "cannot work out the status: nothing is noted yet" in caplog.text
+
+
+@pytest.mark.parametrize("part_name", ["spec", "status"])
+async def test_an_object_too_deep_to_decode_fails_alone_and_loses_nothing(cluster, part_name):
+    async def reconcile(obj, ctx): ...
+
+    async def status_of(name):
+        return (await cluster.client.get(str(notes), name)).get("status", {})
+
+    async def has_failed():
+        return '"TooDeep"' in json.dumps((await status_of("deep")).get("failure"))
+
+    running = await cluster.run(operator_of(reconcile, Note), check=False)
+    notes, nested = await cluster.client.resolve("runtime.test.upwell.dev/v1/Note"), "[" * 1500 + "]" * 1500
+    await cluster.until(await cluster.apply(Note(metadata=Metadata(name="deep"))), ready=True)
+    path = notes.path(cluster.namespace, "deep", "status" if part_name == "status" else None)
+    patch = f'{{"{part_name}": {{"free": {{"x": {nested}}}}}}}'.encode()
+    await Client.request(cluster.client, "PATCH", path, body=patch, content_type="application/merge-patch+json")
+    await cluster.until(await cluster.apply(Note(metadata=Metadata(name="watched"))), ready=True)
+
+    await running.stop()
+    await cluster.run(operator_of(reconcile, Note), check=False)
+    await cluster.until(await cluster.apply(Note(metadata=Metadata(name="listed"))), ready=True)
+    await cluster.eventually(has_failed)
+    assert nested.encode() in await cluster.client.request("GET", path)

@@ -1,5 +1,8 @@
 """The kinds and manifests that the runtime's tests share."""
 
+import time
+from typing import Any
+
 from upwell import Metadata, Model, Operator, Resource, Status
 
 CONFIG_MAP = "v1/ConfigMap"
@@ -88,3 +91,26 @@ async def event_reasons(cluster, obj, count):
 async def let_the_operator_catch_up(cluster, name="marker"):
     """Return once the operator has handled a Widget made now, and so has seen every earlier change of Widgets."""
     await cluster.until(await cluster.apply(widget(name)), lambda obj: obj.status.observed_generation == 1)
+
+
+class NoteSpec(Model):
+    free: dict[str, Any] = {}
+
+
+class NoteStatus(Status):
+    free: dict[str, Any] = {}
+
+
+class Note(Resource, group="runtime.test.upwell.dev", version="v1"):
+    spec: NoteSpec
+    status: NoteStatus
+
+
+async def part_says(cluster, name, *, ready):
+    """Play the controller of a Part, once that exists. One that is not ready fails with `Crashed`."""
+    live = await cluster.until(part(name))
+    failure = None if ready else {"reason": "Crashed", "message": "it crashed", "terminal": False}
+    condition = {"type": "Ready", "status": str(ready), "reason": "Fine" if ready else "Crashed", "message": ""}
+    condition["lastTransitionTime"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    status = {"contract": "upwell.dev/v1", "observedGeneration": live.metadata.generation, "failure": failure}
+    return await cluster.patch(live, {"status": status | {"conditions": [condition]}}, subresource="status")

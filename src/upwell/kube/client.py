@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from upwell.kube.config import Config
+from upwell.kube.depth import at_any_depth
 from upwell.kube.discovery import Discovery
 from upwell.kube.encoding import (
     APPLY_PATCH,
@@ -30,6 +31,8 @@ MAX_RELISTS = 3
 
 Kind = ApiResource | str
 Object = dict[str, Any]
+
+_decode_object = at_any_depth(msgspec.json.Decoder(Object).decode)
 
 
 class Client:
@@ -240,7 +243,7 @@ class Client:
 
     def _decode(self, body: bytes) -> Object:
         try:
-            return msgspec.json.decode(body, type=Object)
+            return _decode_object(body)
         except msgspec.DecodeError as error:
             raise unreadable(self.server, error) from None
 

@@ -23,6 +23,7 @@ from upwell.kube.alarms import Alarms
 from upwell.kube.batching import Batching
 from upwell.kube.config import Config
 from upwell.kube.credentials import Credential, Credentials
+from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
 from upwell.kube.encoding import JSON, JSON_PATCH
 from upwell.kube.errors import ApiError, error_from
 from upwell.kube.proxy import is_loopback
@@ -104,6 +105,8 @@ class Transport:
         from the time that a credential plugin takes. `guarded` says that the body holds a resourceVersion, so that
         sending it twice cannot apply it twice.
         """
+        if body and PLACEHOLDER in body:
+            raise ApiError(400, "TooDeep", f"the write would lose what is nested more than {MAX_DEPTH} levels deep")
         url = self._url(path, params)
         headers = {"Accept": accept} if body is None else {"Accept": accept, "Content-Type": content_type}
         repeatable = guarded or method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)

@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from upwell.kube.client import Client, transport_of
+from upwell.kube.depth import at_any_depth
 from upwell.kube.encoding import METADATA_LIST, Selector, selector_params
 from upwell.kube.errors import ApiError, error_from, unreadable
 from upwell.kube.resources import ApiResource
@@ -84,7 +85,7 @@ class _Line(msgspec.Struct):
     object: msgspec.Raw
 
 
-_LINES = msgspec.json.Decoder(_Line)
+_decode_lines = at_any_depth(msgspec.json.Decoder(_Line).decode_lines)
 
 
 async def follow(
@@ -170,7 +171,7 @@ class _Watcher:
                 if announce:
                     yield Resumed()
                 async for block in _whole_lines(chunks):
-                    for line in _LINES.decode_lines(block):
+                    for line in _decode_lines(block):
                         if line.type == "ERROR":
                             raise error_from(bytes(line.object), code=500)
                         last = line.object
@@ -197,7 +198,7 @@ class _Watcher:
 
     def _decode(self, body: bytes, shape: type[_T]) -> _T:
         try:
-            return msgspec.json.decode(body, type=shape)
+            return at_any_depth(msgspec.json.Decoder(shape).decode)(body)
         except msgspec.DecodeError as error:
             raise unreadable(self._transport.server, error) from None
 

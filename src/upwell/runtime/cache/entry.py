@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from upwell.kube.depth import at_any_depth
 from upwell.objects.kinds import GroupKind
 
 Key = tuple[str, str]
@@ -78,8 +79,8 @@ class _WholeMetadata(msgspec.Struct, gc=False):
     metadata: dict[str, Any]
 
 
-_decode_header = msgspec.json.Decoder(_Object).decode
-_decode_metadata = msgspec.json.Decoder(_WholeMetadata).decode
+_decode_header = at_any_depth(msgspec.json.Decoder(_Object).decode)
+_decode_metadata = at_any_depth(msgspec.json.Decoder(_WholeMetadata).decode)
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):

@@ -9,9 +9,12 @@ from typing import Any, Protocol
 
 import msgspec
 
+from upwell.kube.depth import at_any_depth
 from upwell.kube.resources import ApiResource
 from upwell.runtime.cache.entry import Entry, Header, Key, Parent, header_of, version_of
 from upwell.runtime.cache.queries import Interest, Interests, Query, Selector
+
+_decode = at_any_depth(msgspec.json.decode)
 
 NO_VERSION = -1
 """The version of a change that no write of ours can account for, such as a deletion."""
@@ -150,9 +153,12 @@ class Store:
                 self._put(key, None)
 
     def decode(self, entry: Entry) -> dict[str, Any]:
-        """Return a private copy of a cached object."""
-        obj: dict[str, Any] = msgspec.json.decode(entry.raw)
-        obj["apiVersion"], obj["kind"] = self.resource.api_version, self.resource.kind  # Listed built-ins lack both.
+        """Return a private copy of a cached object, but for any part that is too deep to read."""
+        return self.identified(_decode(entry.raw))
+
+    def identified(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """Return `obj` with its `apiVersion` and `kind`, which built-in objects lack in a list."""
+        obj["apiVersion"], obj["kind"] = self.resource.api_version, self.resource.kind
         return obj
 
     def children_of(self, uid: str) -> list[Key]:

@@ -12,12 +12,13 @@ from upwell.kube import ApiError, ApiResource
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
+from upwell.runtime.handler.decoding import typed
 from upwell.runtime.handler.manifest import Manifest, as_dict
 from upwell.runtime.schedule.own_writes import OwnWrites
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.cause import ObjectRef
-from upwell.status.raised import Failure, Referable, ref_of
+from upwell.status.raised import Referable, ref_of
 from upwell.status.redaction import is_secret
 
 R = TypeVar("R", bound=Resource)
@@ -196,14 +197,3 @@ class Api:
             if self._own_writes:
                 self._own_writes.add(feed.store, entry.version)
         return self._seen(obj)
-
-
-def typed(kind: Kind, obj: dict[str, Any]) -> Any:
-    """Return `obj` as a `Resource` if `kind` is a class. One that does not decode is a failure that names it."""
-    if isinstance(kind, str):
-        return obj
-    try:
-        return msgspec.convert(obj, kind)
-    except msgspec.ValidationError as error:
-        ref = ObjectRef.of(obj)
-        raise Failure("SpecInvalid", f"{ref} does not decode: {error}", object=ref) from None

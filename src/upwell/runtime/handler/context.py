@@ -14,10 +14,11 @@ from typing import Any, ParamSpec, TypeVar, overload
 from upwell.healthcheck.verdict import Health
 from upwell.model import Model, Resource
 from upwell.runtime.declare.rights import Kind, kind_name
-from upwell.runtime.handler.api import Api, typed
+from upwell.runtime.handler.api import Api
 from upwell.runtime.handler.children.apply import Adopt
 from upwell.runtime.handler.conclusion import Judged, failure_of, wait_for
 from upwell.runtime.handler.deadline import is_subject_to_deadline, past_deadline
+from upwell.runtime.handler.decoding import typed
 from upwell.runtime.handler.host import Service
 from upwell.runtime.handler.manifest import Manifest, as_dict
 from upwell.runtime.handler.run import Run

@@ -9,6 +9,7 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.queries import Query, Selector
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.rights import READ_VERBS, Rights, kind_of
+from upwell.runtime.handler.decoding import whole
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
@@ -69,7 +70,7 @@ class Reads:
 
     def decode(self, store: Store, entry: Entry) -> dict[str, Any]:
         """Return a private copy of a cached object. A Secret's values are hidden in all messages from then on."""
-        obj = store.decode(entry)
+        obj: dict[str, Any] = whole(store, entry)
         self._subject.learn_secrets(obj)
         return obj
 

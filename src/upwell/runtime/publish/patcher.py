@@ -10,6 +10,7 @@ import msgspec
 
 from upwell.kube import ApiError, Client
 from upwell.kube.client import transport_of
+from upwell.kube.depth import at_any_depth
 from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH, STRICT
 from upwell.runtime.cache.entry import Entry, Header
 from upwell.runtime.cache.feed import Feed, explain
@@ -28,7 +29,7 @@ class Stored(msgspec.Struct):
     status: dict[str, Any] | None = None
 
 
-decode_stored = msgspec.json.Decoder(Stored).decode
+decode_stored = at_any_depth(msgspec.json.Decoder(Stored).decode)
 
 
 class Patcher:

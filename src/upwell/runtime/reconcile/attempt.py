@@ -16,6 +16,7 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
 from upwell.runtime.handler.conclusion import failure_of, overdue, wait_for
 from upwell.runtime.handler.context import Context
+from upwell.runtime.handler.decoding import whole
 from upwell.runtime.handler.run import Environment, Run
 from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.sink import EventSink, Sink
@@ -156,7 +157,7 @@ class Attempt:
         if isinstance(kind, str):
             return self._run.reads.decode(self._shared.feed.store, self._entry)
         try:
-            obj = msgspec.json.decode(self._entry.raw, type=kind)
+            obj = whole(self._shared.feed.store, self._entry, kind)
         except msgspec.ValidationError as error:
             if "`$.status" in str(error):  # Retried, since whoever corrects a status does not wake its object.
                 raise Failure("StatusInvalid", f"the status does not decode: {error}") from None

@@ -4,9 +4,10 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from upwell.kube.depth import at_any_depth
 from upwell.runtime.cache.entry import Entry, Header
 
-_decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_parts = at_any_depth(msgspec.json.Decoder(dict[str, msgspec.Raw]).decode)
 _NOT_CONTENT = frozenset({"apiVersion", "kind", "metadata", "status"})
 
 

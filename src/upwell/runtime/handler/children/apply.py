@@ -67,7 +67,7 @@ class Children:
         while True:
             guard = _ONLY_IF_ABSENT
             if entry:
-                live = self._reads.decode(store, entry)
+                live = self._decode(store, entry)
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
                     await self._reads.follow(feed, key)
                     if await self._is_orphaned(entry, live):
@@ -87,6 +87,11 @@ class Children:
             if store.entries.get(key) is entry:
                 await feed.refresh(key)
             entry = store.entries.get(key)
+
+    def _decode(self, store: Store, entry: Entry) -> dict[str, Any]:
+        live = store.decode(entry)  # A part that someone else has nested too deeply is no reason to fail the parent.
+        self._subject.learn_secrets(live)
+        return live
 
     def _is_applied(self, store: Store, key: Key, child: dict[str, Any], live: dict[str, Any]) -> bool:
         manager = self._reconciler.operator
@@ -112,7 +117,7 @@ class Children:
             return store.decode(Entry(reply, "", 0, None))
         entry = store.absorb(reply)
         self._subject.schedule.wrote(store, entry.version)
-        live = self._reads.decode(store, entry)
+        live = self._decode(store, entry)
         if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
             store.note_incomplete_apply(key, _apply_result(child, live, manager))
         return live

@@ -1,0 +1,34 @@
+"""Decoding an object for a handler. One that does not decode is a failure that names it (guarantee 1)."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
+from upwell.runtime.cache.entry import Entry
+from upwell.runtime.cache.store import Store
+from upwell.runtime.declare.rights import Kind
+from upwell.status.cause import ObjectRef
+from upwell.status.raised import Failure
+
+
+def whole(store: Store, entry: Entry, kind: type[Any] = dict) -> Any:
+    """Return all of a cached object as `kind`. A handler is never shown one that has lost a part for its depth."""
+    with suppress(RecursionError):
+        if PLACEHOLDER not in entry.raw:
+            obj = msgspec.json.decode(entry.raw, type=kind)
+            return store.identified(obj) if kind is dict else obj
+    ref = ObjectRef.of(store.decode(entry))
+    raise Failure("TooDeep", f"{ref} is nested more than {MAX_DEPTH} levels deep; flatten or delete it", object=ref)
+
+
+def typed(kind: Kind, obj: dict[str, Any]) -> Any:
+    """Return `obj` as a `Resource` if `kind` is a class."""
+    if isinstance(kind, str):
+        return obj
+    try:
+        return msgspec.convert(obj, kind)
+    except msgspec.ValidationError as error:
+        ref = ObjectRef.of(obj)
+        raise Failure("SpecInvalid", f"{ref} does not decode: {error}", object=ref) from None
