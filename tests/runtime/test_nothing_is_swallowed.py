@@ -15,6 +15,7 @@ from tests.runtime.widgets import (
     NEVER,
     Note,
     Widget,
+    WidgetStatus,
     config_map,
     edit,
     operator_of,
@@ -397,3 +398,26 @@ async def test_an_object_too_deep_to_decode_fails_alone_and_loses_nothing(cluste
     await cluster.until(await cluster.apply(Note(metadata=Metadata(name="listed"))), ready=True)
     await cluster.eventually(has_failed)
     assert nested.encode() in await cluster.client.request("GET", path)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyError])
+async def test_a_list_leaves_out_an_object_that_does_not_decode(cluster, error):
+    class PickySpec(Model):
+        size: int = 1
+
+        def __post_init__(self):
+            if self.size == 13:
+                raise error("size 13 is not offered")
+
+    class Picky(Resource, group="runtime.test.upwell.dev", version="v1", kind="Widget"):
+        spec: PickySpec
+        status: WidgetStatus
+
+    async def reconcile(obj, ctx):
+        obj.status.note = " ".join(each.metadata.name for each in [*await ctx.list(Picky), *await ctx.api.list(Picky)])
+
+    await cluster.install(Widget)
+    bad, good = await cluster.apply(widget("bad", size=13)), await cluster.apply(widget("good"))
+    await cluster.run(operator_of(reconcile, Picky), install_crds=False)
+    assert (await cluster.until(good, ready=True)).status.note == "good good"
+    assert "size 13" in (await cluster.until(bad, verdict="failing")).status.failure.message

@@ -12,7 +12,7 @@ from upwell.kube import ApiError, ApiResource
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
-from upwell.runtime.handler.decoding import typed
+from upwell.runtime.handler.decoding import those_that_decode, typed
 from upwell.runtime.handler.manifest import Manifest, as_dict
 from upwell.runtime.schedule.own_writes import OwnWrites
 from upwell.runtime.state.subject import Subject
@@ -81,7 +81,7 @@ class Api:
         """Return the objects with all of `labels`. A `namespace` of "" means every one."""
         where = self._namespace if namespace is None else namespace or None
         found = await self._client.list(self._allowed(kind, "list"), namespace=where, labels=labels)
-        return [typed(kind, self._seen(obj)) for obj in found]
+        return those_that_decode(found, lambda obj: typed(kind, self._seen(obj)), self._subject)
 
     async def create(self, manifest: Manifest, *, dry_run: bool = False) -> dict[str, Any]:
         """Create the object as it is given, with no owner added, and return it."""

@@ -173,7 +173,7 @@ class Context:
 
         The namespace defaults to this object's own; "" means every one.
         """
-        return [typed(kind, obj) for obj in await self._run.reads.list(kind_name(kind), labels or {}, namespace)]
+        return await self._run.reads.list(kind, labels or {}, namespace)
 
     async def require(
         self,

@@ -1,7 +1,8 @@
 """Decoding an object for a handler. One that does not decode is a failure that names it (guarantee 1)."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -9,8 +10,13 @@ from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.rights import Kind
+from upwell.runtime.state.subject import Subject
+from upwell.runtime.telemetry import logs
+from upwell.status.capture import cause_of
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure
+
+T = TypeVar("T")
 
 
 def whole(store: Store, entry: Entry, kind: type[Any] = dict) -> Any:
@@ -32,3 +38,15 @@ def typed(kind: Kind, obj: dict[str, Any]) -> Any:
     except msgspec.ValidationError as error:
         ref = ObjectRef.of(obj)
         raise Failure("SpecInvalid", f"{ref} does not decode: {error}", object=ref) from None
+
+
+def those_that_decode(items: Iterable[T], decode: Callable[[T], Any], subject: Subject | None) -> list[Any]:
+    """Return each of `items` decoded, leaving out any that does not: one bad object must not fail all who list it."""
+    decoded = []
+    for item in items:
+        try:
+            decoded.append(decode(item))
+        except Exception as error:  # A model's `__post_init__` can raise anything.
+            if subject:
+                logs.debug(subject, f"a list leaves an object out: {cause_of(error).message}")
+    return decoded

@@ -8,8 +8,8 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.queries import Query, Selector
 from upwell.runtime.cache.store import Store
-from upwell.runtime.declare.rights import READ_VERBS, Rights, kind_of
-from upwell.runtime.handler.decoding import whole
+from upwell.runtime.declare.rights import READ_VERBS, Kind, Rights, kind_name, kind_of
+from upwell.runtime.handler.decoding import those_that_decode, typed, whole
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
@@ -42,11 +42,12 @@ class Reads:
         entry = feed.store.entries.get(key)
         return self.decode(feed.store, entry) if entry else None
 
-    async def list(self, kind: str, labels: Mapping[str, str], namespace: str | None) -> list[dict[str, Any]]:
-        feed, namespace = await self.locate(kind, namespace, READ_VERBS)
+    async def list(self, kind: Kind, labels: Mapping[str, str], namespace: str | None) -> list[Any]:
+        feed, namespace = await self.locate(kind_name(kind), namespace, READ_VERBS)
         store, keys = feed.store, await self.follow(feed, Selector.of(namespace, labels))
         self._listed.append((store, keys))
-        return [self.decode(store, store.entries[key]) for key in sorted(keys)]
+        entries = [store.entries[key] for key in sorted(keys)]
+        return those_that_decode(entries, lambda entry: typed(kind, self.decode(store, entry)), self._subject)
 
     async def watched(self, obj: dict[str, Any]) -> dict[str, Any] | None:
         """See to it that a change of `obj`, wherever that came from, wakes the reader. None if it does not exist."""
