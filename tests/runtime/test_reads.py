@@ -1,4 +1,16 @@
-from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, NEVER, config_map, deployment, edit, operator_of, rule, widget
+import asyncio
+
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    NEVER,
+    config_map,
+    deployment,
+    edit,
+    operator_of,
+    rule,
+    widget,
+)
 from upwell import Stalled
 from upwell.runtime.process.crds import install_crds
 
@@ -118,3 +130,18 @@ async def test_requiring_what_may_not_be_watched_names_the_argument_to_add(clust
     await cluster.run(operator_of(reconcile, uses={CONFIG_MAP: ["get"]}))
     obj = await cluster.until(await cluster.apply(widget()), reason="UndeclaredKind")
     assert 'reads=["v1/ConfigMap"]' in obj.status.failure.message
+
+
+async def test_a_change_between_a_read_and_the_first_list_of_its_kind_starts_an_attempt(cluster):
+    gate = asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        obj.status.note = (await ctx.apply(config_map("child")))["metadata"].get("labels", {}).get("address")
+        await gate.wait()
+        await ctx.list(CONFIG_MAP)
+
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]))
+    obj = await cluster.apply(widget())
+    await cluster.patch(await cluster.until(config_map("child")), {"metadata": {"labels": {"address": "db"}}})
+    gate.set()
+    await cluster.until(obj, lambda now: now.status.note == "db")

@@ -40,9 +40,8 @@ def relist(store, version, *items):
 
 def read(store, query, reader, *found):
     interest = store.watch(query, reader)
-    with store.loading() as load:
+    with store.first_read(interest), store.loading() as load:
         store.loaded(load, found)
-    interest.loaded = True
     return interest
 
 
@@ -95,3 +94,10 @@ def test_an_object_is_kept_only_while_it_is_read_and_its_reader_hears_of_it_leav
     store.release(query, reader)
     store.watched(raw("b", 6))
     assert store.entries == {}
+
+
+def test_a_first_read_wakes_nobody_who_waits_for_it_and_all_who_saw_an_older_version(store):
+    early, late = Told(), Told()
+    read(store, A, early, raw("a", 2))
+    read(store, Selector.of("shop", {}), late, raw("a", 3))
+    assert (early, late) == ([("a", 3)], [])

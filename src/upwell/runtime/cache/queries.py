@@ -34,6 +34,8 @@ class Interest(Generic[R]):
     members: set[Key] = field(default_factory=set)
     loaded: bool = False
     """Whether the server was asked. From then on the watch keeps `members` right."""
+    loads: int = 0
+    """How many readers are asking now. Until one has its answer no change wakes them: they have seen nothing yet."""
 
 
 class Interests(Generic[R]):

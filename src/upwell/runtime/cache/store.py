@@ -145,6 +145,16 @@ class Store:
             interest.members = {query} if query in self.entries else set()
         return interest
 
+    @contextmanager
+    def first_read(self, interest: Interest[Observer]) -> Iterator[None]:
+        """Surround the load of `interest`. If that succeeds, the watch keeps it up to date from then on."""
+        interest.loads += 1
+        try:
+            yield
+            interest.loaded = True
+        finally:
+            interest.loads -= 1
+
     def release(self, query: Query, reader: Observer) -> None:
         """Undo `watch`."""
         for key in self._interests.remove(query, reader):
@@ -180,8 +190,8 @@ class Store:
         if old and not force and 0 < version < old.version + (raw is not None):
             return
         new = None if raw is None else entry or _entry(header, raw)
-        observers = self._reindex(header, old, present=new is not None)
-        if new and not observers and not self._wanted(new.parent):
+        is_read, observers = self._reindex(header, old, present=new is not None)
+        if new and not is_read and not self._wanted(new.parent):
             new = None
         if new is None:
             for load in self._loads:
@@ -198,17 +208,21 @@ class Store:
         for observer in observers:
             observer.related_changed(self, key, header.uid, version if new else NO_VERSION)
 
-    def _reindex(self, header: Header, old: Entry | None, *, present: bool) -> set[Observer]:
-        """Move an object between the queries that matched it and those that do now. Return the readers of both."""
+    def _reindex(self, header: Header, old: Entry | None, *, present: bool) -> tuple[bool, set[Observer]]:
+        """Move an object between the queries that matched it and those that do now.
+
+        Return whether any does now, and the readers to notify.
+        """
         readers: set[Observer] = set()
-        if self._interests:
-            for interest in self._interests.matching(old.header) if old else ():
-                interest.members.discard(header.key)
-                readers |= interest.readers
-            for interest in self._interests.matching(header) if present else ():
-                interest.members.add(header.key)
-                readers |= interest.readers
-        return readers
+        if not self._interests:
+            return False, readers
+        left = list(self._interests.matching(old.header)) if old else []
+        joined = list(self._interests.matching(header)) if present else []
+        for interest in left:
+            interest.members.discard(header.key)
+        for interest in joined:
+            interest.members.add(header.key)
+        return bool(joined), readers.union(*(each.readers for each in left + joined if each.loaded or not each.loads))
 
     def _wanted(self, parent: Parent | None) -> bool:
         return self._on_change is not None or (parent is not None and self._owners.reconciles(parent))

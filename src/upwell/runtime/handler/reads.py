@@ -63,10 +63,8 @@ class Reads:
         interest = store.watch(query, self._subject)
         self.queries.add((store, query))
         if not interest.loaded:
-            for key in await feed.load(query):
-                if entry := store.entries.get(key):
-                    self._subject.schedule.wrote(store, entry.version)
-            interest.loaded = True
+            with store.first_read(interest):
+                await feed.load(query)
         return interest.members
 
     def decode(self, store: Store, entry: Entry) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class OwnWrites:
         self._known: set[tuple[Store, int]] = set()
 
     def add(self, store: Store, version: int) -> None:
-        """Note that the attempt wrote or fetched this version itself."""
+        """Note that the attempt wrote this version itself."""
         self._known.add((store, version))
 
     def hold(self, change: Change) -> None:

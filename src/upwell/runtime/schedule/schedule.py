@@ -93,7 +93,7 @@ class Schedule:
         self._pruned += (uid,)
 
     def wrote(self, store: Store, version: int) -> None:
-        """Note that the worker wrote or fetched this version itself."""
+        """Note that the worker wrote this version itself."""
         if self.own_writes:
             self.own_writes.add(store, version)
 
