@@ -101,3 +101,14 @@ def test_a_first_read_wakes_nobody_who_waits_for_it_and_all_who_saw_an_older_ver
     read(store, A, early, raw("a", 2))
     read(store, Selector.of("shop", {}), late, raw("a", 3))
     assert (early, late) == ([("a", 3)], [])
+
+
+@pytest.mark.parametrize(("versions", "wakes"), [((3, 4, 6), False), ((3, 4, 5, 6), True)])
+def test_a_change_that_an_unguarded_write_of_ours_overtakes_still_notifies(store, versions, wakes):
+    reader = Told()
+    read(store, A, reader, raw("a", 3))
+    for ours in (6, 4):
+        store.absorb(raw("a", ours), guarded=False)
+    for version in versions:
+        store.watched(raw("a", version))
+    assert (("a", NO_VERSION) in reader) == wakes

@@ -43,6 +43,15 @@ class Load:
     """The version at which each object has left the store since the request was sent."""
 
 
+@dataclass(slots=True)
+class _Overtaken:
+    """An object to which an unguarded write of ours may have carried someone else's change, ahead of the watch."""
+
+    seen: int
+    """The version that was cached before."""
+    ours: set[int]
+
+
 class Store:
     """Holds only the objects that someone reconciles, controls or has read.
 
@@ -65,6 +74,7 @@ class Store:
         self._before_list: dict[Key, Entry] = {}
         self._listed: set[Key] = set()
         self._loads: list[Load] = []
+        self._overtaken: dict[Key, _Overtaken] = {}
 
     def keep_all(self, on_change: Callable[[Header, Entry | None], None]) -> None:
         """Keep every object, for a kind that is reconciled. After a deletion `on_change` gets no entry."""
@@ -93,19 +103,34 @@ class Store:
                 self._take(entry.header, None)
         self._before_list, self._listed = {}, set()
         self._watched_to, self.is_synced = version, True
+        while self._overtaken:  # The watch will never report what those writes covered.
+            self.notify(self._overtaken.popitem()[0])
 
     def watched(self, raw: bytes, *, deleted: bool = False) -> None:
         """Take in one event of the watch."""
         header = header_of(raw)
         self._take(header, None if deleted else raw)
-        self._watched_to = version_of(header.resource_version)
+        version = self._watched_to = version_of(header.resource_version)
+        if self._overtaken and (overtaken := self._overtaken.get(header.key)):
+            if version >= max(overtaken.ours):
+                del self._overtaken[header.key]
+            elif version > overtaken.seen and version not in overtaken.ours:
+                self.notify(header.key)
 
-    def absorb(self, raw: bytes) -> Entry:
-        """Take in the server's reply to a write, and return it as an entry."""
+    def absorb(self, raw: bytes, *, guarded: bool = True) -> Entry:
+        """Take in the server's reply to a write, and return it as an entry.
+
+        A write that was not `guarded` by the cached version may hide another's change, which must still notify.
+        """
         header = header_of(raw)
-        entry = _entry(header, raw)
+        key, entry = header.key, _entry(header, raw)
         if entry.version > self._watched_to:  # Otherwise the watch has reported this, and perhaps a deletion since.
+            old = self.entries.get(key)
             self._take(header, raw, entry)
+            if key in self._overtaken:
+                self._overtaken[key].ours.add(entry.version)
+            elif not guarded and key in self.entries:
+                self._overtaken[key] = _Overtaken(old.version if old else self._watched_to, {entry.version})
         return entry
 
     @contextmanager
@@ -161,6 +186,15 @@ class Store:
             entry = self.entries.get(key)
             if entry and not self._wanted(entry.parent) and not any(self._interests.matching(entry.header)):
                 self._put(key, None)
+
+    def notify(self, key: Key) -> None:
+        """Have everyone who depends on a cached object look again: its readers, its parent, and itself."""
+        if entry := self.entries.get(key):
+            itself = Parent(self.resource.group_kind, key, entry.uid)
+            owners = (self._owners.find(each) for each in (entry.parent, itself) if each)
+            readers = (interest.readers for interest in self._interests.matching(entry.header))
+            for observer in {owner for owner in owners if owner}.union(*readers):
+                observer.related_changed(self, key, entry.uid, NO_VERSION)
 
     def decode(self, entry: Entry) -> dict[str, Any]:
         """Return a private copy of a cached object, but for any part that is too deep to read."""

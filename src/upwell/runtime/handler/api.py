@@ -193,7 +193,7 @@ class Api:
 
     def _written(self, obj: dict[str, Any]) -> dict[str, Any]:
         if feed := self._cache.started(ObjectRef.of(obj)):
-            entry = feed.store.absorb(msgspec.json.encode(obj))
+            entry = feed.store.absorb(msgspec.json.encode(obj), guarded=False)
             if self._own_writes:
                 self._own_writes.add(feed.store, entry.version)
         return self._seen(obj)
