@@ -5,6 +5,7 @@ from tests.runtime.widgets import (
     DEPLOYMENT,
     NEVER,
     SECRET,
+    Note,
     Widget,
     config_map,
     deployment,
@@ -213,3 +214,37 @@ async def test_a_manifest_without_a_name_says_so(cluster):
     await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]))
     obj = await cluster.until(await cluster.apply(widget()), root_cause="InvalidManifest")
     assert "missing required field `name`" in obj.status.failure.message
+
+
+async def test_a_field_that_was_applied_empty_is_repaired_and_others_keys_in_one_cost_no_write(cluster):
+    attempts = []
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny", "labels": {}}}
+    policy["spec"] = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": []}
+    note = {"apiVersion": "runtime.test.upwell.dev/v1", "kind": "Note", "metadata": {"name": "note"}}
+    note["spec"] = {"free": {"allow": [], "options": {}}}
+
+    async def reconcile(obj, ctx):
+        await ctx.apply(policy)
+        await ctx.apply(note, judge=False)
+        attempts.append(obj)
+
+    operator = operator_of(reconcile, owns=["networking.k8s.io/v1/NetworkPolicy", Note])
+    running = await cluster.run(operator)
+    await cluster.until(await cluster.apply(widget()), ready=True)
+    for child, spec in [
+        (policy, {"ingress": [{}]}),
+        (policy, {"podSelector": {"matchLabels": {"a": "b"}}}),
+        (note, {"free": {"allow": ["all"]}}),
+        (note, {"free": {"allow": None}}),
+        (note, {"free": {"options": None}}),
+    ]:
+        before = (await cluster.get(child))["spec"]
+        await cluster.patch(child, {"spec": spec})
+        await cluster.until(child, lambda now, before=before: now["spec"] == before)
+    await running.stop()
+
+    await cluster.patch(policy, {"metadata": {"labels": {"theirs": "kept"}}})
+    attempts.clear()
+    restarted = await cluster.run(operator)
+    await cluster.eventually(lambda: attempts)
+    assert await restarted.writes() == []

@@ -6,13 +6,20 @@ the manifest is the one that was last applied, and we still own all of it.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
+from upwell.objects.fields import value_at
+from upwell.objects.kinds import group_of
+
 DIGEST_ANNOTATION = "upwell.dev/applied"
 
+Path = tuple[str, ...]
+"""A field, as the keys that lead to it in `managedFields`."""
+
+_EMPTY: tuple[object, ...] = ({}, [], ())
 _IDENTITY = frozenset({"apiVersion", "kind"})
 _METADATA_IDENTITY = frozenset({"name", "namespace"})
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -25,15 +32,18 @@ def digest_of(manifest: Mapping[str, Any]) -> str:
 
 def is_applied(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: str) -> bool:
     """Whether `live` is as `manager` left it by applying `manifest`, which carries its digest."""
-    metadata = live["metadata"]
     digest = manifest["metadata"]["annotations"][DIGEST_ANNOTATION]
     # Release 0.1.0 stored the digest alone, with no hash of the child's identity after it.
-    if (metadata.get("annotations") or {}).get(DIGEST_ANNOTATION) not in (digest, digest.partition(".")[0]):
+    if (live["metadata"].get("annotations") or {}).get(DIGEST_ANNOTATION) not in (digest, digest.partition(".")[0]):
         return False
-    owned = owned_fields(metadata, manager=manager)
+    return lost_field(manifest, live, manager=manager) is None
+
+
+def lost_field(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: str) -> Path | None:
+    """Return the first field of `manifest` that `manager` does not own in `live`, and that an apply would set."""
     body = {name: value for name, value in manifest.items() if name not in _IDENTITY}
     body["metadata"] = {name: value for name, value in manifest["metadata"].items() if name not in _METADATA_IDENTITY}
-    return bool(owned) and _covers(owned, body, live)
+    return _lost(live, (), owned_fields(live["metadata"], manager=manager), body, live)
 
 
 def owned_fields(metadata: Mapping[str, Any], *, manager: str) -> Mapping[str, Any]:
@@ -44,36 +54,51 @@ def owned_fields(metadata: Mapping[str, Any], *, manager: str) -> Mapping[str, A
     return {}
 
 
-def _covers(owned: Mapping[str, Any], wanted: Any, live: Any) -> bool:
-    if isinstance(wanted, dict):
-        live = live if isinstance(live, dict) else {}
-        return all(_covers_field(owned.get(f"f:{name}"), value, live.get(name)) for name, value in wanted.items())
+def _lost(obj: Mapping[str, Any], path: Path, owned: Mapping[str, Any], wanted: Any, live: Any) -> Path | None:
     if isinstance(wanted, list | tuple):
-        return _covers_items(owned, wanted, live if isinstance(live, list) else [])
-    return True
+        return _lost_item(obj, path, owned, wanted, live if isinstance(live, list) else [])
+    if not isinstance(wanted, dict):
+        return None
+    live = live if isinstance(live, dict) else {}
+    for name, value in wanted.items():
+        below = owned.get(field := f"f:{name}")
+        if below:
+            if lost := _lost(obj, (*path, field), below, value, live.get(name)):
+                return lost
+        elif below is not None:
+            # Nothing below it: the field is owned whole. An emptied map or list looks the same, but is gone.
+            if value and not live.get(name):
+                return (*path, field)
+        elif value is not None and (value not in _EMPTY or _empty_is_lost(obj, (*path, field), value, live.get(name))):
+            return (*path, field)
+    return None
 
 
-def _covers_field(owned: Mapping[str, Any] | None, wanted: Any, live: Any) -> bool:
-    if owned is None:
-        return wanted is None or (isinstance(wanted, dict | list | tuple) and not wanted)
-    # Nothing below the field: it is owned whole. An emptied map or list looks the same, but is gone from the object.
-    if not owned:
-        return bool(live) or not wanted
-    return _covers(owned, wanted, live)
+def _empty_is_lost(obj: Mapping[str, Any], path: Path, wanted: Any, live: Any) -> bool:
+    """Whether applying an empty map or list, which we do not own, would change the field."""
+    if live:
+        # An apply empties an atomic field, which its owner has with nothing below it. Others' keys and items stay.
+        return any(value_at(entry, "fieldsV1", *path) == {} for entry in obj["metadata"].get("managedFields") or ())
+    # A built-in kind stores no empty list, and nobody owns one that is merged by key.
+    group = group_of(obj["apiVersion"])
+    return live is None and (isinstance(wanted, dict) or ("." in group and not group.endswith(".k8s.io")))
 
 
-def _covers_items(owned: Mapping[str, Any], wanted: list[Any] | tuple[Any, ...], live: list[Any]) -> bool:
+def _lost_item(
+    obj: Mapping[str, Any], path: Path, owned: Mapping[str, Any], wanted: Sequence[Any], live: list[Any]
+) -> Path | None:
     if len(owned.keys() - {"."}) < len(wanted):
-        return False
-    keyed = [(msgspec.json.decode(name[2:]), fields) for name, fields in owned.items() if name.startswith("k:")]
-    return not keyed or all(
-        any(
-            not fields or _covers(fields, item, next((other for other in live if _has_key(other, key)), None))
-            for key, fields in keyed
+        return path
+    keyed = [(name, msgspec.json.decode(name[2:]), fields) for name, fields in owned.items() if name.startswith("k:")]
+    for item in wanted if keyed else ():
+        lost = [
+            fields and _lost(obj, (*path, name), fields, item, next((o for o in live if _has_key(o, key)), None))
+            for name, key, fields in keyed
             if _has_key(item, key)
-        )
-        for item in wanted
-    )
+        ]
+        if all(lost):
+            return lost[0] if lost else path
+    return None
 
 
 def _has_key(item: Any, key: Mapping[str, Any]) -> bool:
