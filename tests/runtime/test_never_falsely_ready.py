@@ -2,18 +2,23 @@
 
 import asyncio
 
+import pytest
+
 from tests.runtime.widgets import (
     CONFIG_MAP,
     DEPLOYMENT,
     NEVER,
+    Part,
     config_map,
     deployment,
     edit,
     operator_of,
+    part,
+    part_says,
     true_conditions,
     widget,
 )
-from upwell import health
+from upwell import Waiting, health
 
 WAIT = ("wait", "--for=condition=Ready", "widgets.runtime.test.upwell.dev/w")
 
@@ -122,3 +127,31 @@ async def test_a_suspended_child_is_progressing(cluster):
     obj = await cluster.until(await cluster.apply(widget()), ready=True)
     await edit(cluster, obj, mode="paused")
     assert true_conditions(await cluster.until(obj, ready=False)) == {"Reconciling"}
+
+
+@pytest.mark.parametrize("call", ["none", "require", "inspect"])
+async def test_what_a_handler_copied_from_a_child_is_never_older_than_ready(cluster, call):
+    gate, went_on_with = asyncio.Event(), []
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "observer":
+            obj.status.note = str((await ctx.get(Part, "db") or part()).status.observed_generation)
+            return
+        db = await ctx.apply(part("db"), judge=call == "none")
+        await gate.wait()
+        if call == "require":
+            await ctx.require(db)
+        if call == "inspect" and (await ctx.inspect(db)).verdict != "ready":
+            raise Waiting("Starting", "the database is starting")
+        went_on_with.append(db.status.observed_generation)
+        obj.status.size = db.status.observed_generation
+
+    await cluster.run(operator_of(reconcile, owns=[Part]))
+    obj, observer = await cluster.apply(widget()), await cluster.apply(widget("observer"))
+    async with cluster.history(obj) as versions:
+        await part_says(cluster, "db", ready=True)
+        await cluster.until(observer, lambda now: now.status.note == "1")
+        gate.set()
+        await cluster.until(obj, ready=True)
+    assert {each.status.size for each in versions if "Ready" in true_conditions(each)} == {1}
+    assert went_on_with == ([-1, 1] if call == "none" else [1])

@@ -8,8 +8,10 @@ from typing import Any
 from upwell.healthcheck.verdict import Health
 from upwell.runtime.cache.entry import version_of
 from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.cache.store import Store
 from upwell.runtime.handler.child_health import ChildHealth
 from upwell.runtime.handler.conclusion import Judged
+from upwell.runtime.handler.reads import Reads
 from upwell.runtime.schedule.queue import Priority
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import Cause, ObjectRef
@@ -17,6 +19,7 @@ from upwell.status.outcome import fingerprint
 
 SHORTEST_POLL = 1.0
 _LONGEST_POLL = 30.0
+_TURNED_READY = Health("progressing", "ChildChanged", "it became ready after the handler had read it")
 
 
 @dataclass(slots=True)
@@ -32,10 +35,12 @@ class _Seen:
 class Judge:
     """Keeps the latest verdict on each object, and polls below those that a watch cannot vouch for."""
 
-    def __init__(self, subject: Subject, cache: Cache, health: ChildHealth) -> None:
+    def __init__(self, subject: Subject, cache: Cache, reads: Reads, health: ChildHealth) -> None:
         self._subject = subject
         self._cache = cache
+        self._reads = reads
         self._health = health
+        self._inspected: set[ObjectRef] = set()
         self._seen: dict[ObjectRef, _Seen] = {}
 
     @property
@@ -44,14 +49,24 @@ class Judge:
         return [seen.judged for seen in self._seen.values() if seen.counts]
 
     async def judge(self, obj: dict[str, Any], *, counts: bool, step: str | None) -> Judged:
-        """Judge `obj`, or the cache's copy of it if that is newer."""
+        """Judge `obj`, or the cache's copy of it if that is newer.
+
+        It is ready only if it also was in the version that the handler first saw, and may have copied from.
+        """
         ref, version = ObjectRef.of(obj), version_of(obj["metadata"].get("resourceVersion", ""))
         cached = self._cache.peek(ref)
         if cached and cached[1].version > version:
             obj, version = cached[0].decode(cached[1]), cached[1].version
         judged = Judged(ref, await self._health.of(obj), step)
         polled = obj if self._health.needs_polling(obj, judged.health) else None
-        return self._keep(_Seen(judged, version, cached is not None, counts, polled))
+        if not (judged.is_ready and cached and await self._was_unready(cached[0], ref, version)):
+            return self._keep(_Seen(judged, version, cached is not None, counts, polled))
+        self._subject.schedule.wake(Priority.RELATED_CHANGE)
+        behind = self._keep(_Seen(replace(judged, health=_TURNED_READY), version, True, counts, None))
+        # A handler that inspects an object again is polling it, and would never end.
+        is_polling = not counts and ref in self._inspected
+        self._inspected.add(ref)
+        return judged if is_polling else behind
 
     def missing(self, ref: ObjectRef, *, counts: bool, step: str | None) -> Judged:
         """Judge an object that does not exist."""
@@ -71,6 +86,12 @@ class Judge:
         """Start the task that wakes the object when the root cause below a child changes, if any needs it."""
         self._health.stands(standing)
         return asyncio.create_task(self._poll()) if self._polled() else None
+
+    async def _was_unready(self, store: Store, ref: ObjectRef, version: int) -> bool:
+        first = self._reads.first_seen(store, (ref.namespace or "", ref.name))
+        if first is None or first.version >= version:
+            return False
+        return not Judged(ref, await self._health.of(store.decode(first))).is_ready
 
     def _keep(self, seen: _Seen) -> Judged:
         ref = seen.judged.ref

@@ -23,6 +23,7 @@ class Reads:
         self._subject = subject
         self._cache = cache
         self._rights = rights
+        self._first_seen: dict[tuple[Store, Key], Entry] = {}
         self._listed: list[tuple[Store, set[Key]]] = []
 
     async def locate(self, kind: str, namespace: str | None, verbs: frozenset[str]) -> tuple[Feed, str]:
@@ -40,13 +41,13 @@ class Reads:
         key = (namespace, name)
         await self.follow(feed, key)
         entry = feed.store.entries.get(key)
-        return self.decode(feed.store, entry) if entry else None
+        return self.decode(feed.store, self.saw(feed.store, key, entry)) if entry else None
 
     async def list(self, kind: Kind, labels: Mapping[str, str], namespace: str | None) -> list[Any]:
         feed, namespace = await self.locate(kind_name(kind), namespace, READ_VERBS)
         store, keys = feed.store, await self.follow(feed, Selector.of(namespace, labels))
         self._listed.append((store, keys))
-        entries = [store.entries[key] for key in sorted(keys)]
+        entries = [self.saw(store, key, store.entries[key]) for key in sorted(keys)]
         return those_that_decode(entries, lambda entry: typed(kind, self.decode(store, entry)), self._subject)
 
     async def watched(self, obj: dict[str, Any]) -> dict[str, Any] | None:
@@ -66,6 +67,15 @@ class Reads:
             with store.first_read(interest):
                 await feed.load(query)
         return interest.members
+
+    def saw(self, store: Store, key: Key, entry: Entry) -> Entry:
+        """Note that the handler is given `entry`, and return it."""
+        self._first_seen.setdefault((store, key), entry)
+        return entry
+
+    def first_seen(self, store: Store, key: Key) -> Entry | None:
+        """Return the oldest version of an object that the handler was given, and so may have copied from."""
+        return self._first_seen.get((store, key))
 
     def decode(self, store: Store, entry: Entry) -> dict[str, Any]:
         """Return a private copy of a cached object. A Secret's values are hidden in all messages from then on."""

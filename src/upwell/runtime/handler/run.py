@@ -57,7 +57,9 @@ class Run:
         self.own_writes = subject.schedule.own_writes
         self.reads = Reads(subject, cache, reconciler.rights)
         self.children = Children(subject, cache, reconciler, self.reads)
-        self.judge = Judge(subject, cache, ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope))
+        self.judge = Judge(
+            subject, cache, self.reads, ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope)
+        )
         self.steps = Steps()
         self.ended = False
         self.wake_after: list[float] = []

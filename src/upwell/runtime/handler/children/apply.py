@@ -74,6 +74,7 @@ class Children:
                         return live
                     await self._check_adoption(entry, live, adopt)
                 if self._is_applied(store, key, child, live):
+                    self._reads.saw(store, key, entry)
                     return live
                 guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
             try:
@@ -115,7 +116,7 @@ class Children:
         )
         if dry_run:
             return store.decode(Entry(reply, "", 0, None))
-        entry = store.absorb(reply)
+        entry = self._reads.saw(store, key, store.absorb(reply))
         self._subject.schedule.wrote(store, entry.version)
         live = self._decode(store, entry)
         if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
