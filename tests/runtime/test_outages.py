@@ -1,6 +1,15 @@
 import pytest
 
-from tests.runtime.widgets import CONFIG_MAP, config_map, edit, operator_of, widget
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    NEVER,
+    WidgetSpec,
+    config_map,
+    edit,
+    operator_of,
+    widget,
+)
+from upwell import Resource
 
 
 async def reconcile(obj, ctx):
@@ -35,3 +44,27 @@ async def test_an_edit_that_a_silent_watch_swallows_is_reconciled_after_the_watc
     await edit(cluster, obj, size=2)
     await cluster.until(obj, ready=True, timeout=180)
     assert "cannot watch Widget" in caplog.text
+
+
+async def test_a_kind_that_is_uninstalled_fails_only_those_who_use_it_until_it_returns(cluster, caplog):
+    class Optional(Resource, group="optional.test.upwell.dev", version="v1"):
+        spec: WidgetSpec
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "user":
+            await ctx.list(Optional)
+        await ctx.prune()
+
+    await cluster.run(operator_of(reconcile, owns=[Optional], backoff=NEVER))
+    user, other = [await cluster.until(await cluster.apply(widget(name)), ready=True) for name in ("user", "other")]
+    await cluster.client.delete(
+        "apiextensions.k8s.io/v1/CustomResourceDefinition", "optionals.optional.test.upwell.dev"
+    )
+    await cluster.eventually(lambda: "no longer serves" in caplog.text)
+    for obj in (user, other):
+        await edit(cluster, obj, size=2)
+    await cluster.until(other, ready=True)
+    await cluster.until(user, root_cause="KindNotServed")
+
+    await cluster.install(Optional)
+    await cluster.until(user, ready=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from upwell.kube import ApiError, ApiResource, Client
+from upwell.kube import ApiError, ApiResource, Client, KindNotServed
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
 from upwell.runtime.cache.entry import Entry, Key, version_of
 from upwell.runtime.cache.queries import Query, Selector
@@ -54,8 +54,18 @@ class Feed:
         if self.error and (not self.store.is_synced or self.error.code in (403, 404)):
             if observer:
                 self._refused.add(observer)
-            error = self.error
-            raise ApiError(error.code, error.reason, explain(error, self.resource), error.details)
+            raise self.failure(self.error)
+
+    @property
+    def is_served(self) -> bool:
+        """False while the kind is uninstalled. The feed keeps trying, and so notices its return."""
+        return self.error is None or self.error.code != 404
+
+    def failure(self, error: ApiError) -> ApiError:
+        """Return what to raise at a reader, for an `error` of the watch."""
+        if error.code == 404:
+            return KindNotServed(f"the API server no longer serves {self.resource}; install its CRD again")
+        return ApiError(error.code, error.reason, explain(error, self.resource), error.details)
 
     async def load(self, query: Query) -> list[Key]:
         """Ask the server for what `query` matches, merge that with what the watch says meanwhile, and return it."""
@@ -89,7 +99,7 @@ class Feed:
 
     def _interrupted(self, error: ApiError) -> None:
         if self.error is None or self.error.reason != error.reason:
-            log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, explain(error, self.resource))
+            log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, self.failure(error).message)
         self.error = error
         self._settled.set()
 

@@ -55,10 +55,9 @@ class Cache:
     async def is_served(self, kind: str) -> bool:
         """Whether the server has `kind`. An operator may declare kinds that only some clusters have."""
         try:
-            await self.feed(kind)
+            return (await self.feed(kind)).is_served
         except KindNotServed:
             return False
-        return True
 
     def started(self, ref: ObjectRef) -> Feed | None:
         """Return the feed that would have `ref`, if its kind is being watched."""

@@ -88,7 +88,8 @@ class Pruner:
             if not is_wildcard(kind) and await self._cache.is_served(kind):
                 await self._reads.locate(kind, None, ALL_VERBS)
         rights, feeds = self._reconciler.rights, self._cache.feeds.items()
-        return [feed for (kind, _, selector), feed in feeds if not selector and rights.allows(kind, ALL_VERBS)]
+        owned = (feed for (kind, _, selector), feed in feeds if not selector and rights.allows(kind, ALL_VERBS))
+        return [feed for feed in owned if feed.is_served]
 
     def _may_delete(self, entry: Entry) -> bool:
         header, uid = entry.header, self._subject.uid
