@@ -155,3 +155,22 @@ async def test_what_a_handler_copied_from_a_child_is_never_older_than_ready(clus
         await cluster.until(obj, ready=True)
     assert {each.status.size for each in versions if "Ready" in true_conditions(each)} == {1}
     assert went_on_with == ([-1, 1] if call == "none" else [1])
+
+
+@pytest.mark.parametrize(("code", "reason"), [(403, "Forbidden"), (500, "InternalError")])
+async def test_ready_leaves_while_the_children_cannot_be_watched(cluster, code, reason):
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map("settings"))
+
+    def is_of_children(request):
+        return request.resource == "configmaps"
+
+    proxy = await cluster.proxy()
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP], backoff=NEVER), kubeconfig=proxy.kubeconfig)
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+
+    proxy.refuse(code, when=is_of_children)
+    proxy.drop_watches(when=is_of_children)
+    await cluster.until(obj, root_cause=reason)
+    proxy.restore()
+    await cluster.until(obj, ready=True)

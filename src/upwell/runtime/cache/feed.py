@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -14,15 +14,25 @@ from upwell.runtime.cache.store import NO_VERSION, Observer, Store
 
 log = logging.getLogger("upwell")
 
+# How many tries in a row must fail before a watch is lost. A server that has just started can refuse one.
+_REFUSALS_TO_LOSE = 2
+_ERRORS_TO_LOSE = 4
+
 
 class Feed:
     """Lists and watches one kind, in `namespace` or in all, and only objects that match `labels` if that is given."""
 
-    def __init__(self, client: Client, store: Store, namespace: str | None, labels: str | None) -> None:
+    def __init__(
+        self, client: Client, store: Store, namespace: str | None, labels: str | None, server_is_up: Callable[[], bool]
+    ) -> None:
         self.store = store
         self.resource = store.resource
         self.error: ApiError | None = None
         """Why the watch is down, while it is."""
+        self.is_lost = False
+        """Whether the watch stays down while the API server is up, so that the store proves nothing."""
+        self._server_is_up = server_is_up
+        self._failed_tries = 0
         self._client = client
         self._namespace = namespace
         self._labels = labels
@@ -51,7 +61,7 @@ class Feed:
         """Wait until the store can be trusted, or raise why not. `observer` is then notified once it can."""
         while not self._settled.is_set():
             await self._settled.wait()
-        if self.error and (not self.store.is_synced or self.error.code in (403, 404)):
+        if self.error and (self.is_lost or not self.store.is_synced or self.error.code in (403, 404)):
             if observer:
                 self._refused.add(observer)
             raise self.failure(self.error)
@@ -102,14 +112,28 @@ class Feed:
             log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, self.failure(error).message)
         self.error = error
         self._settled.set()
+        # In a whole outage nothing can be written, and afterwards a flicker of every Ready would help nobody.
+        self._failed_tries = self._failed_tries + 1 if self._server_is_up() else 0
+        enough = _REFUSALS_TO_LOSE if error.code in (403, 404) else _ERRORS_TO_LOSE
+        if self._failed_tries >= enough and not self.is_lost:
+            self.is_lost = True
+            self._notify_all()
 
     def _recovered(self) -> None:
         if self.error:
             log.info("watching %s again", self.resource.kind)
-        self.error = None
+        was_lost, self.error, self.is_lost, self._failed_tries = self.is_lost, None, False, 0
         self._settled.set()
+        if was_lost:
+            self._notify_all()
         while self._refused:
             self._refused.pop().related_changed(self.store, ("", ""), "", NO_VERSION)
+
+    def _notify_all(self) -> None:
+        for key in list(self.store.entries):
+            self.store.notify(key)
+        for reader in self.store.readers():  # Also those whose queries match nothing.
+            reader.related_changed(self.store, ("", ""), "", NO_VERSION)
 
 
 def explain(error: ApiError, resource: ApiResource, *, verbs: str = "get, list, watch", subresource: str = "") -> str:

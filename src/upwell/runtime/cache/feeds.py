@@ -92,9 +92,13 @@ class Cache:
         scope = self._scope(resource, namespace)
         feed = self.feeds.get((kind, scope, selector))
         if feed is None:
-            feed = self.feeds[kind, scope, selector] = Feed(self.client, Store(resource, self._owners), scope, selector)
+            store = Store(resource, self._owners)
+            feed = self.feeds[kind, scope, selector] = Feed(self.client, store, scope, selector, self._server_is_up)
             self._spawn(feed.run())
         return feed
+
+    def _server_is_up(self) -> bool:
+        return any(feed.error is None for feed in self._reconciled.values())
 
     def _scope(self, resource: ApiResource, namespace: str) -> str | None:
         # An operator that is confined to a namespace may have no right to watch the others all at once.

@@ -71,6 +71,9 @@ class Interests(Generic[R]):
                 del self._by_first_label[_bucket(query)]
         return interest.members
 
+    def readers(self) -> set[R]:
+        return {reader for interest in self._by_query.values() for reader in interest.readers}
+
     def matching(self, header: Header) -> Iterator[Interest[R]]:
         if named := self._by_query.get(header.key):
             yield named

@@ -196,6 +196,10 @@ class Store:
             for observer in {owner for owner in owners if owner}.union(*readers):
                 observer.related_changed(self, key, entry.uid, NO_VERSION)
 
+    def readers(self) -> set[Observer]:
+        """Return all who follow a query."""
+        return self._interests.readers()
+
     def decode(self, entry: Entry) -> dict[str, Any]:
         """Return a private copy of a cached object, but for any part that is too deep to read."""
         return self.identified(_decode(entry.raw))

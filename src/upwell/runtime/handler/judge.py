@@ -76,11 +76,13 @@ class Judge:
     async def catch_up(self) -> None:
         """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
         for ref, seen in list(self._seen.items()):
-            cached = self._cache.peek(ref) if seen.counts else None
-            if cached and cached[1].version > seen.version:
+            if not seen.counts:
+                continue
+            cached = self._cache.peek(ref)
+            if unseen := self._why_unseen(ref, was_deleted=seen.cached and not cached):
+                seen.judged = replace(seen.judged, health=unseen)
+            elif cached and cached[1].version > seen.version:
                 await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
-            elif seen.counts and seen.cached and not cached:
-                seen.judged = replace(seen.judged, health=Health("progressing", "ChildDeleted", "it was deleted"))
 
     def start_polling(self, standing: Cause | None) -> asyncio.Task[None] | None:
         """Start the task that wakes the object when the root cause below a child changes, if any needs it."""
@@ -92,6 +94,14 @@ class Judge:
         if first is None or first.version >= version:
             return False
         return not Judged(ref, await self._health.of(store.decode(first))).is_ready
+
+    def _why_unseen(self, ref: ObjectRef, *, was_deleted: bool) -> Health | None:
+        feed = self._cache.started(ref)
+        if feed and feed.is_lost and feed.error:
+            error = feed.failure(feed.error)
+            cause = Cause(object=ref, reason=error.reason, message=f"cannot watch it: {error.message}", terminal=False)
+            return Health("failing", cause.reason, cause.message, cause)
+        return Health("progressing", "ChildDeleted", "it was deleted") if was_deleted else None
 
     def _keep(self, seen: _Seen) -> Judged:
         ref = seen.judged.ref
