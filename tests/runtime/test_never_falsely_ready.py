@@ -1,6 +1,7 @@
 """Guarantee 4."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -8,13 +9,16 @@ from tests.runtime.widgets import (
     CONFIG_MAP,
     DEPLOYMENT,
     NEVER,
+    SECRET,
     Part,
     config_map,
     deployment,
     edit,
+    event_reasons,
     operator_of,
     part,
     part_says,
+    secret,
     true_conditions,
     widget,
 )
@@ -174,3 +178,24 @@ async def test_ready_leaves_while_the_children_cannot_be_watched(cluster, code, 
     await cluster.until(obj, root_cause=reason)
     proxy.restore()
     await cluster.until(obj, ready=True)
+
+
+async def test_each_child_has_its_own_deadline(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.require(await ctx.apply(part("db")))
+        await ctx.require(await ctx.apply(part("web")))
+
+    await cluster.run(operator_of(reconcile, owns=[Part], deadline=2, backoff=NEVER))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="ProgressDeadlineExceeded")
+    began = time.monotonic()
+    await part_says(cluster, "db", ready=True)
+    await cluster.until(obj, lambda now: now.status.failure and now.status.failure.root_cause.object.name == "web")
+    assert time.monotonic() - began >= 2
+
+
+async def test_a_wait_of_someone_elses_kind_has_a_deadline_too(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(part("db"))
+
+    await cluster.run(operator_of(reconcile, SECRET, owns=[Part], deadline=0.5))
+    assert await event_reasons(cluster, await cluster.apply(secret("login")), 1) == ["ProgressDeadlineExceeded"]

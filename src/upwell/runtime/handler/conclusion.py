@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec.structs import replace
 
 from upwell.healthcheck.verdict import Health
+from upwell.objects.fields import maps_at, time_at
 from upwell.status.capture import MULTIPLE_FAILURES, common_step
 from upwell.status.cause import Cause, ObjectRef
 
 CHILD_FAILED = "ChildFailed"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+
+_CLOCK_SKEW = timedelta(seconds=60)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +25,8 @@ class Judged:
     ref: ObjectRef
     health: Health
     step: str | None = None
+    unready_since: datetime | None = None
+    """The earliest that the wait for it can have begun, by its own times."""
 
     @property
     def is_ready(self) -> bool:
@@ -66,6 +73,30 @@ def wait_for(children: Sequence[Judged]) -> Cause | None:
         return None
     first = awaited[0].wait()
     return replace(first, message=first.message + _and_more(awaited))
+
+
+def unready_since(obj: dict[str, Any], *, manager: str, now: datetime) -> datetime | None:
+    """Return the last time that `obj` was created, was applied by `manager`, or stopped being ready."""
+    applies = (
+        each
+        for each in maps_at(obj, "metadata", "managedFields")
+        if each.get("manager") == manager and each.get("operation") == "Apply"
+    )
+    falls = (
+        each
+        for each in maps_at(obj, "status", "conditions")
+        if each.get("type") in ("Ready", "Available") and each.get("status") != "True"
+    )
+    times = [time_at(obj, "metadata", "creationTimestamp")]
+    times += [time_at(each, "time") for each in applies] + [time_at(each, "lastTransitionTime") for each in falls]
+    # A time in the future would put the deadline off. The stored ones are rounded down to the second.
+    latest = max((time for time in times if time and time <= now + _CLOCK_SKEW), default=None)
+    return latest and latest + timedelta(seconds=1)
+
+
+def seconds_left(child: Judged, deadline: float, *, waiting_since: datetime, now: datetime) -> float:
+    """Return what is left of the deadline of an awaited child, whose parent has waited since `waiting_since`."""
+    return deadline - (now - max(waiting_since, child.unready_since or waiting_since)).total_seconds()
 
 
 def overdue(children: Sequence[Judged], deadline: float) -> Cause:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from upwell.healthcheck.verdict import Health
@@ -10,7 +11,7 @@ from upwell.runtime.cache.entry import version_of
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.handler.child_health import ChildHealth
-from upwell.runtime.handler.conclusion import Judged
+from upwell.runtime.handler.conclusion import Judged, unready_since
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.schedule.queue import Priority
 from upwell.runtime.state.subject import Subject
@@ -35,7 +36,8 @@ class _Seen:
 class Judge:
     """Keeps the latest verdict on each object, and polls below those that a watch cannot vouch for."""
 
-    def __init__(self, subject: Subject, cache: Cache, reads: Reads, health: ChildHealth) -> None:
+    def __init__(self, subject: Subject, cache: Cache, reads: Reads, health: ChildHealth, *, manager: str) -> None:
+        self._manager = manager
         self._subject = subject
         self._cache = cache
         self._reads = reads
@@ -58,11 +60,13 @@ class Judge:
         if cached and cached[1].version > version:
             obj, version = cached[0].decode(cached[1]), cached[1].version
         judged = Judged(ref, await self._health.of(obj), step)
+        if judged.is_awaited:
+            judged = replace(judged, unready_since=unready_since(obj, manager=self._manager, now=datetime.now(UTC)))
         polled = obj if self._health.needs_polling(obj, judged.health) else None
         if not (judged.is_ready and cached and await self._was_unready(cached[0], ref, version)):
             return self._keep(_Seen(judged, version, cached is not None, counts, polled))
         self._subject.schedule.wake(Priority.RELATED_CHANGE)
-        behind = self._keep(_Seen(replace(judged, health=_TURNED_READY), version, True, counts, None))
+        behind = self._keep(_Seen(_just_now(judged, _TURNED_READY), version, True, counts, None))
         # A handler that inspects an object again is polling it, and would never end.
         is_polling = not counts and ref in self._inspected
         self._inspected.add(ref)
@@ -80,7 +84,7 @@ class Judge:
                 continue
             cached = self._cache.peek(ref)
             if unseen := self._why_unseen(ref, was_deleted=seen.cached and not cached):
-                seen.judged = replace(seen.judged, health=unseen)
+                seen.judged = _just_now(seen.judged, unseen)
             elif cached and cached[1].version > seen.version:
                 await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
 
@@ -123,3 +127,7 @@ class Judge:
                 if (now.verdict, fingerprint(now.failure)) != (before.verdict, fingerprint(before.failure)):
                     self._subject.schedule.wake(Priority.RELATED_CHANGE)
                     return
+
+
+def _just_now(judged: Judged, health: Health) -> Judged:
+    return replace(judged, health=health, unready_since=datetime.now(UTC))

@@ -58,7 +58,11 @@ class Run:
         self.reads = Reads(subject, cache, reconciler.rights)
         self.children = Children(subject, cache, reconciler, self.reads)
         self.judge = Judge(
-            subject, cache, self.reads, ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope)
+            subject,
+            cache,
+            self.reads,
+            ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope),
+            manager=reconciler.operator,
         )
         self.steps = Steps()
         self.ended = False

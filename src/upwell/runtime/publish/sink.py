@@ -46,7 +46,9 @@ class Sink(Protocol):
 class EventSink:
     """For someone else's kind, whose status is not ours to write: failures go to Events alone."""
 
-    def __init__(self, subject: Subject, recorder: Recorder) -> None:
+    def __init__(self, subject: Subject, generation: int, recorder: Recorder) -> None:
+        self._generation = generation
+        self._wait: tuple[int, datetime] | None = None
         self.failure = subject.publication.external_failure
         self._subject = subject
         self._recorder = recorder
@@ -58,7 +60,9 @@ class EventSink:
         self.failure = None
 
     def waiting_since(self, now: datetime) -> datetime:
-        return now
+        wait = self._subject.publication.external_wait
+        self._wait = wait if wait and wait[0] == self._generation else (self._generation, now)
+        return self._wait[1]
 
     async def save(self) -> None:
         raise Failure("NoStatus", f"ctx.save() has nothing to write: {self._subject.ref.kind} is someone else's kind")
@@ -72,7 +76,7 @@ class EventSink:
     def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
         outcome = fit(outcome, self._subject.redactor)
         log_outcome(self._subject, outcome, unexpected)
-        self._subject.publication.keep_external(outcome.failure)
+        self._subject.publication.keep_external(outcome.failure, self._wait)
         return outcome
 
     async def publish(self) -> None:

@@ -14,7 +14,7 @@ from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
-from upwell.runtime.handler.conclusion import failure_of, overdue, wait_for
+from upwell.runtime.handler.conclusion import failure_of, overdue, seconds_left, wait_for
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.decoding import whole
 from upwell.runtime.handler.run import Environment, Run
@@ -48,7 +48,7 @@ class Shared(Environment):
     def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
         """Return where the outcome of an attempt at `entry` goes."""
         if self.reconciler.own_type is None:
-            return EventSink(subject, self.recorder)
+            return EventSink(subject, entry.header.generation, self.recorder)
         projection = self.reconciler.projection
         return StatusSink(subject, entry, notes, writer=self.writer, projection=projection, alarms=self.alarms)
 
@@ -204,11 +204,11 @@ class Attempt:
         deadline = self._shared.reconciler.deadline
         if waiting and deadline:
             now = datetime.now(UTC)
-            left = deadline - (now - self._sink.waiting_since(now)).total_seconds()
-            if left > 0:
-                self._run.wake_after.append(left)
-            else:
-                failure = failure or overdue(children, deadline)
+            since, awaited = self._sink.waiting_since(now), [child for child in children if child.is_awaited]
+            left = [seconds_left(child, deadline, waiting_since=since, now=now) for child in awaited]
+            self._run.wake_after += [seconds for seconds in left if seconds > 0]
+            if late := [child for child, seconds in zip(awaited, left, strict=True) if seconds <= 0]:
+                failure = failure or overdue(late, deadline)
         if wait:
             waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
             failure = failure or (self._sink.failure if wait.keep_failure else None)

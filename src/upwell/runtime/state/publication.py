@@ -1,5 +1,7 @@
 """What has been said about an object, and what is still to be said."""
 
+from datetime import datetime
+
 from upwell.status.cause import Cause
 from upwell.status.outcome import fingerprint
 from upwell.status.report import Report
@@ -8,7 +10,7 @@ from upwell.status.report import Report
 class Publication:
     """Kept from one attempt's sink to the next."""
 
-    __slots__ = ("_announced", "external_failure", "unwritten", "worded_at", "write_failures")
+    __slots__ = ("_announced", "external_failure", "external_wait", "unwritten", "worded_at", "write_failures")
 
     def __init__(self, now: float) -> None:
         self.unwritten: Report | None = None
@@ -18,6 +20,8 @@ class Publication:
         """When a message was last written in its own words, and not in the equivalent ones already stored."""
         self.external_failure: Cause | None = None
         """The failure of an object of someone else's kind, whose status cannot hold it."""
+        self.external_wait: tuple[int, datetime] | None = None
+        """For such an object, the generation at which it began to wait for children, and when."""
         self._announced: int | None = None
 
     def write_failed(self, report: Report) -> None:
@@ -31,8 +35,8 @@ class Publication:
     def reworded(self, now: float) -> None:
         self.worded_at = now
 
-    def keep_external(self, failure: Cause | None) -> None:
-        self.external_failure = failure
+    def keep_external(self, failure: Cause | None, wait: tuple[int, datetime] | None) -> None:
+        self.external_failure, self.external_wait = failure, wait
 
     def assume_announced(self, stored: Cause | None) -> None:
         """Take a failure that is found in status to have had its Event, so that a restart repeats none."""
