@@ -1,13 +1,16 @@
 """Guarantee 3."""
 
 import asyncio
+import uuid
 
 import pytest
 
 from tests.runtime.widgets import (
+    CONFIG_MAP,
     DEPLOYMENT,
     NEVER,
     Widget,
+    config_map,
     deployment,
     edit,
     event_reasons,
@@ -208,3 +211,32 @@ async def test_a_step_that_outlives_its_attempt_clears_nothing(cluster):
     await asyncio.gather(*left_behind)
     await let_the_operator_catch_up(cluster)
     assert true_conditions(await cluster.get(obj)) == {"Stalled"}
+
+
+async def test_a_message_that_differs_only_in_an_id_is_written_at_once_after_a_change(cluster):
+    async def reconcile(obj, ctx):
+        raise Stalled("NoSuchSubscription", (await ctx.get(CONFIG_MAP, "cloud"))["data"]["id"])
+
+    await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP]))
+    obj = await cluster.apply(widget())
+    for subscription in (str(uuid.uuid4()), str(uuid.uuid4())):
+        await cluster.apply(config_map("cloud", id=subscription))
+        await cluster.until(
+            obj, lambda now, said=subscription: now.status.failure and now.status.failure.message == said
+        )
+
+
+async def test_a_throttled_message_is_written_in_the_end_with_no_attempt(cluster, monkeypatch):
+    monkeypatch.setattr(status_sink, "THROTTLE", 1.5)
+    said = []
+
+    async def reconcile(obj, ctx):
+        said.append(str(uuid.uuid4()))
+        if len(said) == 1:
+            ctx.wake_after(0.01)
+        raise Stalled("NoSuchSubscription", said[-1])
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.apply(widget())
+    await cluster.until(obj, lambda now: now.status.failure and now.status.failure.message in said[1:])
+    assert len(said) == 2

@@ -36,8 +36,11 @@ class Sink(Protocol):
     async def flush(self, *, interrupted: bool) -> None:
         """Wait for an early write. If the handler was interrupted, write its own fields, as no outcome follows."""
 
-    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
-        """Log `outcome`, and return it as it will be shown: redacted, bounded, and failing if it cannot be shown."""
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None = None, throttle: bool = False) -> Outcome:
+        """Log `outcome`, and return it as it will be shown: redacted, bounded, and failing if it cannot be shown.
+
+        With `throttle`, a message that differs from the last only in a time or an id may be shown later.
+        """
 
     async def publish(self) -> None:
         """Show the settled outcome."""
@@ -73,7 +76,7 @@ class EventSink:
     async def flush(self, *, interrupted: bool) -> None:
         pass
 
-    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None = None, throttle: bool = False) -> Outcome:
         outcome = fit(outcome, self._subject.redactor)
         log_outcome(self._subject, outcome, unexpected)
         self._subject.publication.keep_external(outcome.failure, self._wait)

@@ -108,39 +108,47 @@ class StatusSink:
             except (ApiError, Failure, msgspec.ValidationError, UnicodeEncodeError) as error:
                 logs.warning(self._subject, f"the status of an interrupted attempt was not written: {error}")
 
-    def settle(self, outcome: Outcome, *, unexpected: BaseException | None) -> Outcome:
-        outcome = self._worded(outcome)
-        if self._draft is None:
-            self._settled = contract_report(self._generation, outcome)
-        else:
-            try:
-                self._settled = self._draft.report(outcome, self._waiting_since)
-            except Exception as error:  # The kind's own part of the status is broken, which is a failure too.
-                unexpected = unexpected or error
-                outcome = self._worded(replace(outcome, failure=together(outcome.failure, status_invalid(error))))
-                self._settled = self._draft.salvage(outcome, self._waiting_since, self._start)
-        log_outcome(self._subject, outcome, unexpected)
-        return outcome
+    def settle(self, outcome: Outcome, *, unexpected: BaseException | None = None, throttle: bool = False) -> Outcome:
+        publication, now = self._subject.publication, time.monotonic()
+        own = fit(outcome, self._subject.redactor)
+        own = Outcome(failure=own.failure, waiting=own.waiting, finished=own.finished, _notes=self._notes)
+        is_throttled = throttle and now - publication.worded_at < THROTTLE and not self._is_new_generation
+        said = self._as_stored(own) if is_throttled else None
+        self._settled, error = self._report(said or own)
+        publication.postpone(self._report(own)[0] if said and said != own else None, THROTTLE)
+        if said is None:
+            publication.reworded(now)
+        assert self._settled.outcome is not None
+        log_outcome(self._subject, self._settled.outcome, unexpected or error)
+        return self._settled.outcome
 
     async def publish(self) -> None:
         assert self._settled is not None
         async with self._writing:
             if not self._subject.gone:
                 await self._writer.publish(self._subject, self._settled)
+                self._writer.remember_postponed(self._subject)
 
-    def _worded(self, raw: Outcome) -> Outcome:
-        """Return `raw` redacted and bounded, in the words already stored if those say the same."""
-        outcome, publication = fit(raw, self._subject.redactor), self._subject.publication
-        failure, waiting = outcome.failure, outcome.waiting
-        stored, now = self._before.failure, time.monotonic()
-        recent = now - publication.worded_at < THROTTLE and not self._is_new_generation
-        if failure and recent and fingerprint(failure) == fingerprint(stored):
-            failure = stored
-        elif waiting and not failure and recent and (said := self._same_wait(waiting)):
-            waiting = said
-        else:
-            publication.reworded(now)
-        return Outcome(failure=failure, waiting=waiting, finished=raw.finished, _notes=self._notes)
+    def _report(self, outcome: Outcome) -> tuple[Report, Exception | None]:
+        """Return the report of `outcome`. If the kind's own part of it is broken, that is a failure too."""
+        if self._draft is None:
+            return contract_report(self._generation, outcome), None
+        try:
+            return self._draft.report(outcome, self._waiting_since), None
+        except Exception as error:
+            failure = together(outcome.failure, status_invalid(error))
+            outcome = fit(replace(outcome, failure=failure), self._subject.redactor)
+            if not self._is_new_generation:  # The error may quote a time.
+                outcome = self._as_stored(outcome) or outcome
+            return self._draft.salvage(outcome, self._waiting_since, self._start), error
+
+    def _as_stored(self, outcome: Outcome) -> Outcome | None:
+        """Return `outcome` in the words already stored, if those differ in no more than times and ids."""
+        if outcome.failure:
+            stored = self._before.failure
+            return replace(outcome, failure=stored) if fingerprint(outcome.failure) == fingerprint(stored) else None
+        said = outcome.waiting and self._same_wait(outcome.waiting)
+        return replace(outcome, waiting=said) if said else None
 
     def _same_wait(self, waiting: Cause) -> Cause | None:
         said = (condition.message for condition in self._before.conditions)

@@ -50,6 +50,21 @@ class StatusWriter:
         if report.outcome and (report.outcome.finished or failure):
             await self._recorder.announce(subject, failure)
 
+    async def catch_up(self, subject: Subject) -> None:
+        """With no attempt, write the report that failed, or the throttled one if its time has come."""
+        publication, now = subject.publication, time.monotonic()
+        if publication.unwritten:
+            await self.publish(subject, publication.unwritten)
+        elif (postponed := publication.postponed) and postponed[0] <= now:
+            publication.reworded(now)
+            await self.publish(subject, postponed[1])
+        self.remember_postponed(subject)
+
+    def remember_postponed(self, subject: Subject) -> None:
+        """Have `catch_up` called when the throttled report is due, if there is one."""
+        if (postponed := subject.publication.postponed) and not subject.publication.unwritten:
+            subject.schedule.rewrite_after(postponed[0] - time.monotonic())
+
     async def save(self, subject: Subject, report: Report) -> None:
         """Write `report` unless it changes nothing, or raise `ApiError`."""
         held_back = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +24,7 @@ from upwell.runtime.publish.sink import EventSink, Sink
 from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.publish.wording import status_invalid
+from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.loop_monitor import HANDLER_TASK
@@ -56,8 +58,9 @@ class Shared(Environment):
 class Attempt:
     """Runs once."""
 
-    def __init__(self, shared: Shared, subject: Subject, entry: Entry) -> None:
+    def __init__(self, shared: Shared, subject: Subject, entry: Entry, causes: Collection[Change]) -> None:
         self._shared = shared
+        self._causes = causes
         self._subject = subject
         self._entry = entry
         self._header = entry.header
@@ -87,7 +90,7 @@ class Attempt:
             if self._header.deletion_timestamp and outcome.state == "ready":
                 outcome = await self._remove_finalizer()
             unexpected = None if error is None else unexpected_in(error)
-            outcome = self._sink.settle(outcome, unexpected=unexpected)
+            outcome = self._sink.settle(outcome, unexpected=unexpected, throttle=not self._causes)
         except Exception as invalid:  # Such as a malformed `Cause`. The old status, which may say ready, must go.
             error = unexpected = invalid
             outcome = self._sink.settle(Outcome(failure=status_invalid(invalid)), unexpected=invalid)

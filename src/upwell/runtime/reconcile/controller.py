@@ -108,8 +108,8 @@ class Controller:
         try:
             if schedule.due and subject.key not in self._leftovers:
                 await self._attempt(subject)
-            elif unwritten := subject.publication.unwritten:
-                await self.shared.writer.publish(subject, unwritten)
+            else:
+                await self.shared.writer.catch_up(subject)
         except Exception as error:
             logs.error(subject, "the runtime failed, and will try again; please report this", error)
             schedule.wake_after(schedule.failed(*self.shared.reconciler.backoff))
@@ -118,12 +118,12 @@ class Controller:
             logs.current_subject.reset(token)
 
     async def _attempt(self, subject: Subject) -> None:
-        subject.begin_attempt()
+        causes = subject.begin_attempt()
         entry = self._store.entries[subject.key]
         header = entry.header
         if header.deletion_timestamp and self.shared.reconciler.finalizer not in (header.finalizers or ()):
             return
-        attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry)
+        attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry, causes)
         try:
             await attempt.run()
         finally:

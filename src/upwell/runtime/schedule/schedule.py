@@ -1,5 +1,6 @@
 """When one object's next attempt is due."""
 
+from collections.abc import Collection
 from functools import partial
 
 from upwell.runtime.cache.entry import Key
@@ -16,6 +17,7 @@ class Schedule:
     """Turns changes and timers into places in the queue. A worker brackets its work with `begin_work`, `end_work`."""
 
     __slots__ = (
+        "_causes",
         "_closed",
         "_debounce",
         "_failures",
@@ -37,6 +39,7 @@ class Schedule:
         self._key = key
         self._inputs = inputs
         self._queue = queue
+        self._causes: dict[tuple[Store, Key, Priority], Change] | None = None
         self._closed = False
         self._failures = 0
         self._pruned: tuple[str, ...] = ()
@@ -103,12 +106,14 @@ class Schedule:
         if self._debounce and self._debounce.is_over(self._queue.clock.time()):
             self._debounce = None
 
-    def begin_attempt(self) -> None:
-        """Drop all that would have started this attempt."""
-        self.due, self._pruned = False, ()
+    def begin_attempt(self) -> Collection[Change]:
+        """Drop all that would have started this attempt. Return the changes among that, the first of each object."""
+        causes = self._causes.values() if self._causes else ()
+        self.due, self._pruned, self._causes = False, (), None
         if self._timer:
             self._timer.cancel()
             self._timer = None
+        return causes
 
     def end_work(self) -> None:
         """Act on the changes that others made since `begin_work`."""
@@ -129,7 +134,10 @@ class Schedule:
     def _changed(self, change: Change) -> None:
         if self.own_writes:
             self.own_writes.hold(change)
-        elif change.priority is Priority.EDIT:
+            return
+        self._causes = self._causes or {}
+        self._causes.setdefault((change.store, change.key, change.priority), change)
+        if change.priority is Priority.EDIT:
             self._failures = 0
             self.wake(Priority.EDIT)
         elif not self.due:

@@ -10,12 +10,22 @@ from upwell.status.report import Report
 class Publication:
     """Kept from one attempt's sink to the next."""
 
-    __slots__ = ("_announced", "external_failure", "external_wait", "unwritten", "worded_at", "write_failures")
+    __slots__ = (
+        "_announced",
+        "external_failure",
+        "external_wait",
+        "postponed",
+        "unwritten",
+        "worded_at",
+        "write_failures",
+    )
 
     def __init__(self, now: float) -> None:
         self.unwritten: Report | None = None
         """The latest report, while the API server does not have it."""
         self.write_failures = 0
+        self.postponed: tuple[float, Report] | None = None
+        """A report whose message was throttled, and the time at which to write it."""
         self.worded_at = now
         """When a message was last written in its own words, and not in the equivalent ones already stored."""
         self.external_failure: Cause | None = None
@@ -32,8 +42,12 @@ class Publication:
         """Note that the server is up to date, but for a report that the next attempt is to start from."""
         self.unwritten, self.write_failures = held_back, 0
 
+    def postpone(self, report: Report | None, throttle: float) -> None:
+        """Keep `report` until `throttle` seconds after the last new wording, in place of any earlier one."""
+        self.postponed = (self.worded_at + throttle, report) if report else None
+
     def reworded(self, now: float) -> None:
-        self.worded_at = now
+        self.worded_at, self.postponed = now, None
 
     def keep_external(self, failure: Cause | None, wait: tuple[int, datetime] | None) -> None:
         self.external_failure, self.external_wait = failure, wait

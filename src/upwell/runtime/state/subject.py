@@ -1,11 +1,12 @@
 """One reconciled object, for as long as its uid lives, and the register of all of them."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar, cast
 
 from upwell.runtime.cache.entry import Key, Parent
 from upwell.runtime.cache.store import Store
+from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subscriptions import Subscriptions
@@ -53,11 +54,12 @@ class Subject:
         """Note a change of something that the object controls or has read."""
         self.schedule.related_changed(store, key, uid, version)
 
-    def begin_attempt(self) -> None:
-        """Drop all that would have started this attempt."""
-        self.schedule.begin_attempt()
+    def begin_attempt(self) -> Collection[Change]:
+        """Drop all that would have started this attempt, and return the changes among that."""
         self.poll_with(None)
+        self.publication.postpone(None, 0)
         forget_old_values(self.redactor)
+        return self.schedule.begin_attempt()
 
     def poll_with(self, poller: asyncio.Task[None] | None) -> None:
         """Keep the task that polls below the children until the next attempt, in place of any earlier one."""
