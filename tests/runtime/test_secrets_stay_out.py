@@ -1,12 +1,24 @@
 """Guarantee 7."""
 
+import asyncio
 import base64
+import gc
 import json
 import logging
+import threading
+import uuid
 from urllib.parse import quote
 
-from tests.runtime.widgets import DEPLOYMENT, SECRET, deployment, event_reasons, operator_of, secret, widget
-from upwell import Stalled, Waiting, to_wire
+from tests.runtime.widgets import (
+    DEPLOYMENT,
+    SECRET,
+    deployment,
+    event_reasons,
+    operator_of,
+    secret,
+    widget,
+)
+from upwell import Resource, Stalled, Waiting, to_wire
 from upwell.runtime.telemetry.logs import RedactingFormatter
 
 READ, APPLIED, GIVEN = "read/välue&1", "applied-value", "tiny"
@@ -98,3 +110,38 @@ async def test_tokens_of_attempts_long_past_are_forgotten_and_all_recent_ones_ar
     await cluster.run(operator_of(reconcile))
     obj = await cluster.until(await cluster.apply(widget()), reason="Refused")
     assert obj.status.failure.message == "token-1-000 [secret] [secret]"
+
+
+async def test_no_thread_or_task_logs_a_secret_whatever_handles_its_records(cluster, caplog):
+    values, log = (
+        {route: f"{route}-{uuid.uuid4().hex}" for route in ("executor", "thread", "task")},
+        logging.getLogger("sdk"),
+    )
+
+    async def fail():
+        raise ExceptionGroup("several", [ValueError(f"bad token {values['task']}")])
+
+    async def reconcile(obj, ctx):
+        await ctx.get(SECRET, "login")
+        await asyncio.get_running_loop().run_in_executor(None, log.warning, "executor %s", values["executor"])
+        threading.Thread(target=log.warning, args=("thread %r", values["thread"])).start()
+        asyncio.ensure_future(fail())  # noqa: RUF006
+
+    await cluster.apply(secret("login", **values))
+    await cluster.run(operator_of(reconcile, reads=[SECRET]))
+    await cluster.apply(widget())
+    lines = ("executor [secret]", "thread '[secret]'", "ValueError: bad token [secret]")
+    await cluster.eventually(lambda: gc.collect() >= 0 and all(line in caplog.text for line in lines))
+    assert not [value for value in values.values() if value in caplog.text]
+
+
+async def test_a_reconciled_secret_is_hidden_when_its_kind_is_declared_as_a_class(cluster):
+    class Secret(Resource, group="", version="v1", external=True):
+        data: dict[str, str] = {}
+
+    async def reconcile(obj, ctx):
+        raise Stalled("Weak", f"{base64.b64decode(obj.data['password']).decode()} is weak")
+
+    await cluster.run(operator_of(reconcile, Secret))
+    login = await cluster.apply(secret("login", password="hunter2hunter2"))
+    assert (await cluster.eventually(lambda: cluster.events(login)))[0]["note"] == "[secret] is weak"

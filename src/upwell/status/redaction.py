@@ -37,7 +37,7 @@ _CREDENTIALS = tuple(
 class Redactor:
     """Replaces known secret values, and credentials in URLs and headers, with `[secret]`."""
 
-    __slots__ = ("_older", "_spellings")
+    __slots__ = ("__weakref__", "_older", "_spellings")
 
     def __init__(self) -> None:
         # Worked out on first use: most values never meet a text that is long enough to hold them.
@@ -62,16 +62,7 @@ class Redactor:
         """Return `text` with its secrets hidden. Redact first and cut afterwards: half a secret is not recognised."""
         spans = [match.span(1) for pattern in _CREDENTIALS for match in pattern.finditer(text)]
         spans += [span for spelling in self._spellings_within(len(text)) for span in _occurrences(spelling, text)]
-        if not spans:
-            return text
-        # Earlier marks count as spans, so that redacting twice changes nothing. Overlapping secrets go as one.
-        spans += _occurrences(MARK, text)
-        pieces, position = [], 0
-        for start, end in sorted(spans):
-            if start >= position:
-                pieces += [text[position:start], MARK]
-            position = max(position, end)
-        return "".join(pieces) + text[position:]
+        return hidden(text, spans)
 
     def tree(self, failure: Cause) -> Cause:
         """Return `failure` with every message redacted."""
@@ -87,13 +78,36 @@ class Redactor:
                 if len(value.strip()) > 4 * length:
                     continue
                 if spellings is None:
-                    spellings = known[value] = frozenset(filter(None, _spell(value)))
+                    spellings = known[value] = spellings_of(value)
                 yield from spellings
 
 
 def is_secret(obj: Mapping[str, Any]) -> bool:
     """Whether `obj` is a Secret."""
     return obj.get("kind") == "Secret" and obj.get("apiVersion") == "v1"
+
+
+def hidden(text: str, spans: list[tuple[int, int]]) -> str:
+    """Return `text` with the mark in place of each of `spans`."""
+    if not spans:
+        return text
+    # Earlier marks count as spans, so that redacting twice changes nothing. Overlapping secrets go as one.
+    pieces, position = [], 0
+    for start, end in sorted([*spans, *_occurrences(MARK, text)]):
+        if start >= position:
+            pieces += [text[position:start], MARK]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
+
+
+def spellings_of(value: bytes) -> frozenset[str]:
+    """Return the forms in which `value` may appear in a text."""
+    return frozenset(filter(None, _spell(value)))
+
+
+def values_of(redactor: Redactor) -> list[bytes]:
+    """Return every value that `redactor` hides."""
+    return [*(redactor._older or ()), *redactor._spellings]
 
 
 def forget_old_values(redactor: Redactor) -> None:

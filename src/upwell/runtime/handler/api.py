@@ -17,14 +17,16 @@ from upwell.runtime.handler.manifest import Manifest, as_dict
 from upwell.runtime.schedule.own_writes import OwnWrites
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
+from upwell.runtime.telemetry.secrets import SharedRedactor
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Referable, ref_of
-from upwell.status.redaction import is_secret
+from upwell.status.redaction import forget_old_values, is_secret
 
 R = TypeVar("R", bound=Resource)
 Object = ObjectRef | Referable | Mapping[str, Any]
 
 _MODIFY_TRIES = 9
+_SERVICES_SECRETS = SharedRedactor()
 
 
 class Api:
@@ -187,8 +189,10 @@ class Api:
 
     def _seen(self, obj: dict[str, Any]) -> dict[str, Any]:
         # A service's client has no subject. A handler that calls it may still quote the Secret in its failure.
-        if is_secret(obj) and (subject := self._subject or logs.current_subject.get()):
-            subject.redactor.add_secret(obj)
+        if is_secret(obj):
+            subject = self._subject or logs.current_subject.get()
+            (subject.redactor if subject else _SERVICES_SECRETS).add_secret(obj)
+            forget_old_values(_SERVICES_SECRETS)
         return obj
 
     def _written(self, obj: dict[str, Any]) -> dict[str, Any]:

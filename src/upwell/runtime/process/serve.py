@@ -31,7 +31,7 @@ from upwell.runtime.reconcile.attempt import Shared
 from upwell.runtime.reconcile.controller import Controller
 from upwell.runtime.schedule.triggers import EditTrigger
 from upwell.runtime.state.subject import Subjects
-from upwell.runtime.telemetry import metrics
+from upwell.runtime.telemetry import logs, metrics
 from upwell.runtime.telemetry.loop_monitor import warning_of_blocked_loop
 
 log = logging.getLogger("upwell")
@@ -137,6 +137,7 @@ class _Process:
     async def _instrumented(self) -> AsyncIterator[None]:
         self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
         self._transport.batching.enabled = True
+        logs.hide_secrets_in_all_records()
         try:
             with warning_of_blocked_loop():
                 yield

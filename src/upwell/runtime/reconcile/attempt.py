@@ -159,6 +159,8 @@ class Attempt:
         kind = self._shared.reconciler.kind
         if isinstance(kind, str):
             return self._run.reads.decode(self._shared.feed.store, self._entry)
+        if self._subject.ref.kind == "Secret":
+            self._subject.learn_secrets(self._shared.feed.store.decode(self._entry))
         try:
             obj = whole(self._shared.feed.store, self._entry, kind)
         except msgspec.ValidationError as error:

@@ -10,6 +10,7 @@ from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subscriptions import Subscriptions
+from upwell.runtime.telemetry.secrets import SharedRedactor
 from upwell.status.cause import ObjectRef
 from upwell.status.redaction import Redactor, forget_old_values, is_secret
 
@@ -40,7 +41,7 @@ class Subject:
         self.schedule = schedule
         self.publication = publication
         self.subscriptions = Subscriptions()
-        self.redactor = Redactor()
+        self.redactor: Redactor = SharedRedactor()
         self.gone = False
         self.orphaning = False
         """Whether it is being deleted with `--cascade=orphan`."""

@@ -2,14 +2,17 @@
 
 import logging
 import re
+import sys
+import threading
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import partial
-from typing import Protocol
+from functools import cache, partial
+from typing import Any, Protocol
 
 import msgspec
 
+from upwell.runtime.telemetry.secrets import KNOWN
 from upwell.status.cause import ObjectRef
 from upwell.status.redaction import Redactor
 from upwell.status.text import clip
@@ -76,10 +79,53 @@ def configure_logging(level: int, *, json: bool = False) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if json else text)
     logging.basicConfig(level=level, handlers=[handler], force=True)
+    # Python would print these to stderr as they are.
+    logging.captureWarnings(True)
+    threading.excepthook = _log_thread_error
+    sys.unraisablehook = _log_unraisable
+
+
+@cache
+def hide_secrets_in_all_records() -> None:
+    """Redact each log record as it is made, so that no handler, not even a library's own, is given a secret."""
+    make_record = logging.getLogRecordFactory()
+
+    def make_redacted_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make_record(*args, **kwargs)
+        if KNOWN:
+            _redact(record)
+        return record
+
+    logging.setLogRecordFactory(make_redacted_record)
+
+
+def _redact(record: logging.LogRecord) -> None:
+    try:
+        message = record.getMessage()
+    except Exception:  # The arguments do not fit the format, and `logging` would print them all as it says so.
+        message = f"{record.msg!r} % {record.args!r}"
+    if (redacted := KNOWN.text(message)) != message:
+        record.msg, record.args = redacted, None
+    if isinstance(record.exc_info, tuple) and (error := record.exc_info[1]):
+        trace = _without_margins("".join(traceback.format_exception(error)).rstrip())
+        if (redacted := KNOWN.text(trace)) != trace:
+            record.exc_info, record.exc_text = None, redacted
+
+
+def _log_thread_error(ended: threading.ExceptHookArgs) -> None:
+    if ended.exc_type is not SystemExit:
+        _logger.error("the thread %s failed", ended.thread and ended.thread.name, exc_info=ended.exc_value)
+
+
+def _log_unraisable(ignored: "sys.UnraisableHookArgs") -> None:
+    _logger.error("%s", ignored.err_msg or "an exception was ignored", exc_info=ignored.exc_value)
+
+
+def _without_margins(text: str) -> str:
+    # The traceback of an ExceptionGroup has a margin, which would disguise a secret's lines.
+    return _GROUP_MARGIN.sub("", text) if "+-+---" in text else text
 
 
 def _safe(text: str, redactor: Redactor) -> str:
-    if "+-+---" in text:  # The traceback of an ExceptionGroup has a margin, which would disguise a secret's lines.
-        text = _GROUP_MARGIN.sub("", text)
-    escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redactor.text(text))
+    escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redactor.text(_without_margins(text)))
     return clip(escaped, max_bytes=MAX_RECORD_BYTES)
