@@ -40,17 +40,46 @@ def test_backoff_doubles_up_to_its_limit():
     assert backoff_delay(100_000, 1, 300) == 300
 
 
-def test_an_edit_overtakes_a_backoff_and_resets_it_and_a_related_change_only_overtakes_it(schedule):
-    for _ in range(4):
-        schedule.wake_after(schedule.failed(1, 300))
-    child_changes(schedule, "child")
-    assert schedule.due
-    assert schedule.failed(1, 300) >= 16
+def attempts_in_a_minute(schedule, queue, handler):
+    attempts = 0
+    schedule.wake()
+    for _ in range(6000):
+        if schedule.due:
+            attempts += 1
+            with attempt(schedule):
+                handler(attempts)
+        queue.clock.advance(0.01)
+    return attempts
 
-    schedule.begin_attempt()
-    schedule.object_changed(STORE, 2, Inputs(2, 0))
+
+@pytest.mark.parametrize(("asked", "attempts"), [(-5, 6), (0, 6), (0.001, 64), (2, 30)])
+def test_no_time_that_a_failing_handler_asks_for_makes_it_spin(schedule, queue, asked, attempts):
+    def fail(_):
+        schedule.failed((1, 300), asked=[asked], retry=False)
+
+    assert attempts - 2 <= attempts_in_a_minute(schedule, queue, fail) <= attempts
+
+
+def test_a_failing_handler_that_edits_its_own_spec_keeps_its_backoff(schedule, queue):
+    def edit_and_stall(number):
+        schedule.object_changed(STORE, number, Inputs(number + 1, 0))
+        schedule.wrote(STORE, number)
+        schedule.failed((1, 300), retry=False)
+
+    assert attempts_in_a_minute(schedule, queue, edit_and_stall) == 6
+
+
+@pytest.mark.parametrize(("change", "resets"), [("edit", True), ("child", False)])
+def test_a_change_overtakes_a_backoff_and_only_an_edit_resets_it(schedule, queue, change, resets):
+    for _ in range(4):
+        schedule.failed((1, 300))
+    schedule.object_changed(STORE, 2, Inputs(2, 0)) if change == "edit" else child_changes(schedule, "child")
     assert schedule.due
-    assert schedule.failed(1, 300) < 2
+
+    with attempt(schedule):
+        schedule.failed((1, 300))
+    queue.clock.advance(2)
+    assert schedule.due == resets
 
 
 def test_the_soonest_timer_wins_and_an_attempt_drops_it(schedule, queue):

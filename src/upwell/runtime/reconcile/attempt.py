@@ -225,16 +225,10 @@ class Attempt:
         asked = ending.after if isinstance(ending, Failure | Waiting) else None
         if asked is not None:
             self._run.wake_after.append(asked)
-        delays = [*self._run.wake_after]
         if outcome.failure:
-            backoff = subject.schedule.failed(*reconciler.backoff)
-            if outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting)):
-                delays.append(backoff)
+            retry = outcome.state == "retrying" and (asked is None or isinstance(ending, Waiting))
+            subject.schedule.failed(reconciler.backoff, asked=self._run.wake_after, retry=retry)
         else:
-            subject.schedule.succeeded()
-            if reconciler.resync:
-                delays.append(reconciler.resync)
-        if delays:
-            subject.schedule.wake_after(min(delays))
+            subject.schedule.succeeded(asked=[*self._run.wake_after, *filter(None, [reconciler.resync])])
         if not subject.gone:
             subject.poll_with(self._run.judge.start_polling(outcome.failure))

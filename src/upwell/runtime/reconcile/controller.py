@@ -112,7 +112,7 @@ class Controller:
                 await self.shared.writer.catch_up(subject)
         except Exception as error:
             logs.error(subject, "the runtime failed, and will try again; please report this", error)
-            schedule.wake_after(schedule.failed(*self.shared.reconciler.backoff))
+            schedule.failed(self.shared.reconciler.backoff)
         finally:
             schedule.end_work()
             logs.current_subject.reset(token)

@@ -2,7 +2,20 @@
 
 import random
 
+_SHORTEST_RETRY = 1.0
+_QUICK_RETRIES = 3
+
 
 def backoff_delay(failures: int, first: float, longest: float) -> float:
     """Return the seconds to wait after this many failures in a row: exponential backoff with jitter."""
     return min(first * 2.0 ** min(failures - 1, 64) * random.uniform(1, 1.1), longest)
+
+
+def asked_after_failure(asked: float, failures: int, backoff: float) -> float:
+    """Return the seconds to wait when a handler that has failed so many times in a row asks for `asked`.
+
+    A time in the past gets the backoff. A very short one is stretched, once a few quick retries have not helped.
+    """
+    if asked <= 0:
+        return backoff
+    return asked if failures <= _QUICK_RETRIES else max(asked, min(backoff, _SHORTEST_RETRY))

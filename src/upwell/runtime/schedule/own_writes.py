@@ -14,6 +14,9 @@ class Change(NamedTuple):
     key: Key
     version: int
     priority: Priority
+    is_generation: bool = False
+    """Whether it gives the object itself a new generation, which needs an attempt whoever made it."""
+    is_own: bool = False
 
 
 class OwnWrites:
@@ -32,6 +35,10 @@ class OwnWrites:
     def hold(self, change: Change) -> None:
         self._held.append(change)
 
-    def others(self) -> list[Change]:
-        """Return the held changes that someone else made."""
-        return [change for change in self._held if (change.store, change.version) not in self._known]
+    def waking(self) -> list[Change]:
+        """Return the held changes that need another attempt."""
+        return [
+            change._replace(is_own=True) if is_own else change
+            for change in self._held
+            if not (is_own := (change.store, change.version) in self._known) or change.is_generation
+        ]

@@ -1,11 +1,11 @@
 """When one object's next attempt is due."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from upwell.runtime.cache.entry import Key
-from upwell.runtime.cache.store import NO_VERSION, Store
-from upwell.runtime.schedule.backoff import backoff_delay
+from upwell.runtime.cache.store import Store
+from upwell.runtime.schedule.backoff import asked_after_failure, backoff_delay
 from upwell.runtime.schedule.clock import Timer
 from upwell.runtime.schedule.debounce import Debounce
 from upwell.runtime.schedule.own_writes import Change, OwnWrites
@@ -25,6 +25,7 @@ class Schedule:
         "_key",
         "_pruned",
         "_queue",
+        "_retry_at",
         "_timer",
         "_write_timer",
         "due",
@@ -42,6 +43,7 @@ class Schedule:
         self._causes: dict[tuple[Store, Key, Priority], Change] | None = None
         self._closed = False
         self._failures = 0
+        self._retry_at = 0.0
         self._pruned: tuple[str, ...] = ()
         self._timer: Timer | None = None
         self._write_timer: Timer | None = None
@@ -70,21 +72,27 @@ class Schedule:
         clock = self._queue.clock
         self._write_timer = clock.call_at(clock.time() + delay, partial(self._queue.add, self._key, Priority.ROUTINE))
 
-    def failed(self, first: float, longest: float) -> float:
-        """Count a failed attempt, and return the backoff that it earns."""
+    def failed(self, backoff: tuple[float, float], *, asked: Iterable[float] = (), retry: bool = True) -> None:
+        """Set the timer after a failed attempt: to the soonest time `asked` for, or the backoff if it is to `retry`."""
         self._failures += 1
-        return backoff_delay(self._failures, first, longest)
+        delay = backoff_delay(self._failures, *backoff)
+        self._retry_at = self._queue.clock.time() + delay
+        delays = [asked_after_failure(each, self._failures, delay) for each in asked] + ([delay] if retry else [])
+        if delays:
+            self.wake_after(min(delays))
 
-    def succeeded(self) -> None:
+    def succeeded(self, *, asked: Iterable[float] = ()) -> None:
+        """Set the timer after any other attempt."""
         self._failures = 0
+        if (delay := min(asked, default=None)) is not None:
+            self.wake_after(delay)
 
     def object_changed(self, store: Store, version: int, inputs: Inputs) -> None:
         """Note a new version of the object itself. An edit overtakes any backoff."""
         before, self._inputs = self._inputs, inputs
         if inputs != before:
-            # A new generation needs an attempt even if our own write made it.
-            version = version if inputs.generation == before.generation else NO_VERSION
-            self._changed(Change(store, self._key, version, Priority.EDIT))
+            is_generation = inputs.generation != before.generation
+            self._changed(Change(store, self._key, version, Priority.EDIT, is_generation))
 
     def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
         """Note a change of something that the object controls or has read."""
@@ -116,9 +124,9 @@ class Schedule:
         return causes
 
     def end_work(self) -> None:
-        """Act on the changes that others made since `begin_work`."""
+        """Act on the changes since `begin_work`, but for the attempt's own writes."""
         own_writes, self.own_writes = self.own_writes, None
-        for change in own_writes.others() if own_writes else ():
+        for change in own_writes.waking() if own_writes else ():
             if self._debounce:  # Do not reset the debounce window during an attempt.
                 self._debounce.extend(self._queue.clock.time())
             self._changed(change)
@@ -137,7 +145,9 @@ class Schedule:
             return
         self._causes = self._causes or {}
         self._causes.setdefault((change.store, change.key, change.priority), change)
-        if change.priority is Priority.EDIT:
+        if change.is_own and self._failures:  # A handler's own edit does not get round the backoff.
+            self.wake_after(self._retry_at - self._queue.clock.time())
+        elif change.priority is Priority.EDIT:
             self._failures = 0
             self.wake(Priority.EDIT)
         elif not self.due:
