@@ -1,5 +1,6 @@
 """What an attempt comes to, given how its handler ended and how its children are (guarantees 2 and 4). Pure."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,7 +15,9 @@ from upwell.status.cause import Cause, ObjectRef
 
 CHILD_FAILED = "ChildFailed"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+DEPENDENCY_CYCLE = "DependencyCycle"
 
+_REPEATED_NAMES = re.compile(r"((?:[\w-]+/[^\s/]+: ){2,16}?)\1")
 _CLOCK_SKEW = timedelta(seconds=60)
 
 
@@ -40,6 +43,9 @@ class Judged:
         """Return what this child is awaited for."""
         message = f"{self.ref}: {self.health.message or self.health.verdict}"
         reason = self.health.reason or "ChildNotReady"
+        # Waits that quote each other across processes would otherwise grow, and wake each other, without end.
+        if repeated := _REPEATED_NAMES.match(message):
+            reason, message = DEPENDENCY_CYCLE, f"{repeated[0]}they wait for each other"
         return Cause(object=self.ref, reason=reason, message=message, terminal=False, step=self.step)
 
 
@@ -122,6 +128,27 @@ def without_echo(failure: Cause, of: ObjectRef) -> Cause | None:
     if failure.causes and not causes and failure.reason in (CHILD_FAILED, MULTIPLE_FAILURES):
         return None
     return replace(failure, causes=causes)
+
+
+def in_cycle(child: Judged, cycle: Sequence[ObjectRef]) -> Judged:
+    """Return `child`, which waits for its parent through `cycle`, without the failures that only come from that wait.
+
+    A failure that one of them has of its own still rises.
+    """
+    failure = child.health.failure and _without_waits_for(child.health.failure, frozenset(cycle))
+    if failure:
+        root = failure.root_cause
+        return Judged(child.ref, Health("failing", root.reason, root.message, failure), child.step)
+    names = " -> ".join(map(str, (cycle[-1], *cycle)))
+    return Judged(child.ref, Health("progressing", DEPENDENCY_CYCLE, f"a cycle of waits: {names}"), child.step)
+
+
+def _without_waits_for(failure: Cause, members: frozenset[ObjectRef]) -> Cause | None:
+    if not failure.causes:
+        is_wait = failure.reason == DEADLINE_EXCEEDED and failure.object in members
+        return None if is_wait else failure
+    causes = tuple(filter(None, (_without_waits_for(cause, members) for cause in failure.causes)))
+    return replace(failure, causes=causes) if causes else None
 
 
 def _and_more(items: Sequence[object]) -> str:

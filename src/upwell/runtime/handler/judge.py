@@ -11,10 +11,10 @@ from upwell.runtime.cache.entry import version_of
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.handler.child_health import ChildHealth
-from upwell.runtime.handler.conclusion import Judged, unready_since
+from upwell.runtime.handler.conclusion import Judged, in_cycle, unready_since
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.schedule.queue import Priority
-from upwell.runtime.state.subject import Subject
+from upwell.runtime.state.subject import Subject, Subjects
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.outcome import fingerprint
 
@@ -36,9 +36,12 @@ class _Seen:
 class Judge:
     """Keeps the latest verdict on each object, and polls below those that a watch cannot vouch for."""
 
-    def __init__(self, subject: Subject, cache: Cache, reads: Reads, health: ChildHealth, *, manager: str) -> None:
+    def __init__(
+        self, subject: Subject, subjects: Subjects, cache: Cache, reads: Reads, health: ChildHealth, *, manager: str
+    ) -> None:
         self._manager = manager
         self._subject = subject
+        self._subjects = subjects
         self._cache = cache
         self._reads = reads
         self._health = health
@@ -62,6 +65,8 @@ class Judge:
         judged = Judged(ref, await self._health.of(obj), step)
         if judged.is_awaited:
             judged = replace(judged, unready_since=unready_since(obj, manager=self._manager, now=datetime.now(UTC)))
+        if not judged.is_ready and (cycle := self._subjects.cycle(self._subject, ref)):
+            judged = in_cycle(judged, cycle)
         polled = obj if self._health.needs_polling(obj, judged.health) else None
         if not (judged.is_ready and cached and await self._was_unready(cached[0], ref, version)):
             return self._keep(_Seen(judged, version, cached is not None, counts, polled))

@@ -59,6 +59,7 @@ class Run:
         self.children = Children(subject, cache, reconciler, self.reads)
         self.judge = Judge(
             subject,
+            environment.subjects,
             cache,
             self.reads,
             ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope),

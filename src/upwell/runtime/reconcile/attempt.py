@@ -203,6 +203,7 @@ class Attempt:
 
     def _conclude(self, error: BaseException | None) -> Outcome:
         children, step_of = self._run.judge.counted, self._run.steps.step_of
+        self._subject.awaits(tuple(child.ref for child in children if not child.is_ready))
         wait = waiting_in(error)
         raised = cause_with_steps(error, step_of) if error is not None and wait is None else None
         failure, waiting = failure_of(raised, children), wait_for(children)

@@ -23,6 +23,7 @@ class Subject:
     __slots__ = (
         "_memory",
         "_poller",
+        "awaited",
         "gone",
         "key",
         "orphaning",
@@ -42,6 +43,8 @@ class Subject:
         self.publication = publication
         self.subscriptions = Subscriptions()
         self.redactor: Redactor = SharedRedactor()
+        self.awaited: tuple[ObjectRef, ...] = ()
+        """What its latest attempt found not ready."""
         self.gone = False
         self.orphaning = False
         """Whether it is being deleted with `--cascade=orphan`."""
@@ -82,6 +85,9 @@ class Subject:
             memory[kind] = kind()
         return cast(T, memory[kind])
 
+    def awaits(self, refs: tuple[ObjectRef, ...]) -> None:
+        self.awaited = refs
+
     def begin_orphaning(self) -> None:
         self.orphaning = True
 
@@ -105,6 +111,24 @@ class Subjects:
     def get(self, ref: ObjectRef) -> Subject | None:
         subjects = self._by_kind.get(ref.group_kind)
         return subjects.get((ref.namespace or "", ref.name)) if subjects else None
+
+    def cycle(self, subject: Subject, awaited: ObjectRef) -> list[ObjectRef]:
+        """Return the shortest chain of waits from `awaited` to `subject`, with both. Empty if there is none."""
+        first = self.get(awaited)
+        came_from: dict[Subject, Subject | None] = {first: None} if first else {}
+        frontier = list(came_from)
+        for each in frontier:
+            if each is subject:
+                chain, step = [], cast(Subject | None, each)
+                while step:
+                    chain.append(step.ref)
+                    step = came_from[step]
+                return chain[::-1]
+            for other in filter(None, map(self.get, each.awaited)):
+                if other not in came_from:
+                    came_from[other] = each
+                    frontier.append(other)
+        return []
 
     def reconciles(self, parent: Parent) -> bool:
         """Whether objects of the parent's kind are reconciled here."""
