@@ -11,6 +11,7 @@ from tests.runtime.widgets import (
     NEVER,
     SECRET,
     Part,
+    Widget,
     config_map,
     deployment,
     edit,
@@ -199,3 +200,43 @@ async def test_a_wait_of_someone_elses_kind_has_a_deadline_too(cluster):
 
     await cluster.run(operator_of(reconcile, SECRET, owns=[Part], deadline=0.5))
     assert await event_reasons(cluster, await cluster.apply(secret("login")), 1) == ["ProgressDeadlineExceeded"]
+
+
+@pytest.mark.parametrize("hangs", ["after the apply", "before the apply", "already", "another object"])
+async def test_ready_leaves_when_a_child_fails_however_long_the_attempt_takes(cluster, hangs):
+    hung, gate, is_armed = asyncio.Event(), asyncio.Event(), False
+
+    async def hang_if(condition):
+        if condition and is_armed:
+            hung.set()
+            await gate.wait()
+
+    async def reconcile(obj, ctx):
+        await hang_if(hangs == "before the apply" or obj.metadata.name == "hog")
+        await ctx.apply(part(obj.metadata.name))
+        await hang_if(hangs in ("after the apply", "already"))
+
+    operator = operator_of(reconcile, owns=[Part], concurrency=1)
+
+    @operator.project(Widget)
+    def project(obj, outcome):
+        obj.status.set_condition("Degraded", outcome.failure is not None, outcome.reason)
+
+    await cluster.run(operator)
+    obj = await cluster.apply(widget())
+    await part_says(cluster, "w", ready=True)
+    await cluster.until(obj, ready=True)
+    is_armed = True
+    if hangs in ("already", "another object"):
+        await (
+            cluster.patch(obj, {"metadata": {"labels": {"a": "b"}}})
+            if hangs == "already"
+            else cluster.apply(widget("hog"))
+        )
+        await hung.wait()
+
+    await part_says(cluster, "w", ready=False)
+    assert "Degraded" in true_conditions(await cluster.until(obj, root_cause="Crashed"))
+    await part_says(cluster, "w", ready=True)
+    gate.set()
+    assert true_conditions(await cluster.until(obj, ready=True)) == {"Ready"}

@@ -31,7 +31,7 @@ def attempt(schedule):
 
 
 def child_changes(schedule, name, version=1):
-    schedule.related_changed(STORE, ("shop", name), name, version)
+    schedule.related_changed(STORE, ("shop", name), version)
 
 
 def test_backoff_doubles_up_to_its_limit():
@@ -148,7 +148,7 @@ def test_a_thousand_children_that_change_in_ten_seconds_cost_few_attempts_and_th
 def test_an_object_that_is_made_again_and_again_wakes_its_reader_at_once_each_time(schedule):
     for number in range(20):
         schedule.begin_attempt()
-        schedule.related_changed(STORE, ("shop", "settings"), f"uid-{number}", number)
+        schedule.related_changed(STORE, ("shop", "settings"), number)
         assert schedule.due
 
 

@@ -13,6 +13,7 @@ from upwell.kube.depth import at_any_depth
 from upwell.kube.resources import ApiResource
 from upwell.runtime.cache.entry import Entry, Header, Key, Parent, header_of, version_of
 from upwell.runtime.cache.queries import Interest, Interests, Query, Selector
+from upwell.status.cause import ObjectRef
 
 _decode = at_any_depth(msgspec.json.decode)
 
@@ -208,6 +209,10 @@ class Store:
         """Return `obj` with its `apiVersion` and `kind`, which built-in objects lack in a list."""
         obj["apiVersion"], obj["kind"] = self.resource.api_version, self.resource.kind
         return obj
+
+    def ref(self, key: Key) -> ObjectRef:
+        resource = self.resource
+        return ObjectRef(api_version=resource.api_version, kind=resource.kind, namespace=key[0] or None, name=key[1])
 
     def children_of(self, uid: str) -> list[Key]:
         """Return the keys of the objects that name `uid` as their controller."""

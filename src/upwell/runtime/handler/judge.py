@@ -20,6 +20,7 @@ from upwell.status.outcome import fingerprint
 
 SHORTEST_POLL = 1.0
 _LONGEST_POLL = 30.0
+_DELETED = Health("progressing", "ChildDeleted", "it was deleted")
 _TURNED_READY = Health("progressing", "ChildChanged", "it became ready after the handler had read it")
 
 
@@ -27,7 +28,8 @@ _TURNED_READY = Health("progressing", "ChildChanged", "it became ready after the
 class _Seen:
     judged: Judged
     version: int
-    cached: bool
+    uid: str
+    """Empty if it was not in the cache."""
     counts: bool
     polled: dict[str, Any] | None
     """The object, if something below it could fail, or recover, with no change to it that a watch would see."""
@@ -69,9 +71,9 @@ class Judge:
             judged = in_cycle(judged, cycle)
         polled = obj if self._health.needs_polling(obj, judged.health) else None
         if not (judged.is_ready and cached and await self._was_unready(cached[0], ref, version)):
-            return self._keep(_Seen(judged, version, cached is not None, counts, polled))
+            return self._keep(_Seen(judged, version, cached[1].uid if cached else "", counts, polled))
         self._subject.schedule.wake(Priority.RELATED_CHANGE)
-        behind = self._keep(_Seen(_just_now(judged, _TURNED_READY), version, True, counts, None))
+        behind = self._keep(_Seen(_just_now(judged, _TURNED_READY), version, cached[1].uid, counts, None))
         # A handler that inspects an object again is polling it, and would never end.
         is_polling = not counts and ref in self._inspected
         self._inspected.add(ref)
@@ -80,15 +82,24 @@ class Judge:
     def missing(self, ref: ObjectRef, *, counts: bool, step: str | None) -> Judged:
         """Judge an object that does not exist."""
         judged = Judged(ref, Health("progressing", "NotFound", "it does not exist"), step)
-        return self._keep(_Seen(judged, version=0, cached=False, counts=counts, polled=None))
+        return self._keep(_Seen(judged, version=0, uid="", counts=counts, polled=None))
+
+    async def current(self, ref: ObjectRef, step: str | None) -> Judged:
+        """Return the health of `ref` as it is cached now, and remember nothing."""
+        cached = self._cache.peek(ref)
+        unseen = self._why_unseen(ref, was_deleted=False)
+        if cached and not unseen:
+            return Judged(ref, await self._health.of(cached[0].decode(cached[1])), step)
+        return Judged(ref, unseen or _DELETED, step)
 
     async def catch_up(self) -> None:
         """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
+        self._subject.concluding(tuple(seen.uid for seen in self._seen.values() if seen.counts))
         for ref, seen in list(self._seen.items()):
             if not seen.counts:
                 continue
             cached = self._cache.peek(ref)
-            if unseen := self._why_unseen(ref, was_deleted=seen.cached and not cached):
+            if unseen := self._why_unseen(ref, was_deleted=bool(seen.uid) and not cached):
                 seen.judged = _just_now(seen.judged, unseen)
             elif cached and cached[1].version > seen.version:
                 await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
@@ -110,12 +121,14 @@ class Judge:
             error = feed.failure(feed.error)
             cause = Cause(object=ref, reason=error.reason, message=f"cannot watch it: {error.message}", terminal=False)
             return Health("failing", cause.reason, cause.message, cause)
-        return Health("progressing", "ChildDeleted", "it was deleted") if was_deleted else None
+        return _DELETED if was_deleted else None
 
     def _keep(self, seen: _Seen) -> Judged:
         ref = seen.judged.ref
         seen.counts = seen.counts or (ref in self._seen and self._seen[ref].counts)
         self._seen[ref] = seen
+        if seen.counts and not seen.judged.is_ready:
+            self._subject.doubt()
         return seen.judged
 
     def _polled(self) -> list[tuple[dict[str, Any], Health]]:

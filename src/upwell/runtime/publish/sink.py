@@ -18,6 +18,17 @@ class Sink(Protocol):
     failure: Cause | None
     """The failure that stands until this attempt says otherwise."""
 
+    @property
+    def says_ready(self) -> bool:
+        """Whether Ready is shown, or is about to be, and nothing of this attempt's is going to withdraw it."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether what is shown is about an earlier generation."""
+
+    async def interject(self, outcome: Outcome) -> None:
+        """Show `outcome` now, though the handler has not ended, or has not begun."""
+
     def begin(self, obj: Resource) -> None:
         """Take the handler's copy of the object, before the handler runs."""
 
@@ -49,6 +60,8 @@ class Sink(Protocol):
 class EventSink:
     """For someone else's kind, whose status is not ours to write: failures go to Events alone."""
 
+    says_ready = is_outdated = False
+
     def __init__(self, subject: Subject, generation: int, recorder: Recorder) -> None:
         self._generation = generation
         self._wait: tuple[int, datetime] | None = None
@@ -57,6 +70,9 @@ class EventSink:
         self._recorder = recorder
 
     def begin(self, obj: Resource) -> None:
+        pass
+
+    async def interject(self, outcome: Outcome) -> None:
         pass
 
     def clear_early(self) -> None:

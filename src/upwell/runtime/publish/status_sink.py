@@ -21,6 +21,7 @@ from upwell.runtime.publish.wording import fit, log_outcome, status_invalid, tog
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.status.cause import Cause
+from upwell.status.conditions import READY
 from upwell.status.outcome import Outcome, fingerprint
 from upwell.status.raised import Failure
 from upwell.status.report import Report, contract_report
@@ -68,16 +69,27 @@ class StatusSink:
             self._before = msgspec.convert(self._start, Status)
         except msgspec.ValidationError:
             self._before = Status()  # Decoding the whole object reports it, and that report replaces these fields.
-        self._is_new_generation = self._before.observed_generation != self._generation
+        self.is_outdated = self._before.observed_generation != self._generation
         self.failure = self._before.failure
         subject.publication.assume_announced(self.failure)
+
+    @property
+    def says_ready(self) -> bool:
+        ready = self._before.condition(READY)
+        is_withdrawn = self._early_outcome is not None or self._early_write_is_set
+        return ready is not None and ready.is_true and not is_withdrawn
+
+    async def interject(self, outcome: Outcome) -> None:
+        self._early_outcome = self.settle(replace(outcome, finished=False))
+        self.failure = self._early_outcome.failure
+        await self.publish()
 
     def begin(self, obj: Resource) -> None:
         unwritten = self._subject.publication.unwritten
         if unwritten:  # The handler sees what an earlier attempt could not write.
             obj.status = msgspec.convert(self._start, type(obj.status))
         self._draft = Draft(obj, self._projection, unwritten)
-        if self._is_new_generation:
+        if self.is_outdated:
             self._write_progressing_soon()
 
     def clear_early(self) -> None:
@@ -85,7 +97,7 @@ class StatusSink:
         self._write_progressing_soon()
 
     def waiting_since(self, now: datetime) -> datetime:
-        self._waiting_since = (None if self._is_new_generation else self._before.waiting_since) or now
+        self._waiting_since = (None if self.is_outdated else self._before.waiting_since) or now
         return self._waiting_since
 
     async def save(self) -> None:
@@ -112,7 +124,7 @@ class StatusSink:
         publication, now = self._subject.publication, time.monotonic()
         own = fit(outcome, self._subject.redactor)
         own = Outcome(failure=own.failure, waiting=own.waiting, finished=own.finished, _notes=self._notes)
-        is_throttled = throttle and now - publication.worded_at < THROTTLE and not self._is_new_generation
+        is_throttled = throttle and now - publication.worded_at < THROTTLE and not self.is_outdated
         said = self._as_stored(own) if is_throttled else None
         self._settled, error = self._report(said or own)
         publication.postpone(self._report(own)[0] if said and said != own else None, THROTTLE)
@@ -123,10 +135,11 @@ class StatusSink:
         return self._settled.outcome
 
     async def publish(self) -> None:
-        assert self._settled is not None
+        report = self._settled
+        assert report is not None
         async with self._writing:
             if not self._subject.gone:
-                await self._writer.publish(self._subject, self._settled)
+                await self._writer.publish(self._subject, report)
                 self._writer.remember_postponed(self._subject)
 
     def _report(self, outcome: Outcome) -> tuple[Report, Exception | None]:
@@ -138,7 +151,7 @@ class StatusSink:
         except Exception as error:
             failure = together(outcome.failure, status_invalid(error))
             outcome = fit(replace(outcome, failure=failure), self._subject.redactor)
-            if not self._is_new_generation:  # The error may quote a time.
+            if not self.is_outdated:  # The error may quote a time.
                 outcome = self._as_stored(outcome) or outcome
             return self._draft.salvage(outcome, self._waiting_since, self._start), error
 

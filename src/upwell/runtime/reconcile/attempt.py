@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -25,7 +26,7 @@ from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.publish.wording import status_invalid
 from upwell.runtime.schedule.own_writes import Change
-from upwell.runtime.state.subject import Subject
+from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.loop_monitor import HANDLER_TASK
 from upwell.runtime.telemetry.metrics import ControllerMetrics
@@ -56,9 +57,9 @@ class Shared(Environment):
 
 
 class Attempt:
-    """Runs once."""
+    """Runs once. One that is not run can still correct the status, without the handler."""
 
-    def __init__(self, shared: Shared, subject: Subject, entry: Entry, causes: Collection[Change]) -> None:
+    def __init__(self, shared: Shared, subject: Subject, entry: Entry, causes: Collection[Change] = ()) -> None:
         self._shared = shared
         self._causes = causes
         self._subject = subject
@@ -73,10 +74,11 @@ class Attempt:
         self._handler: asyncio.Task[BaseException | None] | None = None
         self._over = asyncio.Event()
         self._interrupted = False
+        self._has_begun = False
 
     async def run(self) -> None:
         """Run the handler, report the outcome, and set the time of the next attempt."""
-        began = time.monotonic()
+        began, self._has_begun = time.monotonic(), True
         try:
             error = await self._supervise()
         finally:
@@ -102,6 +104,32 @@ class Attempt:
             metrics.panicked()
         metrics.attempted(outcome, time.monotonic() - began, timed=bool(self._run.wake_after))
         metrics.failing(subject.uid, None if subject.gone else outcome.failure)
+
+    @property
+    def is_concluding(self) -> bool:
+        """Whether the handler has ended, so that the outcome is on its way."""
+        return self._run.ended
+
+    async def recheck_children(self, doubts: Collection[Doubt]) -> None:
+        """Withdraw Ready now if a child is not ready: one that the handler has judged, or that Ready rests on."""
+        if not self._sink.says_ready or self._sink.is_outdated:
+            return
+        judge, changed = self._run.judge, {doubt.ref for doubt in doubts}
+        steps = dict.fromkeys(doubt.ref for doubt in doubts if doubt.was_counted)
+        steps |= {child.ref: child.step for child in judge.counted if not child.is_ready or child.ref in changed}
+        children = [await judge.current(ref, step) for ref, step in steps.items()]
+        outcome = Outcome(failure=failure_of(None, children), waiting=wait_for(children))
+        if outcome.state != "ready":
+            await self.interject(outcome)
+
+    async def interject(self, outcome: Outcome) -> None:
+        """Show `outcome` now, unless the handler's own is on its way."""
+        if not self._has_begun:
+            with suppress(Exception):  # The projection needs the object. The contract's fields do not.
+                self._decode()
+            self._sink.stop_early_writes()
+        if not self.is_concluding:
+            await self._sink.interject(outcome)
 
     def interrupt(self) -> None:
         """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""

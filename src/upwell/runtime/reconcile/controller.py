@@ -6,13 +6,13 @@ from typing import Any
 from upwell.runtime.cache.entry import Entry, Header, Key
 from upwell.runtime.handler.children.orphaning import says_orphaning
 from upwell.runtime.reconcile.attempt import Attempt, Shared
+from upwell.runtime.reconcile.watchdog import Watchdog
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.schedule.triggers import Inputs, Trigger
 from upwell.runtime.state.publication import Publication
-from upwell.runtime.state.subject import Subject
+from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
-from upwell.status.cause import ObjectRef
 
 _LAST_WRITE_SECONDS = 3
 
@@ -30,12 +30,14 @@ class Controller:
         self._leftovers: dict[Key, asyncio.Future[Any]] = {}
         self._idle: set[asyncio.Task[Any]] = set()
         self._workers: list[asyncio.Task[None]] = []
+        self._watchdog = Watchdog(self._check)
         self._stopping = False
         self._store.keep_all(self._object_changed)
         shared.subjects.register(self._store.resource.group_kind, self.subjects)
 
     def start(self) -> None:
         """Start the workers. What the store holds by now is the backlog, which any later edit overtakes."""
+        self._watchdog.start()
         self._workers = [asyncio.create_task(self._work()) for _ in range(self.shared.reconciler.concurrency)]
 
     async def stop(self, grace: float) -> None:
@@ -49,6 +51,7 @@ class Controller:
                     attempt.interrupt()
                 await asyncio.wait(self._workers, timeout=_LAST_WRITE_SECONDS)
         finally:
+            self._watchdog.stop()
             for worker in self._workers:
                 worker.cancel()
             for subject in self.subjects.values():
@@ -70,10 +73,8 @@ class Controller:
             subject.begin_orphaning()
 
     def _admit(self, key: Key, uid: str, inputs: Inputs) -> Subject:
-        resource = self._store.resource
-        ref = ObjectRef(api_version=resource.api_version, kind=resource.kind, namespace=key[0] or None, name=key[1])
-        schedule = Schedule(key, inputs, self._queue)
-        subject = self.subjects[key] = Subject(ref, uid, schedule, Publication(self._queue.clock.time()))
+        schedule, publication = Schedule(key, inputs, self._queue), Publication(self._queue.clock.time())
+        subject = self.subjects[key] = Subject(self._store.ref(key), uid, schedule, publication, self._watchdog)
         schedule.wake(Priority.EDIT if self._workers else Priority.ROUTINE)
         if predecessor := self._attempts.get(key):
             predecessor.interrupt()
@@ -97,6 +98,8 @@ class Controller:
             key = await self._queue.get()
             self._idle.discard(worker)
             try:
+                if check := self._watchdog.running_check(key):
+                    await asyncio.wait([check])
                 if subject := self.subjects.get(key):
                     await self._work_on(subject)
             finally:
@@ -132,6 +135,15 @@ class Controller:
                 subject.subscriptions.replace(subject, set())
             if leftovers := attempt.leftover_work():
                 self._hold(subject.key, leftovers)
+
+    async def _check(self, subject: Subject, doubts: set[Doubt]) -> bool:
+        """Correct the status of an object whose attempt is slow or has not begun. False means: not just now."""
+        running = self._attempts.get(subject.key)
+        if running.is_concluding if running else subject.schedule.own_writes:  # A worker is writing its status.
+            return False
+        attempt = running or Attempt(self.shared, subject, self._store.entries[subject.key])
+        await attempt.recheck_children(doubts)
+        return True
 
     def _hold(self, key: Key, leftovers: list[asyncio.Future[Any]]) -> None:
         """Start no attempt at `key`, not even at a successor, until work that outlived the last one has ended."""

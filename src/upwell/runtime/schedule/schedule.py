@@ -94,14 +94,16 @@ class Schedule:
             is_generation = inputs.generation != before.generation
             self._changed(Change(store, self._key, version, Priority.EDIT, is_generation))
 
-    def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
+    def related_changed(self, store: Store, key: Key, version: int) -> None:
         """Note a change of something that the object controls or has read."""
-        if uid not in self._pruned:
-            self._changed(Change(store, key, version, Priority.RELATED_CHANGE))
+        self._changed(Change(store, key, version, Priority.RELATED_CHANGE))
 
     def pruning(self, uid: str) -> None:
         """Ignore this child until the next attempt, as the present one deletes it."""
         self._pruned += (uid,)
+
+    def is_pruning(self, uid: str) -> bool:
+        return uid in self._pruned
 
     def wrote(self, store: Store, version: int) -> None:
         """Note that the worker wrote this version itself."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from upwell.runtime.cache.entry import Key, Parent
 from upwell.runtime.cache.store import Store
@@ -17,10 +17,33 @@ from upwell.status.redaction import Redactor, forget_old_values, is_secret
 T = TypeVar("T")
 
 
+class Doubt(NamedTuple):
+    """A related object that has changed since Ready was worked out."""
+
+    store: Store
+    key: Key
+    was_counted: bool
+    """Whether the latest finished attempt counted its health."""
+
+    @property
+    def ref(self) -> ObjectRef:
+        return self.store.ref(self.key)
+
+
+class Doubts(Protocol):
+    """Is told when an object's Ready may no longer be true."""
+
+    def doubt(self, subject: "Subject", about: Doubt | None = None) -> None: ...
+
+    def clear(self, subject: "Subject") -> None: ...
+
+
 class Subject:
     """An identity, and the parts that hold the object's state."""
 
     __slots__ = (
+        "_counted",
+        "_doubts",
         "_memory",
         "_poller",
         "awaited",
@@ -35,7 +58,7 @@ class Subject:
         "uid",
     )
 
-    def __init__(self, ref: ObjectRef, uid: str, schedule: Schedule, publication: Publication) -> None:
+    def __init__(self, ref: ObjectRef, uid: str, schedule: Schedule, publication: Publication, doubts: Doubts) -> None:
         self.ref = ref
         self.uid = uid
         self.key: Key = (ref.namespace or "", ref.name)
@@ -48,6 +71,8 @@ class Subject:
         self.gone = False
         self.orphaning = False
         """Whether it is being deleted with `--cascade=orphan`."""
+        self._doubts = doubts
+        self._counted: tuple[str, ...] = ()
         self._memory: dict[type, object] | None = None
         self._poller: asyncio.Task[None] | None = None
 
@@ -56,7 +81,20 @@ class Subject:
 
     def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
         """Note a change of something that the object controls or has read."""
-        self.schedule.related_changed(store, key, uid, version)
+        if self.schedule.is_pruning(uid):
+            return
+        self.schedule.related_changed(store, key, version)
+        if (was_counted := uid in self._counted) or self.schedule.own_writes:  # A running attempt may count it.
+            self._doubts.doubt(self, Doubt(store, key, was_counted))
+
+    def doubt(self) -> None:
+        """Note that the running attempt has found something not ready."""
+        self._doubts.doubt(self)
+
+    def concluding(self, counted: tuple[str, ...]) -> None:
+        """Note that an attempt is working out its outcome, which rests on the objects with these uids."""
+        self._counted = counted
+        self._doubts.clear(self)
 
     def begin_attempt(self) -> Collection[Change]:
         """Drop all that would have started this attempt, and return the changes among that."""
