@@ -240,3 +240,23 @@ async def test_ready_leaves_when_a_child_fails_however_long_the_attempt_takes(cl
     await part_says(cluster, "w", ready=True)
     gate.set()
     assert true_conditions(await cluster.until(obj, ready=True)) == {"Ready"}
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+async def test_ready_leaves_an_object_that_someone_elses_finalizer_holds(cluster, hangs):
+    hung, gate = asyncio.Event(), asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.labels:
+            hung.set()
+            await gate.wait()
+
+    await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    await cluster.patch(obj, {"metadata": {"finalizers": ["example.com/hold"], "labels": {"a": "b"} if hangs else {}}})
+    if hangs:
+        await hung.wait()
+    await cluster.delete(obj)
+    await cluster.until(obj, lambda now: now.status.condition("Ready").reason == "Deleting")
+    gate.set()
+    await cluster.patch(obj, {"metadata": {"finalizers": None}})

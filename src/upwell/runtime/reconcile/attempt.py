@@ -122,6 +122,11 @@ class Attempt:
         if outcome.state != "ready":
             await self.interject(outcome)
 
+    async def withdraw_ready(self, outcome: Outcome) -> None:
+        """Show `outcome` now, if Ready is shown."""
+        if self._sink.says_ready:
+            await self.interject(outcome)
+
     async def interject(self, outcome: Outcome) -> None:
         """Show `outcome` now, unless the handler's own is on its way."""
         if not self._has_begun:

@@ -13,8 +13,11 @@ from upwell.runtime.schedule.triggers import Inputs, Trigger
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
+from upwell.status.cause import Cause
+from upwell.status.outcome import Outcome
 
 _LAST_WRITE_SECONDS = 3
+_DELETING = Outcome(waiting=Cause(reason="Deleting", message="the object is being deleted", terminal=False))
 
 
 class Controller:
@@ -69,6 +72,8 @@ class Controller:
             subject.schedule.object_changed(self._store, entry.version, inputs)
         else:
             subject = self._admit(key, entry.uid, inputs)
+        if header.deletion_timestamp:
+            subject.doubt()
         if says_orphaning(header):
             subject.begin_orphaning()
 
@@ -125,6 +130,7 @@ class Controller:
         entry = self._store.entries[subject.key]
         header = entry.header
         if header.deletion_timestamp and self.shared.reconciler.finalizer not in (header.finalizers or ()):
+            await Attempt(self.shared, subject, entry).withdraw_ready(_DELETING)
             return
         attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry, causes)
         try:
@@ -141,7 +147,10 @@ class Controller:
         running = self._attempts.get(subject.key)
         if running.is_concluding if running else subject.schedule.own_writes:  # A worker is writing its status.
             return False
-        attempt = running or Attempt(self.shared, subject, self._store.entries[subject.key])
+        entry = self._store.entries[subject.key]
+        attempt = running or Attempt(self.shared, subject, entry)
+        if entry.header.deletion_timestamp:
+            await attempt.withdraw_ready(_DELETING)
         await attempt.recheck_children(doubts)
         return True
 

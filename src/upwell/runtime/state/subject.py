@@ -88,7 +88,7 @@ class Subject:
             self._doubts.doubt(self, Doubt(store, key, was_counted))
 
     def doubt(self) -> None:
-        """Note that the running attempt has found something not ready."""
+        """Note that something is not ready, or that the object is being deleted."""
         self._doubts.doubt(self)
 
     def concluding(self, counted: tuple[str, ...]) -> None:
