@@ -120,7 +120,11 @@ async def test_a_blocking_call_that_outlives_its_timeout_is_reported_at_once_and
     slow = await cluster.until(await cluster.apply(widget("slow")), root_cause="Timeout")
     await edit(cluster, slow, size=2)
     await cluster.until(await cluster.apply(widget("other")), ready=True)
-    assert calls == [1]
+    held_up = await cluster.until(slow, root_cause="StillRunning")
+    assert ("the blocking call slow_sdk" in held_up.status.failure.message, calls) == (True, [1])
+
+    await cluster.delete(slow)
+    await cluster.until(await cluster.apply(widget("slow", size=2)), root_cause="StillRunning")
 
     release.set()
     await cluster.until(slow, ready=True)

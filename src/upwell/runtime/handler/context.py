@@ -242,7 +242,7 @@ class Context:
         """Call `function` in a thread. If the attempt ends first, no other starts on this object until it returns."""
         run = self._run
         future = in_thread(lambda: function(*args, **kwargs))
-        run.threads.append(future)
+        run.threads[future] = getattr(function, "__name__", type(function).__name__)
         try:
             result = await asyncio.shield(future)
         except asyncio.CancelledError:

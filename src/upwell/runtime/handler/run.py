@@ -68,7 +68,8 @@ class Run:
         self.steps = Steps()
         self.ended = False
         self.wake_after: list[float] = []
-        self.threads: list[asyncio.Future[Any]] = []
+        self.threads: dict[asyncio.Future[Any], str] = {}
+        """Each blocking call, with the name of its function."""
         self.gathering: dict[int, Sequence[asyncio.Future[Any]]] = {}
         """The tasks of each `ctx.gather` that has not come to its end."""
 

@@ -25,6 +25,7 @@ from upwell.runtime.publish.sink import EventSink, Sink
 from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.publish.wording import status_invalid
+from upwell.runtime.reconcile.leftovers import Leftovers
 from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
@@ -127,6 +128,12 @@ class Attempt:
         if self._sink.says_ready:
             await self.interject(outcome)
 
+    async def report_held_up(self, leftovers: Leftovers) -> bool:
+        """Say why this attempt cannot start, unless a failure says enough. False means: ask again later."""
+        if self._sink.is_outdated or (self._sink.failure is None and leftovers.is_overdue):
+            await self.interject(Outcome(failure=leftovers.failure()))
+        return self._sink.failure is not None or leftovers.is_overdue
+
     async def interject(self, outcome: Outcome) -> None:
         """Show `outcome` now, unless the handler's own is on its way."""
         if not self._has_begun:
@@ -142,9 +149,10 @@ class Attempt:
             self._interrupted = True
             self._over.set()
 
-    def leftover_work(self) -> list[asyncio.Future[Any]]:
+    def leftover_work(self) -> dict[asyncio.Future[Any], str]:
         """Return the work that has outlived this attempt: threads, and a handler that ignores its cancellation."""
-        return [work for work in (self._handler, *self._run.threads) if work and not work.done()]
+        work = {call: f"the blocking call {name}" for call, name in self._run.threads.items() if not call.done()}
+        return work | {self._handler: "the cancelled handler"} if self._handler and not self._handler.done() else work
 
     async def _supervise(self) -> BaseException | None:
         """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""

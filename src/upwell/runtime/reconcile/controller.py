@@ -1,11 +1,13 @@
 """The loop of one kind: changes come in from its store, and workers run the attempts that are due."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Header, Key
 from upwell.runtime.handler.children.orphaning import says_orphaning
 from upwell.runtime.reconcile.attempt import Attempt, Shared
+from upwell.runtime.reconcile.leftovers import Leftovers
 from upwell.runtime.reconcile.watchdog import Watchdog
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.schedule import Schedule
@@ -30,7 +32,7 @@ class Controller:
         self._store = shared.feed.store
         self._queue: Queue[Key] = Queue(shared.metrics.queue, asyncio.get_running_loop())
         self._attempts: dict[Key, Attempt] = {}
-        self._leftovers: dict[Key, asyncio.Future[Any]] = {}
+        self._leftovers: dict[Key, Leftovers] = {}
         self._idle: set[asyncio.Task[Any]] = set()
         self._workers: list[asyncio.Task[None]] = []
         self._watchdog = Watchdog(self._check)
@@ -117,6 +119,8 @@ class Controller:
             if schedule.due and subject.key not in self._leftovers:
                 await self._attempt(subject)
             else:
+                if schedule.due:
+                    subject.doubt()
                 await self.shared.writer.catch_up(subject)
         except Exception as error:
             logs.error(subject, "the runtime failed, and will try again; please report this", error)
@@ -140,7 +144,7 @@ class Controller:
             if subject.gone:
                 subject.subscriptions.replace(subject, set())
             if leftovers := attempt.leftover_work():
-                self._hold(subject.key, leftovers)
+                self._leftovers[subject.key] = Leftovers(leftovers, partial(self._release, subject.key))
 
     async def _check(self, subject: Subject, doubts: set[Doubt]) -> bool:
         """Correct the status of an object whose attempt is slow or has not begun. False means: not just now."""
@@ -149,17 +153,15 @@ class Controller:
             return False
         entry = self._store.entries[subject.key]
         attempt = running or Attempt(self.shared, subject, entry)
+        leftovers = self._leftovers.get(subject.key)
+        if leftovers and subject.schedule.due and not await attempt.report_held_up(leftovers):
+            await attempt.recheck_children(doubts)
+            return False
         if entry.header.deletion_timestamp:
             await attempt.withdraw_ready(_DELETING)
         await attempt.recheck_children(doubts)
         return True
 
-    def _hold(self, key: Key, leftovers: list[asyncio.Future[Any]]) -> None:
-        """Start no attempt at `key`, not even at a successor, until work that outlived the last one has ended."""
-
-        def release(_: object) -> None:
-            del self._leftovers[key]
-            self._queue.add(key, Priority.RELATED_CHANGE)
-
-        self._leftovers[key] = asyncio.gather(*leftovers, return_exceptions=True)
-        self._leftovers[key].add_done_callback(release)
+    def _release(self, key: Key) -> None:
+        del self._leftovers[key]
+        self._queue.add(key, Priority.RELATED_CHANGE)

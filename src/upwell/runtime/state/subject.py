@@ -88,7 +88,7 @@ class Subject:
             self._doubts.doubt(self, Doubt(store, key, was_counted))
 
     def doubt(self) -> None:
-        """Note that something is not ready, or that the object is being deleted."""
+        """Note that something is not ready, that the object is being deleted, or that its attempt is held up."""
         self._doubts.doubt(self)
 
     def concluding(self, counted: tuple[str, ...]) -> None:
