@@ -1,16 +1,23 @@
 """Guarantee 10."""
 
+import json
+from datetime import UTC, datetime
+
+import pytest
+
 from tests.runtime.widgets import (
+    CONFIG_MAP,
     NEVER,
     Part,
     Widget,
+    config_map,
     edit,
     let_the_operator_catch_up,
     operator_of,
     part,
     widget,
 )
-from upwell import Failure
+from upwell import Failure, Waiting
 
 
 async def test_a_time_in_the_past_does_not_get_round_the_backoff(cluster):
@@ -58,3 +65,88 @@ async def test_a_dependency_cycle_across_two_operators_comes_to_rest_too(cluster
     await cluster.apply(part("p"))
     obj = await cluster.until(await cluster.apply(widget("w")), reason="DependencyCycle")
     assert obj.status.condition("Ready").message == "Part/p: Widget/w: Part/p: Widget/w: they wait for each other"
+
+
+async def names_one_child_twice(obj, ctx):
+    for size in (1, 2):
+        await ctx.apply(part("web", size=size))
+
+
+async def stamps_its_child(obj, ctx):
+    await ctx.apply(part("web", mode=datetime.now(UTC).isoformat()))
+
+
+async def counts_in_its_spec(obj, ctx):
+    await ctx.api.patch(obj, {"spec": {"size": obj.spec.size + 1}})
+
+
+async def makes_and_deletes(obj, ctx):
+    await ctx.api.delete(await ctx.apply(config_map("probe"), judge=False))
+
+
+async def waits_for_no_time(obj, ctx):
+    raise Waiting("Busy", "not yet", after=0)
+
+
+async def outbids_its_peer(obj, ctx):
+    if peer := await ctx.get(Widget, "peer" if obj.metadata.name == "w" else "w"):
+        obj.status.size = peer.status.size + 1
+
+
+@pytest.mark.parametrize(
+    ("handler", "named"),
+    [
+        (names_one_child_twice, "changes spec.size of Part/web"),
+        (stamps_its_child, "changes spec.mode of Part/web"),
+        (counts_in_its_spec, "changes spec.size of Widget/w"),
+        (makes_and_deletes, "ConfigMap/probe again"),
+        (waits_for_no_time, "with no delay"),
+        (outbids_its_peer, "Widget/w -> Widget/peer"),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+async def test_a_loop_is_named_and_braked_and_clears_when_it_ends(cluster, handler, named):
+    is_fixed = False
+
+    async def reconcile(obj, ctx):
+        if not is_fixed:
+            await handler(obj, ctx)
+
+    async def idle(obj, ctx): ...
+
+    async def the_loop():
+        failures = [
+            each.get("status", {}).get("failure")
+            for each in await cluster.client.list(obj.ref.qualified_kind, namespace=cluster.namespace)
+        ]
+        return next((each for each in failures if each and "ReconcileLoop" in json.dumps(each)), None)
+
+    async def it_has_cleared():
+        return not await the_loop()
+
+    operator = operator_of(reconcile, owns=[Part, CONFIG_MAP], uses={Widget: ["patch"]}, backoff=(0.02, 0.5))
+    operator.reconcile(Part)(idle)
+    await cluster.run(operator, check=False)
+    obj = await cluster.apply(widget())
+    if handler is outbids_its_peer:
+        await cluster.apply(widget("peer"))
+    assert named in (await cluster.eventually(the_loop))["message"].replace("peer -> Widget/w", "w -> Widget/peer")
+
+    is_fixed = True
+    await cluster.eventually(it_has_cleared)
+
+
+async def test_work_in_steps_is_no_loop(cluster):
+    async def reconcile(obj, ctx):
+        live = await ctx.get(Part, "web")
+        is_done = live and live.status.observed_generation == live.metadata.generation
+        obj.status.size = min(live.spec.size + bool(is_done), 15) if live else 1
+        await ctx.apply(part("web", size=obj.status.size))
+
+    async def idle(obj, ctx): ...
+
+    operator = operator_of(reconcile, owns=[Part])
+    operator.reconcile(Part)(idle)
+    await cluster.run(operator)
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.size == 15, ready=True)
+    assert await cluster.events(obj) == []

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
+from msgspec.structs import replace
 
 from upwell.kube import ApiError, ApiResource
 from upwell.model import Resource, to_wire
@@ -14,7 +15,7 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
 from upwell.runtime.handler.decoding import those_that_decode, typed
 from upwell.runtime.handler.manifest import Manifest, as_dict
-from upwell.runtime.schedule.own_writes import OwnWrites
+from upwell.runtime.schedule.own_writes import OwnWrites, Write
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.secrets import SharedRedactor
@@ -93,7 +94,7 @@ class Api:
         if self._subject and "metadata" in body:
             self._cache.join_shard(body, self._subject.ref)
         created = await self._client.create(body, dry_run=dry_run, strict=True)
-        return created if dry_run else self._written(created)
+        return created if dry_run else self._written(created, body)
 
     async def post(self, obj: Object, subresource: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """Send `body` to a subresource, such as a ServiceAccount's `token` or a Pod's `eviction`; return the reply."""
@@ -121,7 +122,7 @@ class Api:
             manager=self._manager,
             strict=True,
         )
-        return self._written(patched)
+        return self._written(patched, to_wire(patch))
 
     async def modify(
         self,
@@ -175,13 +176,17 @@ class Api:
         metadata = (
             to_wire(obj.metadata) if isinstance(obj, Resource) else obj["metadata"] if isinstance(obj, Mapping) else {}
         )
-        return await self._client.delete(
+        deleted = await self._client.delete(
             self._allowed(ref.qualified_kind, "delete"),
             ref.name,
             namespace=ref.namespace or self._namespace,
             uid=metadata.get("uid") or None,
             propagation=propagation,
         )
+        if deleted:
+            is_namespaced = (await self.resolve(ref.qualified_kind)).namespaced
+            self._record(replace(ref, namespace=(ref.namespace or self._namespace) if is_namespaced else None), None)
+        return deleted
 
     def _allowed(self, kind: Kind, verb: str) -> str:
         self._rights.check(kind_name(kind), frozenset({verb}))
@@ -195,8 +200,14 @@ class Api:
             forget_old_values(_SERVICES_SECRETS)
         return obj
 
-    def _written(self, obj: dict[str, Any]) -> dict[str, Any]:
-        if feed := self._cache.started(ObjectRef.of(obj)):
+    def _record(self, ref: ObjectRef, sent: object) -> None:
+        if self._own_writes and (feed := self._cache.started(ref)):
+            self._own_writes.record(Write((feed.store, (ref.namespace or "", ref.name)), sent))
+
+    def _written(self, obj: dict[str, Any], sent: object) -> dict[str, Any]:
+        ref = ObjectRef.of(obj)
+        self._record(ref, sent)
+        if feed := self._cache.started(ref):
             entry = feed.store.absorb(msgspec.json.encode(obj), guarded=False)
             if self._own_writes:
                 self._own_writes.add(feed.store, entry.version)

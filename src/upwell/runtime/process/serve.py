@@ -29,6 +29,7 @@ from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.reconcile.attempt import Shared
 from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.schedule.loops import Loops
 from upwell.runtime.schedule.triggers import EditTrigger
 from upwell.runtime.state.subject import Subjects
 from upwell.runtime.telemetry import logs, metrics
@@ -94,6 +95,7 @@ class _Process:
         self._grace = grace
         self._watches: list[asyncio.Task[None]] = []
         self._subjects = Subjects()
+        self._loops = Loops()
         self._cache = Cache(client, self._subjects, namespace, selector, self._spawn_watch)
         self._hosts = {
             operator: Host(
@@ -219,6 +221,7 @@ class _Process:
             writer=StatusWriter(patcher, recorder, backoff=reconciler.backoff),
             metrics=metrics.ControllerMetrics(feed.resource.kind, reconciler.concurrency),
             alarms=Alarms(),
+            loops=self._loops,
         )
         return Controller(shared, EditTrigger(reconciler.finalizer))
 

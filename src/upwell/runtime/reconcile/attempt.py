@@ -24,8 +24,9 @@ from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.sink import EventSink, Sink
 from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
-from upwell.runtime.publish.wording import status_invalid
+from upwell.runtime.publish.wording import status_invalid, together
 from upwell.runtime.reconcile.leftovers import Leftovers
+from upwell.runtime.schedule.loops import Activity, Brake, Loops
 from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
@@ -37,6 +38,7 @@ from upwell.status.outcome import Outcome
 from upwell.status.raised import Failure, Stalled, Waiting
 
 _CANCELLATION_GRACE = 0.5
+_NO_DELAY = 0.005
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +50,7 @@ class Shared(Environment):
     writer: StatusWriter
     metrics: ControllerMetrics
     alarms: Alarms
+    loops: Loops
 
     def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
         """Return where the outcome of an attempt at `entry` goes."""
@@ -64,6 +67,7 @@ class Attempt:
         self._shared = shared
         self._causes = causes
         self._subject = subject
+        self._target = (shared.feed.store, subject.key)
         self._entry = entry
         self._header = entry.header
         finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
@@ -87,19 +91,27 @@ class Attempt:
         await self._sink.flush(interrupted=self._interrupted)
         if self._interrupted:
             return
+        brake = self._brake(error, began)
         try:
             await self._run.judge.catch_up()
             outcome = self._conclude(error)
             if self._header.deletion_timestamp and outcome.state == "ready":
                 outcome = await self._remove_finalizer()
+            if brake and brake.failure:
+                outcome = Outcome(failure=together(brake.failure, outcome.failure), waiting=outcome.waiting)
             unexpected = None if error is None else unexpected_in(error)
             outcome = self._sink.settle(outcome, unexpected=unexpected, throttle=not self._causes)
         except Exception as invalid:  # Such as a malformed `Cause`. The old status, which may say ready, must go.
             error = unexpected = invalid
             outcome = self._sink.settle(Outcome(failure=status_invalid(invalid)), unexpected=invalid)
         self._run.steps.forget_errors()
+        before = self._shared.feed.store.entries.get(self._subject.key)
         await self._sink.publish()
+        wrote_status = self._shared.feed.store.entries.get(self._subject.key) is not before
+        self._shared.loops.ended(self._target, time.monotonic(), wrote_status=wrote_status)
         self._schedule(outcome, error)
+        if brake:
+            self._subject.schedule.brake(brake, self._shared.reconciler.backoff)
         metrics, subject = self._shared.metrics, self._subject
         if unexpected is not None:
             metrics.panicked()
@@ -260,6 +272,13 @@ class Attempt:
             waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
             failure = failure or (self._sink.failure if wait.keep_failure else None)
         return Outcome(failure=failure, waiting=waiting)
+
+    def _brake(self, error: BaseException | None, began: float) -> Brake | None:
+        wait, own_writes = waiting_in(error), self._run.own_writes
+        delays = [*self._run.wake_after, wait.after] if wait and wait.after is not None else self._run.wake_after
+        at_once = bool(delays) and (error is None or wait is not None) and min(delays) < _NO_DELAY
+        activity = Activity(self._causes, own_writes.writes if own_writes else (), began, at_once)
+        return self._shared.loops.judge(self._target, activity, time.monotonic())
 
     def _schedule(self, outcome: Outcome, error: BaseException | None) -> None:
         subject, reconciler = self._subject, self._shared.reconciler

@@ -8,15 +8,20 @@ from upwell.runtime.cache.store import Store
 from upwell.runtime.schedule.backoff import asked_after_failure, backoff_delay
 from upwell.runtime.schedule.clock import Timer
 from upwell.runtime.schedule.debounce import Debounce
-from upwell.runtime.schedule.own_writes import Change, OwnWrites
+from upwell.runtime.schedule.loops import Brake
+from upwell.runtime.schedule.own_writes import Change, OwnWrites, Source, Write
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.triggers import Inputs
+
+_PACE = 0.5
+_LONGEST_WAIT_OF_AN_EDIT = 5.0
 
 
 class Schedule:
     """Turns changes and timers into places in the queue. A worker brackets its work with `begin_work`, `end_work`."""
 
     __slots__ = (
+        "_braked",
         "_causes",
         "_closed",
         "_debounce",
@@ -40,7 +45,8 @@ class Schedule:
         self._key = key
         self._inputs = inputs
         self._queue = queue
-        self._causes: dict[tuple[Store, Key, Priority], Change] | None = None
+        self._causes: dict[Source, Change] | None = None
+        self._braked: tuple[float, frozenset[Source]] | None = None
         self._closed = False
         self._failures = 0
         self._retry_at = 0.0
@@ -61,8 +67,7 @@ class Schedule:
         when = clock.time() + delay
         if self._closed or (self._timer and self._timer.when() <= when):
             return
-        if self._timer:
-            self._timer.cancel()
+        self._cancel_timer()
         self._timer = clock.call_at(when, self.wake if priority is Priority.ROUTINE else partial(self.wake, priority))
 
     def rewrite_after(self, delay: float) -> None:
@@ -86,6 +91,23 @@ class Schedule:
         self._failures = 0
         if (delay := min(asked, default=None)) is not None:
             self.wake_after(delay)
+
+    def brake(self, brake: Brake, backoff: tuple[float, float]) -> None:
+        """Make the changes of a loop wait, and put off an attempt that the handler has asked for sooner."""
+        delay = backoff_delay(brake.strikes, *backoff) if brake.failure else min(_PACE, backoff[0])
+        until = self._queue.clock.time() + delay
+        self._braked = (until, brake.sources)
+        if brake.failure:
+            self._cancel_timer()
+            self.wake_after(brake.quiet or delay)
+        elif self._timer and self._timer.when() < until:
+            self._cancel_timer()
+            self.wake_after(delay)
+
+    def record(self, write: Write) -> None:
+        """Note a write by the handler."""
+        if self.own_writes:
+            self.own_writes.record(write)
 
     def object_changed(self, store: Store, version: int, inputs: Inputs) -> None:
         """Note a new version of the object itself. An edit overtakes any backoff."""
@@ -119,10 +141,8 @@ class Schedule:
     def begin_attempt(self) -> Collection[Change]:
         """Drop all that would have started this attempt. Return the changes among that, the first of each object."""
         causes = self._causes.values() if self._causes else ()
-        self.due, self._pruned, self._causes = False, (), None
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
+        self.due, self._pruned, self._causes, self._braked = False, (), None, None
+        self._cancel_timer()
         return causes
 
     def end_work(self) -> None:
@@ -141,13 +161,28 @@ class Schedule:
                 timer.cancel()
         self._timer = self._write_timer = None
 
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _braked_for(self, change: Change) -> float:
+        if self._braked is None or not (change.is_own or change.source in self._braked[1]):
+            return 0
+        left = self._braked[0] - self._queue.clock.time()
+        may_be_a_persons = change.priority is Priority.EDIT and not change.is_own
+        return min(left, _LONGEST_WAIT_OF_AN_EDIT) if may_be_a_persons else left
+
     def _changed(self, change: Change) -> None:
         if self.own_writes:
             self.own_writes.hold(change)
             return
         self._causes = self._causes or {}
-        self._causes.setdefault((change.store, change.key, change.priority), change)
-        if change.is_own and self._failures:  # A handler's own edit does not get round the backoff.
+        self._causes.setdefault(change.source, change)
+        if (delay := self._braked_for(change)) > 0:
+            self._cancel_timer()  # It was to see whether the loop is over.
+            self.wake_after(delay)
+        elif change.is_own and self._failures:  # A handler's own edit does not get round the backoff.
             self.wake_after(self._retry_at - self._queue.clock.time())
         elif change.priority is Priority.EDIT:
             self._failures = 0

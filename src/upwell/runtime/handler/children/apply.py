@@ -18,6 +18,7 @@ from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.schedule.own_writes import Write
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure, Stalled
@@ -43,20 +44,21 @@ class Children:
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
         self._cache.join_shard(copy, subject.ref)
+        child = copy
         try:
             feed, namespace = await self._reads.locate(
                 kind_of(copy), copy["metadata"].get("namespace") or None, ALL_VERBS
             )
             if feed.resource.namespaced and not namespace:
                 raise Stalled("NamespaceRequired", f"{ObjectRef.of(copy)} is in a namespace; set metadata.namespace")
-            copy = as_child(copy, namespace, subject.ref, subject.uid, owned=owned)
+            child = as_child(copy, namespace, subject.ref, subject.uid, owned=owned)
             key = (namespace, copy["metadata"]["name"])
             self.wanted.add(
                 (feed.resource.group_kind, key)
             )  # Before the write: a refused update is no reason to prune.
-            return await self._converge(feed, key, copy, adopt=adopt, dry_run=dry_run)
+            return await self._converge(feed, key, child, adopt=adopt, dry_run=dry_run)
         except ApiError as error:
-            error.object = ObjectRef.of(copy)
+            error.object = ObjectRef.of(child)
             raise
 
     async def _converge(
@@ -118,6 +120,7 @@ class Children:
             return store.decode(Entry(reply, "", 0, None))
         entry = self._reads.saw(store, key, store.absorb(reply))
         self._subject.schedule.wrote(store, entry.version)
+        self._subject.schedule.record(Write((store, key), _unmarked(child), is_apply=True))
         live = self._decode(store, entry)
         if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
             store.note_incomplete_apply(key, _apply_result(child, live, manager))
@@ -146,6 +149,11 @@ class Children:
         else:
             message = f"{ref} already exists, and was not created for {self._subject.ref}; delete or rename it"
         raise Failure("AlreadyExists", message, object=ref)
+
+
+def _unmarked(child: dict[str, Any]) -> dict[str, Any]:
+    annotations = child["metadata"]["annotations"] | {DIGEST_ANNOTATION: None}
+    return child | {"metadata": child["metadata"] | {"annotations": annotations}}
 
 
 def _apply_result(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:

@@ -15,6 +15,7 @@ from upwell.runtime.handler.children.orphaning import current_header, has_orphan
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.schedule.own_writes import Write
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 
@@ -118,6 +119,7 @@ class Pruner:
                 return False
             entry = latest
         if deleted:
+            self._subject.schedule.record(Write((feed.store, child.key), None, is_apply=True, is_pruning=True))
             where = f" in {namespace}" if namespace not in ("", self._subject.key[0]) else ""
             message = f"deleted {feed.resource.kind}/{name}{where}, which the handler no longer applies"
             logs.info(self._subject, message)
