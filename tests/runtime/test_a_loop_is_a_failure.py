@@ -1,23 +1,27 @@
 """Guarantee 10."""
 
+import asyncio
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 
 from tests.runtime.widgets import (
     CONFIG_MAP,
+    DEPLOYMENT,
     NEVER,
     Part,
     Widget,
     config_map,
+    deployment,
     edit,
     let_the_operator_catch_up,
     operator_of,
     part,
     widget,
 )
-from upwell import Failure, Waiting
+from upwell import Failure, Operator, Waiting
 
 
 async def test_a_time_in_the_past_does_not_get_round_the_backoff(cluster):
@@ -150,3 +154,45 @@ async def test_work_in_steps_is_no_loop(cluster):
     await cluster.run(operator)
     obj = await cluster.until(await cluster.apply(widget()), lambda now: now.status.size == 15, ready=True)
     assert await cluster.events(obj) == []
+
+
+async def test_a_fight_over_a_field_names_the_other_manager_and_clears_when_that_gives_up(cluster):
+    manifest = deployment("web")
+    manifest["spec"]["replicas"] = 0
+
+    async def reconcile(obj, ctx):
+        await ctx.apply(manifest)
+
+    async def rival():
+        while True:
+            await cluster.until(
+                manifest, lambda now: now["spec"]["template"]["spec"]["containers"][0]["image"] == "web:1"
+            )
+            patch = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "web:2"}]
+            await cluster.client.patch(DEPLOYMENT, "web", patch, manager="image-updater")
+
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]), check=False)
+    obj, fighting = await cluster.apply(widget()), asyncio.create_task(rival())
+    message = (await cluster.until(obj, root_cause="ReconcileLoop")).status.failure.message
+    fighting.cancel()
+    assert '"image-updater" keeps changing spec.template.spec.containers[name=web].image of Deployment/web' in message
+    await cluster.until(obj, ready=True)
+
+
+async def test_two_operators_that_apply_one_child_name_each_other(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(config_map("settings", colour="blue"))
+
+    other = Operator("painter")
+
+    @other.reconcile("runtime.test.upwell.dev/v1/Widget", owns=[CONFIG_MAP])
+    async def paint(obj, ctx):
+        await ctx.apply(config_map("settings", colour="red"))
+
+    async def the_fight():
+        return [event["note"] for event in await cluster.events(obj) if event["reason"] == "ReconcileLoop"]
+
+    await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]), check=False)
+    await cluster.run(other)
+    obj = await cluster.apply(widget())
+    assert re.search('"(painter|widgets)" keeps changing data.colour', (await cluster.eventually(the_fight))[0])

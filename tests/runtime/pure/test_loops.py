@@ -6,8 +6,9 @@ import pytest
 
 from tests.runtime.pure.virtual import CONFIG_MAPS, Owners, virtual_queue
 from upwell.runtime.cache.store import Store
+from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Activity, Loops
-from upwell.runtime.schedule.own_writes import Write
+from upwell.runtime.schedule.own_writes import Repair, Write
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.schedule.triggers import Inputs
 
@@ -76,3 +77,14 @@ def test_what_is_no_loop(scenario):
     failures = run(**scenario)
     assert len(failures) > 25
     assert not any(failures)
+
+
+@pytest.mark.parametrize(("period", "repairs"), [(0.1, 4), (15, 8), (600, None)])
+def test_repairs_of_one_field_are_a_fight_if_they_come_at_once_or_on_and_on(period, repairs):
+    fights, write = Fights(), Write((STORE, CHILD), {}, repairs=Repair("spec.replicas", "autoscaler"))
+    brakes = [fights.judge((STORE, PARENT), Activity((), [write], 0), number * period) for number in range(20)]
+    assert next((number for number, brake in enumerate(brakes, 1) if brake), None) == repairs
+
+    if repairs:
+        assert fights.judge((STORE, PARENT), Activity((), [], 0), 20 * period)
+        assert not fights.judge((STORE, PARENT), Activity((), [], 0), 22 * period + 2)

@@ -29,6 +29,7 @@ from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.reconcile.attempt import Shared
 from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Loops
 from upwell.runtime.schedule.triggers import EditTrigger
 from upwell.runtime.state.subject import Subjects
@@ -222,6 +223,7 @@ class _Process:
             metrics=metrics.ControllerMetrics(feed.resource.kind, reconciler.concurrency),
             alarms=Alarms(),
             loops=self._loops,
+            fights=Fights(),
         )
         return Controller(shared, EditTrigger(reconciler.finalizer))
 

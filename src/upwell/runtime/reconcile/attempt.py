@@ -26,6 +26,7 @@ from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.publish.wording import status_invalid, together
 from upwell.runtime.reconcile.leftovers import Leftovers
+from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Activity, Brake, Loops
 from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.state.subject import Doubt, Subject
@@ -51,6 +52,7 @@ class Shared(Environment):
     metrics: ControllerMetrics
     alarms: Alarms
     loops: Loops
+    fights: Fights
 
     def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
         """Return where the outcome of an attempt at `entry` goes."""
@@ -278,7 +280,9 @@ class Attempt:
         delays = [*self._run.wake_after, wait.after] if wait and wait.after is not None else self._run.wake_after
         at_once = bool(delays) and (error is None or wait is not None) and min(delays) < _NO_DELAY
         activity = Activity(self._causes, own_writes.writes if own_writes else (), began, at_once)
-        return self._shared.loops.judge(self._target, activity, time.monotonic())
+        now = time.monotonic()
+        loop = self._shared.loops.judge(self._target, activity, now)
+        return self._shared.fights.judge(self._target, activity, now) or loop
 
     def _schedule(self, outcome: Outcome, error: BaseException | None) -> None:
         subject, reconciler = self._subject, self._shared.reconciler

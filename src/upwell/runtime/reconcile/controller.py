@@ -96,6 +96,7 @@ class Controller:
     def _close(self, subject: Subject) -> None:
         subject.close()
         self.shared.loops.forget((self._store, subject.key))
+        self.shared.fights.forget((self._store, subject.key))
         self.shared.metrics.failing(subject.uid, None)
 
     async def _work(self) -> None:

@@ -12,13 +12,13 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, kind_of
-from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields, repair_of
 from upwell.runtime.handler.children.marks import as_child, is_applied_for
 from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
-from upwell.runtime.schedule.own_writes import Write
+from upwell.runtime.schedule.own_writes import Repair, Write
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure, Stalled
@@ -67,7 +67,7 @@ class Children:
         store = feed.store
         entry, conflicts = store.entries.get(key), 0
         while True:
-            guard = _ONLY_IF_ABSENT
+            guard, repairs = _ONLY_IF_ABSENT, None
             if entry:
                 live = self._decode(store, entry)
                 if entry.parent is None or entry.parent.uid != self._subject.uid:
@@ -78,9 +78,10 @@ class Children:
                 if self._is_applied(store, key, child, live):
                     self._reads.saw(store, key, entry)
                     return live
+                repairs = repair_of(child, live, manager=self._reconciler.operator)
                 guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
             try:
-                return await self._write(store, key, child, guard, dry_run=dry_run)
+                return await self._write(store, key, child, guard, repairs, dry_run=dry_run)
             except ApiError as error:
                 conflicts += 1
                 replaced = error.code == 422 and "metadata.uid" in error.message
@@ -104,7 +105,14 @@ class Children:
         return store.incomplete_apply(key) == _apply_result(child, live, manager)
 
     async def _write(
-        self, store: Store, key: Key, child: dict[str, Any], guard: dict[str, str], *, dry_run: bool
+        self,
+        store: Store,
+        key: Key,
+        child: dict[str, Any],
+        guard: dict[str, str],
+        repairs: Repair | None,
+        *,
+        dry_run: bool,
     ) -> dict[str, Any]:
         if self._subject.gone:
             raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
@@ -120,7 +128,7 @@ class Children:
             return store.decode(Entry(reply, "", 0, None))
         entry = self._reads.saw(store, key, store.absorb(reply))
         self._subject.schedule.wrote(store, entry.version)
-        self._subject.schedule.record(Write((store, key), _unmarked(child), is_apply=True))
+        self._subject.schedule.record(Write((store, key), _unmarked(child), is_apply=True, repairs=repairs))
         live = self._decode(store, entry)
         if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
             store.note_incomplete_apply(key, _apply_result(child, live, manager))

@@ -11,10 +11,12 @@ from typing import Any
 
 import msgspec
 
-from upwell.objects.fields import value_at
+from upwell.objects.fields import text_at, value_at
 from upwell.objects.kinds import group_of
+from upwell.runtime.schedule.own_writes import Repair
 
 DIGEST_ANNOTATION = "upwell.dev/applied"
+DIGEST_FIELD = ("f:metadata", "f:annotations", f"f:{DIGEST_ANNOTATION}")
 
 Path = tuple[str, ...]
 """A field, as the keys that lead to it in `managedFields`."""
@@ -44,6 +46,29 @@ def lost_field(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager:
     body = {name: value for name, value in manifest.items() if name not in _IDENTITY}
     body["metadata"] = {name: value for name, value in manifest["metadata"].items() if name not in _METADATA_IDENTITY}
     return _lost(live, (), owned_fields(live["metadata"], manager=manager), body, live)
+
+
+def repair_of(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: str) -> Repair | None:
+    """Return the field that applying `manifest` takes back, and from whom. None if it is merely a new manifest."""
+    metadata = live["metadata"]
+    digests = [text_at(obj, "metadata", "annotations", DIGEST_ANNOTATION).partition(".")[0] for obj in (manifest, live)]
+    # Another operator that applies the same child takes the digest too.
+    has_digest = value_at(owned_fields(metadata, manager=manager), *DIGEST_FIELD) is not None
+    if digests[0] != digests[1] and has_digest:
+        return None
+    path = lost_field({**manifest, "metadata": {}}, live, manager=manager) or lost_field(
+        manifest, live, manager=manager
+    )
+    if path is None:
+        return None
+    rivals = [
+        entry
+        for entry in metadata.get("managedFields") or ()
+        if value_at(entry, "fieldsV1", *path) is not None
+        and (entry.get("manager"), entry.get("operation")) != (manager, "Apply")
+    ]
+    rival: object = max(rivals, key=lambda entry: text_at(entry, "time"), default={})
+    return Repair("".join(map(_step, path)).removeprefix("."), text_at(rival, "manager"))
 
 
 def owned_fields(metadata: Mapping[str, Any], *, manager: str) -> Mapping[str, Any]:
@@ -99,6 +124,12 @@ def _lost_item(
         if all(lost):
             return lost[0] if lost else path
     return None
+
+
+def _step(key: str) -> str:
+    if key.startswith("k:"):
+        return f"[{','.join(f'{name}={value}' for name, value in msgspec.json.decode(key[2:]).items())}]"
+    return f".{key[2:]}"
 
 
 def _has_key(item: Any, key: Mapping[str, Any]) -> bool:

@@ -8,13 +8,12 @@ from typing import Any
 from upwell.objects.fields import text_at, value_at
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import PARENT_ANNOTATION, Header, Parent
-from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, owned_fields
+from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, DIGEST_FIELD, digest_of, owned_fields
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 
 OWNED_ANNOTATION = "upwell.dev/owned"
 
-_DIGEST_FIELD = ("fieldsV1", "f:metadata", "f:annotations", f"f:{DIGEST_ANNOTATION}")
 # A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
 _SERVER_METADATA = frozenset(
     {
@@ -86,7 +85,7 @@ def is_applied_for(metadata: Mapping[str, Any], uid: str, *, manager: str) -> bo
     appliers = {
         entry.get("manager")
         for entry in metadata.get("managedFields") or ()
-        if entry.get("operation") == "Apply" and value_at(entry, *_DIGEST_FIELD) is not None
+        if entry.get("operation") == "Apply" and value_at(entry, "fieldsV1", *DIGEST_FIELD) is not None
     }
     return bool(owned_fields(metadata, manager=manager)) and appliers <= {manager}
 
