@@ -13,6 +13,7 @@ from tests.runtime.widgets import (
     let_the_operator_catch_up,
     operator_of,
     secret,
+    until_stored,
     widget,
 )
 
@@ -240,7 +241,7 @@ async def test_a_field_that_was_applied_empty_is_repaired_and_others_keys_in_one
     ]:
         before = (await cluster.get(child))["spec"]
         await cluster.patch(child, {"spec": spec})
-        await cluster.until(child, lambda now, before=before: now["spec"] == before)
+        await until_stored(cluster, child, lambda now, before=before: now["spec"] == before)
     await running.stop()
 
     await cluster.patch(policy, {"metadata": {"labels": {"theirs": "kept"}}})

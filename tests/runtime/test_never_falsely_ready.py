@@ -21,6 +21,7 @@ from tests.runtime.widgets import (
     part_says,
     secret,
     true_conditions,
+    until_stored,
     widget,
 )
 from upwell import Waiting, health
@@ -257,6 +258,6 @@ async def test_ready_leaves_an_object_that_someone_elses_finalizer_holds(cluster
     if hangs:
         await hung.wait()
     await cluster.delete(obj)
-    await cluster.until(obj, lambda now: now.status.condition("Ready").reason == "Deleting")
+    await until_stored(cluster, obj, lambda now: now.status.condition("Ready").reason == "Deleting")
     gate.set()
     await cluster.patch(obj, {"metadata": {"finalizers": None}})

@@ -108,9 +108,19 @@ class Note(Resource, group="runtime.test.upwell.dev", version="v1"):
 
 async def part_says(cluster, name, *, ready):
     """Play the controller of a Part, once that exists. One that is not ready fails with `Crashed`."""
-    live = await cluster.until(part(name))
+    live = await cluster.eventually(lambda: cluster.get(part(name)))
     failure = None if ready else {"reason": "Crashed", "message": "it crashed", "terminal": False}
     condition = {"type": "Ready", "status": str(ready), "reason": "Fine" if ready else "Crashed", "message": ""}
     condition["lastTransitionTime"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     status = {"contract": "upwell.dev/v1", "observedGeneration": live.metadata.generation, "failure": failure}
     return await cluster.patch(live, {"status": status | {"conditions": [condition]}}, subresource="status")
+
+
+async def until_stored(cluster, obj, predicate):
+    """Like `cluster.until`, without its wait for a status of the current generation."""
+
+    async def it_is_stored():
+        now = await cluster.get(obj)
+        return now and predicate(now) and now
+
+    return await cluster.eventually(it_is_stored)
