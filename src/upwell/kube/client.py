@@ -40,6 +40,16 @@ class Client:
 
     A `kind` is an `ApiResource` or a name such as `"v1/ConfigMap"` or `"apps/v1/Deployment"`. Where a namespaced
     object has no namespace, the client's own is meant.
+
+    Args:
+        config: Where the API server is, and how to log in: see `load_config`.
+        user_agent: What the server's audit log calls this client.
+
+    Example:
+        ```python
+        async with Client(load_config()) as client:
+            pods = await client.list("v1/Pod", namespace="shop", labels={"app": "web"})
+        ```
     """
 
     def __init__(self, config: Config, *, user_agent: str = "upwell") -> None:

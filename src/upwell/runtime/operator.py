@@ -116,11 +116,29 @@ class Operator:
     ) -> Callable[[Handler[Any]], Handler[Any]]:
         """Register the `async` function that makes the world match each object of `kind`.
 
-        `owns` lists the kinds that it applies, `reads` those that it gets or lists, and `uses` the verbs that it
-        needs on `ctx.api`; "*" stands for every kind, and "GROUP/*" for a group's.
-        Times are seconds, and None turns one off: `timeout` limits an
-        attempt, `deadline` the wait for a child, `resync` the rest between attempts, and `backoff` holds the first
-        and the longest wait before a retry. With `logs`, what a failed container wrote rises into the status.
+        Times are seconds, and None turns one off. Among kinds, "*" stands for every one, and "GROUP/*" for a group's.
+
+        Args:
+            kind: A `Resource` class or, for someone else's kind, a string such as "v1/ConfigMap".
+            owns: The kinds that it applies.
+            reads: The kinds that it gets or lists.
+            uses: The verbs that it needs on `ctx.api`, by kind.
+            timeout: The limit of one attempt.
+            deadline: The limit of the wait for each child.
+            concurrency: The most attempts at once.
+            resync: The rest between attempts at an object with no failure.
+            backoff: The first and the longest wait before a retry.
+            logs: Whether what a failed container wrote rises into the status.
+
+        Raises:
+            SetupError: The kind has a handler already, an argument cannot work, or the function is not `async`.
+
+        Example:
+            ```python
+            @operator.reconcile(Website, owns=["apps/v1/Deployment"])
+            async def reconcile(site: Website, ctx: Context) -> None:
+                await ctx.apply(deployment_for(site))
+            ```
         """
         key = group_kind(kind)
         where = f"@operator.reconcile({_label(kind)})"
@@ -162,8 +180,21 @@ class Operator:
     def finalize(self, kind: Kind, *, name: str | None = None) -> Callable[[Handler[Any]], Handler[Any]]:
         """Register the `async` function that cleans up after an object, under its reconcile handler's declarations.
 
-        The finalizer (`name`; by default `upwell.dev/<operator>`) is added before the first attempt, and removed
-        only once this handler has returned.
+        The finalizer is added before the first attempt, and removed only once this handler has returned.
+
+        Args:
+            kind: One that has a reconcile handler.
+            name: The finalizer. By default `upwell.dev/<operator>`.
+
+        Raises:
+            SetupError: The kind has no reconcile handler, or has a finalize handler already.
+
+        Example:
+            ```python
+            @operator.finalize(Website)
+            async def finalize(site: Website, ctx: Context) -> None:
+                await ctx.run_blocking(dns.delete_record, site.metadata.name)
+            ```
         """
         reconciler = self._reconciler(kind, "finalize")
         if reconciler.finalize:
@@ -181,6 +212,19 @@ class Operator:
 
         It changes the `.status` of the copy that it is given, which goes out in the same request as the outcome.
         It may reword Ready, Reconciling and Stalled; a change of their truth values is undone.
+
+        Args:
+            kind: One of the operator's own, which has a reconcile handler.
+
+        Raises:
+            SetupError: It is not, it has a projection already, or the function is `async`.
+
+        Example:
+            ```python
+            @operator.project(Website)
+            def project(site: Website, outcome: Outcome) -> None:
+                site.status.set_condition("Degraded", outcome.failure is not None, outcome.reason, outcome.message)
+            ```
         """
         reconciler = self._reconciler(kind, "project")
         if reconciler.own_type is None:
@@ -201,6 +245,19 @@ class Operator:
 
         It runs up to its one `yield` before the first attempt, and on from there after the last. Handlers get what
         it yielded with `ctx.service(function)`.
+
+        Args:
+            function: It is given the `Host`.
+
+        Raises:
+            SetupError: It is no async generator.
+
+        Example:
+            ```python
+            @operator.service
+            async def builds(host: Host) -> AsyncIterator[Builds]:
+                yield Builds(on_exit=host.wake)
+            ```
         """
         if not inspect.isasyncgenfunction(function):
             raise SetupError(f"the service {_name(function)} is no async generator; write `async def` and `yield` once")

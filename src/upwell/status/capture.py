@@ -10,7 +10,16 @@ MULTIPLE_FAILURES = "MultipleFailures"
 
 
 def cause_of(error: BaseException) -> Cause:
-    """Return the tree of `error`, with its chain and its groups. It is neither redacted nor bounded yet."""
+    """Return the tree of `error`, with its chain and its groups. It is neither redacted nor bounded yet.
+
+    Args:
+        error: Any exception. Its class is the reason, unless it is a `Failure`.
+
+    Example:
+        >>> cause = cause_of(Failure("NoDatabase", "cannot connect", causes=[OSError("refused")]))
+        >>> cause.reason, cause.root_cause.reason, cause.root_cause.message
+        ('NoDatabase', 'OSError', 'refused')
+    """
     return cause_with_steps(error, lambda _: None)
 
 

@@ -33,9 +33,20 @@ def checked_delay(seconds: float) -> float:
 class Failure(Exception):
     """Something went wrong, and another attempt may go better.
 
-    `causes` hang below it in the tree, and so does an exception that it is raised `from`. `object` says where it
-    went wrong, if not on the object being reconciled, and `step` in which step, if not in the `ctx.step` around it.
-    `after` is the seconds to the next attempt, in place of backoff.
+    Args:
+        reason: CamelCase and stable, for programs.
+        message: For people.
+        causes: What hangs below it in the tree. So does an exception that it is raised `from`.
+        object: Where it went wrong, if not on the object being reconciled.
+        step: In which step, if not in the `ctx.step` around it.
+        after: The seconds to the next attempt, in place of the backoff.
+
+    Raises:
+        TypeError: `after` is no number.
+
+    Example:
+        >>> cause_of(Failure("QuotaExceeded", "no address is left", after=60)).terminal
+        False
     """
 
     terminal = False
@@ -108,7 +119,14 @@ class Failure(Exception):
 
 
 class Stalled(Failure):
-    """A failure that retrying cannot mend. Only a change of the spec, or of something read, starts an attempt."""
+    """A failure that retrying cannot fix. Only a change of the spec, or of something read, starts an attempt.
+
+    It takes the arguments of `Failure`.
+
+    Example:
+        >>> cause_of(Stalled("UnknownTheme", "theme 'neon' is not offered")).terminal
+        True
+    """
 
     terminal = True
 
@@ -116,9 +134,22 @@ class Stalled(Failure):
 class Waiting(Exception):
     """The work is not finished, and nothing is wrong.
 
-    `after` is the seconds to the next attempt; without it only a change starts one. `keep_failure` leaves the
-    stored failure in place, for a retry that runs in the background and has not yet shown that the fault is gone.
-    `suspects` are shown only if the wait outlasts a `ctx.deadline`, as further causes of that failure.
+    Args:
+        reason: CamelCase and stable, for programs.
+        message: For people.
+        after: The seconds to the next attempt. Without it only a change starts one.
+        keep_failure: Leave the stored failure in place, for a retry that runs in the background and has not yet shown
+            that the fault is gone.
+        suspects: Shown only if the wait outlasts a `ctx.deadline`, as further causes of that failure.
+
+    Raises:
+        TypeError: `after` is no number.
+
+    Example:
+        ```python
+        if not await ctx.get("v1/Secret", "login"):
+            raise Waiting("NoLogin", "create the Secret login")
+        ```
     """
 
     def __init__(

@@ -35,7 +35,14 @@ _CREDENTIALS = tuple(
 
 
 class Redactor:
-    """Replaces known secret values, and credentials in URLs and headers, with `[secret]`."""
+    """Replaces known secret values, and credentials in URLs and headers, with `[secret]`.
+
+    Example:
+        >>> redactor = Redactor()
+        >>> redactor.add("hunter2")
+        >>> redactor.text("hunter2 is refused by https://me:pw@example.com")
+        '[secret] is refused by https://[secret]@example.com'
+    """
 
     __slots__ = ("__weakref__", "_older", "_spellings")
 

@@ -30,7 +30,16 @@ def well_formed(text: str) -> str:
 
 
 def clip(text: str, *, max_bytes: int) -> str:
-    """Return `text` within `max_bytes` of UTF-8. What is cut comes out of the middle, between characters."""
+    """Return `text` within `max_bytes` of UTF-8. What is cut comes out of the middle, between characters.
+
+    Args:
+        text: Any text. A lone surrogate is replaced.
+        max_bytes: The limit, with the ellipsis.
+
+    Example:
+        >>> clip("cannot start: no such file", max_bytes=21)
+        'cannot s … uch file'
+    """
     # Bytes, because that is what Event notes and etcd count. Both ends, because a message ends in its root cause.
     text = well_formed(text)
     data = text.encode()

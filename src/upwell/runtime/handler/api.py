@@ -56,11 +56,35 @@ class Api:
         self._namespace = subject.ref.namespace if subject else None
 
     async def resolve(self, kind: Kind) -> ApiResource:
-        """Return what discovery says of `kind`, such as whether it is namespaced, or raise `KindNotServed`."""
+        """Return what discovery says of `kind`, such as whether it is namespaced.
+
+        Args:
+            kind: A `Resource` class, or a string such as "apps/v1/Deployment".
+
+        Raises:
+            KindNotServed: The API server has no such kind.
+
+        Example:
+            ```python
+            assert (await ctx.api.resolve("v1/Secret")).namespaced
+            ```
+        """
         return await self._client.resolve(kind_name(kind))
 
     async def find(self, text: str) -> ApiResource:
-        """Like `resolve`, for a kind whose version is not known: "Certificate.cert-manager.io"."""
+        """Like `resolve`, for a kind whose version is not known.
+
+        Args:
+            text: The kind as kubectl takes it.
+
+        Raises:
+            KindNotServed: The API server has no such kind.
+
+        Example:
+            ```python
+            version = (await ctx.api.find("Certificate.cert-manager.io")).version
+            ```
+        """
         return await self._client.find(text)
 
     @overload
@@ -68,7 +92,23 @@ class Api:
     @overload
     async def get(self, kind: str, name: str, *, namespace: str | None = None) -> dict[str, Any] | None: ...
     async def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Any:
-        """Return the object as the server has it now, or None."""
+        """Return the object as the server has it now, or None.
+
+        Args:
+            kind: A `Resource` class, which is also the type of the result, or a string such as "v1/Secret" for dicts.
+            name: The object's name.
+            namespace: By default the reconciled object's.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+            Failure: `SpecInvalid`, if the object does not decode into `kind`.
+
+        Example:
+            ```python
+            login = await ctx.api.get("v1/Secret", "login")
+            ```
+        """
         found = await self._client.get(self._allowed(kind, "get"), name, namespace=namespace or self._namespace)
         return found and typed(kind, self._seen(found))
 
@@ -81,13 +121,42 @@ class Api:
         self, kind: str, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
     ) -> builtins.list[dict[str, Any]]: ...
     async def list(self, kind: Kind, *, labels: Mapping[str, str] | None = None, namespace: str | None = None) -> Any:
-        """Return the objects with all of `labels`. A `namespace` of "" means every one."""
+        """Return the objects with all of `labels`, but for any that does not decode into `kind`.
+
+        Args:
+            kind: A `Resource` class, which is also the type of the result, or a string such as "v1/Secret" for dicts.
+            labels: Those that each must have. By default any.
+            namespace: By default the reconciled object's; "" means every one.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            pods = await ctx.api.list("v1/Pod", labels={"site": site.metadata.name})
+            ```
+        """
         where = self._namespace if namespace is None else namespace or None
         found = await self._client.list(self._allowed(kind, "list"), namespace=where, labels=labels)
         return those_that_decode(found, lambda obj: typed(kind, self._seen(obj)), self._subject)
 
     async def create(self, manifest: Manifest, *, dry_run: bool = False) -> dict[str, Any]:
-        """Create the object as it is given, with no owner added, and return it."""
+        """Create the object as it is given, with no owner added, and return it.
+
+        Args:
+            manifest: A dict or a `Resource`.
+            dry_run: Only find out whether it would be refused.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            await ctx.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "backup-"}})
+            ```
+        """
         body = self._seen(as_dict(manifest))
         if (await self.resolve(self._allowed(kind_of(body), "create"))).namespaced and self._namespace:
             body["metadata"] = {"namespace": self._namespace} | body.get("metadata", {})
@@ -97,7 +166,23 @@ class Api:
         return created if dry_run else self._written(created, body)
 
     async def post(self, obj: Object, subresource: str, body: Mapping[str, Any]) -> dict[str, Any]:
-        """Send `body` to a subresource, such as a ServiceAccount's `token` or a Pod's `eviction`; return the reply."""
+        """Send `body` to a subresource, such as a ServiceAccount's `token` or a Pod's `eviction`; return the reply.
+
+        Args:
+            obj: An object, or a reference to one.
+            subresource: It is declared with its kind: `uses={"v1/Pod/eviction": ["create"]}`.
+            body: What to send.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            account = ObjectRef(api_version="v1", kind="ServiceAccount", name="builder")
+            token = (await ctx.api.post(account, "token", {"spec": {}}))["status"]["token"]
+            ```
+        """
         ref = ref_of(obj)
         resource = await self.resolve(ref.qualified_kind)
         self._allowed(f"{ref.qualified_kind}/{subresource}", "create")
@@ -108,7 +193,22 @@ class Api:
     async def patch(
         self, obj: Object, patch: Mapping[str, Any] | builtins.list[Any], *, subresource: str | None = None
     ) -> dict[str, Any]:
-        """Send a merge patch (a dict) or a JSON patch (a list), and return the object."""
+        """Send a merge patch (a dict) or a JSON patch (a list), and return the object.
+
+        Args:
+            obj: An object, or a reference to one.
+            patch: The change.
+            subresource: Such as "status" or "scale".
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            await ctx.api.patch(site, {"metadata": {"labels": {"tier": "web"}}})
+            ```
+        """
         ref = ref_of(obj)
         self._allowed("/".join(filter(None, (ref.qualified_kind, subresource))), "patch")
         if isinstance(patch, Mapping):
@@ -171,7 +271,22 @@ class Api:
     async def delete(
         self, obj: Object, *, propagation: Literal["Background", "Foreground", "Orphan"] = "Background"
     ) -> bool:
-        """Ask for the object's deletion; return False if it was gone. A live object is matched by its uid too."""
+        """Ask for the object's deletion; return False if it was gone. A live object is matched by its uid too.
+
+        Args:
+            obj: An object, or a reference to one.
+            propagation: What becomes of its dependents.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            for pod in await ctx.api.list("v1/Pod", labels={"site": site.metadata.name}):
+                await ctx.api.delete(pod)
+            ```
+        """
         ref = ref_of(obj)
         metadata = (
             to_wire(obj.metadata) if isinstance(obj, Resource) else obj["metadata"] if isinstance(obj, Mapping) else {}

@@ -50,7 +50,17 @@ class Context:
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
-        """Name a stretch of work. A failure in it carries the name, and clears as soon as the block next passes."""
+        """Name a stretch of work. A failure in it carries the name, and clears as soon as the block next passes.
+
+        Args:
+            name: What `failure.step` and log lines call it. Give each step of a loop its own.
+
+        Example:
+            ```python
+            with ctx.step("Database"):
+                await ctx.require(await ctx.apply(database(site)))
+            ```
+        """
         run, token = self._run, logs.current_step.set(name)
         run.steps.enter(name)
         try:
@@ -128,14 +138,29 @@ class Context:
     async def apply(
         self, manifest: Manifest, *, adopt: Adopt = False, owned: bool = True, judge: bool = True, dry_run: bool = False
     ) -> Any:
-        """Make a child match `manifest` by server-side apply, and return the live object.
+        """Make a child match `manifest` by server-side apply, and return the live object, as the same type.
 
-        Nothing is sent if nothing would change. The child is watched and repaired, and this object is ready only
-        when the child is. An existing object that this one does not control is refused with `AlreadyExists`.
+        Nothing is sent if nothing would change. The child is watched and repaired, and this object is ready only when
+        the child is. It does not wait for that: see `require`.
 
-        `adopt=True` takes one that has no controller, and a function decides for whichever it is shown.
-        `owned=False` sets no owner reference, so that the child outlives this object. `judge=False` leaves its
-        health to the handler: see `inspect`. `dry_run=True` only finds out whether the apply would be refused.
+        Args:
+            manifest: A dict or a `Resource` of a kind in `owns`. Its namespace defaults to this object's.
+            adopt: True takes an existing object that has no controller. A function is shown any existing one that is
+                not this object's, and decides.
+            owned: False sets no owner reference, so that the child outlives this object.
+            judge: False leaves the child's health to the handler: see `inspect`.
+            dry_run: Only find out whether the apply would be refused.
+
+        Raises:
+            Failure: `AlreadyExists`, if someone else's object has the name.
+            Stalled: `InvalidManifest`, `NamespaceRequired` or `UndeclaredKind`.
+            ApiError: The API server refuses the manifest, or the kind cannot be watched.
+
+        Example:
+            ```python
+            live = await ctx.apply(deployment_for(site))
+            print(live.get("status", {}).get("readyReplicas"))
+            ```
         """
         run = self._run
         live = await run.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run)
@@ -146,7 +171,19 @@ class Context:
     async def prune(self) -> None:
         """Delete the children that this attempt has not applied so far, if all those that it has are ready.
 
-        CRDs, Namespaces and volume claims are never deleted.
+        Only what this operator applied for this object is deleted, and never a CRD, a Namespace or a volume claim. In a
+        finalize handler an `owned=False` child is kept, and with `--cascade=orphan` every one is. Each deletion is
+        logged, and is an Event.
+
+        Raises:
+            ApiError: A deletion is refused, or a kind in `owns` cannot be watched.
+
+        Example:
+            ```python
+            for manifest in services(site):
+                await ctx.apply(manifest)
+            await ctx.prune()
+            ```
         """
         if all(child.is_ready for child in self._run.judge.counted):
             await self._run.prune()
@@ -156,7 +193,24 @@ class Context:
     @overload
     async def get(self, kind: str, name: str, *, namespace: str | None = None) -> dict[str, Any] | None: ...
     async def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Any:
-        """Return an object from the cache, or None. When it appears, changes or goes, another attempt follows."""
+        """Return an object from the cache, or None. When it appears, changes or goes, another attempt follows.
+
+        Args:
+            kind: A `Resource` class, which is also the type of the result, or a string such as "v1/Secret" for dicts.
+            name: The object's name.
+            namespace: By default this object's own.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            Failure: `SpecInvalid` or `TooDeep`, if the object does not decode.
+            ApiError: The kind is not served, or cannot be watched.
+
+        Example:
+            ```python
+            if await ctx.get("v1/Secret", "login") is None:
+                raise Waiting("NoLogin", "create the Secret login")
+            ```
+        """
         found = await self._run.reads.get(kind_name(kind), name, namespace or None)
         return found and typed(kind, found)
 
@@ -171,7 +225,21 @@ class Context:
     async def list(self, kind: Kind, *, labels: Mapping[str, str] | None = None, namespace: str | None = None) -> Any:
         """Return the cached objects with all of `labels`, by name. When the answer changes, another attempt follows.
 
-        The namespace defaults to this object's own; "" means every one.
+        An object that does not decode is left out.
+
+        Args:
+            kind: A `Resource` class, which is also the type of the result, or a string such as "v1/Secret" for dicts.
+            labels: Those that each must have. By default any.
+            namespace: By default this object's own; "" means every one.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The kind is not served, or cannot be watched.
+
+        Example:
+            ```python
+            pages = await ctx.list("v1/ConfigMap", labels={"site": site.metadata.name})
+            ```
         """
         return await self._run.reads.list(kind, labels or {}, namespace)
 
@@ -214,6 +282,20 @@ class Context:
 
         Its `.failure` names `obj` and is fit to be a cause. While `obj` is not ready the runtime keeps looking below
         it, and another attempt follows when the answer changes.
+
+        Args:
+            obj: A live object. One that does not exist is progressing.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            TypeError: `obj` is None, as from a `get` that found nothing.
+
+        Example:
+            ```python
+            health = await ctx.inspect(await ctx.apply(database(site), judge=False))
+            if health.failure:
+                await ctx.event("CacheDown", health.message, warning=True)
+            ```
         """
         return (await self._judge(obj, counts=False)).health
 
@@ -224,7 +306,21 @@ class Context:
         return run.judge.missing(ObjectRef.of(given), counts=counts, step=step)
 
     async def gather(self, *awaitables: Awaitable[T]) -> builtins.list[T]:
-        """Run all of `awaitables` to their end and return their results, or raise one tree of every failure."""
+        """Run all of `awaitables` to their end, and return their results in order.
+
+        Args:
+            *awaitables: Coroutines, tasks or futures.
+
+        Raises:
+            Failure: `MultipleFailures`, with every failure as a cause, if several raised. A lone one is raised as it
+                is.
+            Waiting: None failed, and at least one waits.
+
+        Example:
+            ```python
+            await ctx.gather(*(ctx.apply(manifest) for manifest in services(site)))
+            ```
+        """
         run = self._run
         tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
         for task in tasks:
@@ -239,7 +335,23 @@ class Context:
         return [task.result() for task in tasks]
 
     async def run_blocking(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call `function` in a thread. If the attempt ends first, no other starts on this object until it returns."""
+        """Call `function` in a thread, and return its result.
+
+        A thread cannot be cancelled. If the attempt ends first, no other starts on this object until the call returns.
+
+        Args:
+            function: What blocks, such as a cloud's SDK.
+            *args: Its arguments.
+            **kwargs: Its keyword arguments.
+
+        Raises:
+            BaseException: Whatever `function` raises.
+
+        Example:
+            ```python
+            await ctx.run_blocking(dns.delete_record, site.metadata.name)
+            ```
+        """
         run = self._run
         future = in_thread(lambda: function(*args, **kwargs))
         run.threads[future] = getattr(function, "__name__", type(function).__name__)
@@ -251,11 +363,31 @@ class Context:
         return result.unwrap()
 
     async def save(self) -> None:
-        """Write `.status` now, or raise: for an id that a crash must not lose."""
+        """Write `.status` now: for an id that a crash must not lose.
+
+        Raises:
+            ApiError: The write is refused, or gets no answer.
+            Failure: `Deleted`, if the object has gone, or `NoStatus`, if it is of someone else's kind.
+
+        Example:
+            ```python
+            site.status.expires = datetime.datetime.now(datetime.UTC)
+            await ctx.save()
+            ```
+        """
         await self._run.sink.save()
 
     def redact(self, value: str | bytes) -> None:
-        """Keep `value` out of this object's messages, Events and log lines from now on."""
+        """Keep `value` out of this object's messages, Events and log lines from now on.
+
+        Args:
+            value: A secret that did not come from a Secret.
+
+        Example:
+            ```python
+            ctx.redact(await ctx.run_blocking(secrets.token_urlsafe))
+            ```
+        """
         self.__run.subject.redactor.add(value)
 
     def redacted(self, cause: Cause) -> Cause:
@@ -274,7 +406,16 @@ class Context:
         return bound(self._run.subject.redactor.tree(cause))
 
     def note(self, value: object) -> None:
-        """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`."""
+        """Hand `value` to the projection, which finds it with `outcome.noted(type(value))`.
+
+        Args:
+            value: Anything. It replaces an earlier value of the same type, and lasts for this attempt.
+
+        Example:
+            ```python
+            ctx.note(await ctx.run_blocking(Certificate))
+            ```
+        """
         self._run.notes[type(value)] = value
 
     def memory(self, kind: type[T], *, of: Resource | Mapping[str, Any] | None = None) -> T:
@@ -302,16 +443,49 @@ class Context:
         return subject.memory(kind) if subject and subject.uid == uid else kind()
 
     def wake_after(self, seconds: float) -> None:
-        """Ask for another attempt at most `seconds` after this one ends, whatever its outcome."""
+        """Ask for another attempt at most `seconds` after this one ends, whatever its outcome.
+
+        After a failure, a time in the past gets the backoff instead, and so does one under a second from the fourth
+        failure in a row.
+
+        Args:
+            seconds: Of several calls the soonest wins.
+
+        Raises:
+            TypeError: `seconds` is no number.
+
+        Example:
+            ```python
+            ctx.wake_after(60)
+            await ctx.apply(deployment_for(site))
+            ```
+        """
         self._run.wake_after.append(checked_delay(seconds))
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
-        """Record an Event about this object. Failures get theirs without this."""
+        """Record an Event about this object. Failures get theirs without this. One that is refused is only logged.
+
+        Args:
+            reason: CamelCase, for programs.
+            message: For people. It is redacted, and cut to 1 KiB.
+            warning: Whether its type is Warning, and not Normal.
+
+        Example:
+            ```python
+            await ctx.event("Renewed", "the certificate was renewed")
+            ```
+        """
         await self._run.environment.recorder.record(self._run.subject, reason, message, warning=warning)
 
     @property
     def api(self) -> Api:
-        """Uncached reads and plain writes, by default in this object's namespace."""
+        """Uncached reads and plain writes, by default in this object's namespace.
+
+        Example:
+            ```python
+            await ctx.api.patch(site, {"metadata": {"labels": {"tier": "web"}}})
+            ```
+        """
         run = self._run
         cache, reconciler = run.environment.cache, run.environment.reconciler
         return Api(
@@ -319,11 +493,46 @@ class Context:
         )
 
     def options(self, kind: type[M]) -> M:
-        """Return the operator's flags: the instance of `Operator(options=kind)`."""
+        """Return the operator's flags: the instance of `Operator(options=kind)`.
+
+        Args:
+            kind: The model that was given to the operator.
+
+        Raises:
+            SetupError: It is another.
+
+        Example:
+            ```python
+            class Flags(Model):
+                domain: str = "example.com"
+
+
+            await ctx.event("Published", ctx.options(Flags).domain)
+            ```
+        """
         return self._run.environment.host.options(kind)
 
     def service(self, function: Service[T]) -> T:
-        """Return what an `@operator.service` yielded."""
+        """Return what an `@operator.service` yielded.
+
+        Args:
+            function: The service.
+
+        Raises:
+            SetupError: It is not one of this operator's.
+
+        Example:
+            ```python
+            @operator.service
+            async def builds(host: Host) -> AsyncIterator[Builds]:
+                yield Builds(on_exit=host.wake)
+
+
+            async def reconcile(site: Website, ctx: Context) -> None:
+                if not ctx.service(builds).is_done(site):
+                    raise Waiting("Building", "the site is being built")
+            ```
+        """
         return self._run.environment.host.service(function)
 
 

@@ -52,7 +52,14 @@ class Host:
         self._services: dict[Service[Any], object] = {}
 
     def options(self, kind: type[M]) -> M:
-        """Return the operator's flags: the instance of `Operator(options=kind)`."""
+        """Return the operator's flags: the instance of `Operator(options=kind)`.
+
+        Args:
+            kind: The model that was given to the operator.
+
+        Raises:
+            SetupError: It is another.
+        """
         if kind is not self._options_type:
             raise SetupError(f"{self._label} has no such flags; pass options={kind.__name__} to it")
         if kind not in self._options:
@@ -60,7 +67,14 @@ class Host:
         return cast(M, self._options[kind])
 
     def service(self, function: Service[T]) -> T:
-        """Return what a service yielded. Services start in the order in which they were registered."""
+        """Return what a service yielded. Services start in the order in which they were registered.
+
+        Args:
+            function: An earlier service of this operator.
+
+        Raises:
+            SetupError: It is not running.
+        """
         if function not in self._services:
             raise SetupError(f"{function.__name__} is no running service; put @operator.service above it")
         return cast(T, self._services[function])
@@ -69,6 +83,18 @@ class Host:
         """Run `work` in the background, until it ends or the services have stopped.
 
         If it raises, the operator stops with that error. To fail one object instead, keep the error and `wake` it.
+
+        Args:
+            work: A coroutine. It gets no context variable of its caller's.
+
+        Example:
+            ```python
+            @operator.service
+            async def builds(host: Host) -> AsyncIterator[Builds]:
+                running = Builds(on_exit=host.wake)
+                host.spawn(running.watch())
+                yield running
+            ```
         """
         # An empty context: the task is no part of the attempt, or of the step, that happens to start it.
         task = self._task_group.create_task(work, context=contextvars.Context())
@@ -77,7 +103,18 @@ class Host:
         return task
 
     def wake(self, obj: Object) -> None:
-        """Make an attempt at `obj` due, even if it is stalled. An object that is not reconciled here is ignored."""
+        """Make an attempt at `obj` due, even if it is stalled. An object that is not reconciled here is ignored.
+
+        Args:
+            obj: An object, or a reference to one.
+
+        Example:
+            ```python
+            @operator.service
+            async def builds(host: Host) -> AsyncIterator[Builds]:
+                yield Builds(on_exit=host.wake)
+            ```
+        """
         if subject := self._subjects.get(ref_of(obj)):
             subject.schedule.wake(Priority.RELATED_CHANGE)
 

@@ -51,12 +51,29 @@ async def serve(
     listen: str | None = None,
     grace: float = 5,
 ) -> AsyncIterator[None]:
-    """Run `operators` for the length of the block, on the objects in `namespace` whose labels match `selector`.
+    """Run `operators` for the length of the block, which starts once they watch their kinds, leading or not.
 
-    The block starts once they are watching their kinds, whether or not this replica leads; `SetupError` says why
-    they cannot. `options` are instances of their option models. `listen` is the HOST:PORT of `/healthz`, `/readyz`
-    and `/metrics`. At the end, running attempts get `grace` seconds before they are cancelled. If the runtime or a
-    background task fails, or the lead is lost, the block is cancelled and that error is raised.
+    If the runtime or a background task fails, the block is cancelled and that error is raised.
+
+    Args:
+        *operators: No two may reconcile one kind.
+        client: The connection that they share.
+        namespace: The one whose objects they reconcile. By default all.
+        selector: A label selector for those objects.
+        install_crds: Create or update the CRDs of their kinds first.
+        options: Instances of their option models.
+        leader_election: Reconcile only while this replica holds the Lease.
+        listen: The HOST:PORT of `/healthz`, `/readyz` and `/metrics`.
+        grace: The seconds that running attempts get at the end, before they are cancelled.
+
+    Raises:
+        SetupError: They cannot start, as for want of a CRD or a permission, or the lead is lost.
+
+    Example:
+        ```python
+        async with Client(load_config()) as client, serve(operator, client=client, install_crds=True):
+            await run_the_rest()
+        ```
     """
     check_operators(operators)
     if install_crds:
