@@ -22,7 +22,18 @@ _T = TypeVar("_T")
 def load_config(path: str | Path | None = None, context: str | None = None) -> Config:
     """Return the configuration in `path`, else in the files of `KUBECONFIG`, else in `~/.kube/config`, else the pod's.
 
-    `context` replaces the current context. Raises `SetupError` if there is nothing to connect with.
+    Args:
+        path: A kubeconfig file.
+        context: The context to use in place of the current one.
+
+    Raises:
+        SetupError: There is nothing to connect with, or a file cannot be read or is malformed.
+
+    Example:
+        ```python
+        async with Client(load_config(context="staging")) as client:
+            print(client.server)
+        ```
     """
     listed = [Path(entry).expanduser() for entry in os.environ.get("KUBECONFIG", "").split(os.pathsep) if entry]
     candidates = [Path(path).expanduser()] if path else listed or [Path("~/.kube/config").expanduser()]
