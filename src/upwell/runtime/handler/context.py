@@ -445,8 +445,8 @@ class Context:
     def wake_after(self, seconds: float) -> None:
         """Ask for another attempt at most `seconds` after this one ends, whatever its outcome.
 
-        After a failure, a time in the past gets the backoff instead, and so does one under a second from the fourth
-        failure in a row.
+        After a failure, a time in the past gets the backoff instead. From the fourth failure in a row, one under a
+        second is stretched to that.
 
         Args:
             seconds: Of several calls the soonest wins.

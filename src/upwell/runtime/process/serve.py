@@ -27,8 +27,8 @@ from upwell.runtime.process.election import Elector, LeaderElection, lease_name
 from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.status_writer import StatusWriter
-from upwell.runtime.reconcile.attempt import Shared
 from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.reconcile.shared import Shared
 from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Loops
 from upwell.runtime.schedule.triggers import EditTrigger

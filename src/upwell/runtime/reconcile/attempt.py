@@ -1,65 +1,37 @@
 """One attempt at one object: run its handler, whatever that does, and report how it went."""
 
-import asyncio
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from upwell.kube.alarms import Alarms
 from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry
-from upwell.runtime.cache.feed import Feed
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
 from upwell.runtime.handler.conclusion import failure_of, overdue, seconds_left, wait_for
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.decoding import whole
-from upwell.runtime.handler.run import Environment, Run
-from upwell.runtime.publish.patcher import Patcher
-from upwell.runtime.publish.sink import EventSink, Sink
-from upwell.runtime.publish.status_sink import StatusSink
-from upwell.runtime.publish.status_writer import StatusWriter
+from upwell.runtime.handler.run import Run
 from upwell.runtime.publish.wording import status_invalid, together
-from upwell.runtime.reconcile.leftovers import Leftovers
-from upwell.runtime.schedule.fights import Fights
-from upwell.runtime.schedule.loops import Activity, Brake, Loops
+from upwell.runtime.reconcile.leftovers import STILL_RUNNING, Leftovers
+from upwell.runtime.reconcile.shared import Shared
+from upwell.runtime.reconcile.supervisor import Supervisor
+from upwell.runtime.schedule.loops import RECONCILE_LOOP, Activity, Brake
 from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.state.subject import Doubt, Subject
-from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.loop_monitor import HANDLER_TASK
-from upwell.runtime.telemetry.metrics import ControllerMetrics
-from upwell.status.capture import cause_of, cause_with_steps, combine, unexpected_in, waiting_in
+from upwell.status.capture import cause_of, cause_with_steps, unexpected_in, waiting_in
 from upwell.status.cause import Cause
 from upwell.status.outcome import Outcome
 from upwell.status.raised import Failure, Stalled, Waiting
 
-_CANCELLATION_GRACE = 0.5
 _NO_DELAY = 0.005
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Shared(Environment):
-    """What all attempts at one kind have in common."""
-
-    feed: Feed
-    patcher: Patcher
-    writer: StatusWriter
-    metrics: ControllerMetrics
-    alarms: Alarms
-    loops: Loops
-    fights: Fights
-
-    def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
-        """Return where the outcome of an attempt at `entry` goes."""
-        if self.reconciler.own_type is None:
-            return EventSink(subject, entry.header.generation, self.recorder)
-        projection = self.reconciler.projection
-        return StatusSink(subject, entry, notes, writer=self.writer, projection=projection, alarms=self.alarms)
+_NEVER_KEPT = frozenset({RECONCILE_LOOP, STILL_RUNNING})
+"""The runtime alone knows whether these still hold."""
 
 
 class Attempt:
@@ -78,20 +50,20 @@ class Attempt:
         notes: dict[type, object] = {}
         self._sink = shared.sink_for(subject, entry, notes)
         self._run = Run(shared, subject, self._header, self._sink, notes, task_name=task_name)
-        self._handler: asyncio.Task[BaseException | None] | None = None
-        self._over = asyncio.Event()
-        self._interrupted = False
+        self.supervisor = Supervisor(shared, self._run)
         self._has_begun = False
 
     async def run(self) -> None:
         """Run the handler, report the outcome, and set the time of the next attempt."""
         began, self._has_begun = time.monotonic(), True
         try:
-            error = await self._supervise()
+            error = await self.supervisor.supervise(self._call_handler)
         finally:
-            self._end()
-        await self._sink.flush(interrupted=self._interrupted)
-        if self._interrupted:
+            self._run.end()
+            self._sink.stop_early_writes()
+            self.supervisor.end()
+        await self._sink.flush(interrupted=self.supervisor.interrupted)
+        if self.supervisor.interrupted:
             return
         brake = self._brake(error, began)
         try:
@@ -157,58 +129,12 @@ class Attempt:
         if not self.is_concluding:
             await self._sink.interject(outcome)
 
-    def interrupt(self) -> None:
-        """Cancel the handler, and report no outcome: the operator is stopping, or the object has a successor."""
-        if not self._run.ended:
-            self._interrupted = True
-            self._over.set()
-
-    def leftover_work(self) -> dict[asyncio.Future[Any], str]:
-        """Return the work that has outlived this attempt: threads, and a handler that ignores its cancellation."""
-        work = {call: f"the blocking call {name}" for call, name in self._run.threads.items() if not call.done()}
-        return work | {self._handler: "the cancelled handler"} if self._handler and not self._handler.done() else work
-
-    async def _supervise(self) -> BaseException | None:
-        """Return what the handler raised. It has a task of its own, so that it cannot put off its timeout."""
-        timeout = self._shared.reconciler.timeout
-        handler = self._handler = asyncio.create_task(self._handle(), name=self._run.task_name)
-        if timeout:
-            self._shared.alarms.set(timeout, self._over.set)
-        try:
-            await self._over.wait()
-        finally:
-            self._shared.alarms.cancel(self._over.set)
-        if handler.done():
-            return handler.result()
-        if not self._interrupted:
-            self._shared.metrics.timed_out()
-        message = f"the handler did not finish within timeout={timeout or 0:g}"
-        timed_out = Failure("Timeout", message, step=self._run.steps.innermost)
-        handler.cancel()
-        await asyncio.wait([handler], timeout=_CANCELLATION_GRACE)
-        ending = handler.result() if handler.done() and not handler.cancelled() else None
-        if ending and not self._interrupted:
-            logs.debug(self._subject, "the handler was cancelled here", ending)
-        # What failed beside the work that hung, or while cleaning up after it, is often why it hung.
-        gathered = (task for tasks in self._run.gathering.values() for task in tasks)
-        errors = (*(task.exception() for task in gathered if task.done() and not task.cancelled()), ending)
-        others = (error for error in errors if error is not None and not isinstance(error, asyncio.CancelledError))
-        return combine([timed_out, *others])
-
-    async def _handle(self) -> BaseException | None:
-        try:
-            obj = self._decode()
-            await self._add_finalizer(obj)
-            if self._subject.orphaning and not is_recorded(self._header):
-                await self._shared.patcher.annotate(self._subject, ORPHANING_ANNOTATION, self._subject.uid)
-            await self._function(obj, Context(self._run))
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:  # SystemExit and a stray CancelledError are failures of this object alone.
-            return error
-        finally:
-            self._over.set()
-        return None
+    async def _call_handler(self) -> None:
+        obj = self._decode()
+        await self._add_finalizer(obj)
+        if self._subject.orphaning and not is_recorded(self._header):
+            await self._shared.patcher.annotate(self._subject, ORPHANING_ANNOTATION, self._subject.uid)
+        await self._function(obj, Context(self._run))
 
     def _decode(self) -> Any:
         kind = self._shared.reconciler.kind
@@ -248,14 +174,6 @@ class Attempt:
             self._subject.close()
         return Outcome(waiting=Cause(reason="Finalized", message="waiting for other finalizers", terminal=False))
 
-    def _end(self) -> None:
-        self._run.end()
-        self._sink.stop_early_writes()
-        if self._handler and self._handler.done():
-            self._handler = None  # Its error's traceback leads back here, and cycles wait long for the collector.
-        elif self._handler and not self._handler.cancelling():
-            self._handler.cancel()
-
     def _conclude(self, error: BaseException | None) -> Outcome:
         children, step_of = self._run.judge.counted, self._run.steps.step_of
         self._subject.awaits(tuple(child.ref for child in children if not child.is_ready))
@@ -272,7 +190,9 @@ class Attempt:
                 failure = failure or overdue(late, deadline)
         if wait:
             waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
-            failure = failure or (self._sink.failure if wait.keep_failure else None)
+            standing = self._sink.failure
+            if wait.keep_failure and standing and standing.root_cause.reason not in _NEVER_KEPT:
+                failure = failure or standing
         return Outcome(failure=failure, waiting=waiting)
 
     def _brake(self, error: BaseException | None, began: float) -> Brake | None:

@@ -6,8 +6,9 @@ from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Header, Key
 from upwell.runtime.handler.children.orphaning import says_orphaning
-from upwell.runtime.reconcile.attempt import Attempt, Shared
+from upwell.runtime.reconcile.attempt import Attempt
 from upwell.runtime.reconcile.leftovers import Leftovers
+from upwell.runtime.reconcile.shared import Shared
 from upwell.runtime.reconcile.watchdog import Watchdog
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.schedule import Schedule
@@ -53,7 +54,7 @@ class Controller:
                 worker.cancel()
             if self._workers and (await asyncio.wait(self._workers, timeout=grace))[1]:
                 for attempt in self._attempts.values():
-                    attempt.interrupt()
+                    attempt.supervisor.interrupt()
                 await asyncio.wait(self._workers, timeout=_LAST_WRITE_SECONDS)
         finally:
             self._watchdog.stop()
@@ -84,7 +85,7 @@ class Controller:
         subject = self.subjects[key] = Subject(self._store.ref(key), uid, schedule, publication, self._watchdog)
         schedule.wake(Priority.EDIT if self._workers else Priority.ROUTINE)
         if predecessor := self._attempts.get(key):
-            predecessor.interrupt()
+            predecessor.supervisor.interrupt()
         return subject
 
     def _forget(self, subject: Subject) -> None:
@@ -145,7 +146,7 @@ class Controller:
             del self._attempts[subject.key]
             if subject.gone:
                 subject.subscriptions.replace(subject, set())
-            if leftovers := attempt.leftover_work():
+            if leftovers := attempt.supervisor.leftover_work():
                 self._leftovers[subject.key] = Leftovers(leftovers, partial(self._release, subject.key))
 
     async def _check(self, subject: Subject, doubts: set[Doubt]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from upwell.status.cause import Cause
 
+STILL_RUNNING = "StillRunning"
 PATIENCE = 5.0
 """How long an object stays ready while such work keeps an attempt from starting."""
 
@@ -30,4 +31,4 @@ class Leftovers:
         message = (
             f"no attempt can start until {names}, from an earlier one, has ended; a restart of the operator ends it"
         )
-        return Cause(reason="StillRunning", message=message, terminal=False)
+        return Cause(reason=STILL_RUNNING, message=message, terminal=False)

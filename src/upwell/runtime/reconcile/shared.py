@@ -1,0 +1,36 @@
+"""What all attempts at one kind have in common."""
+
+from dataclasses import dataclass
+
+from upwell.kube.alarms import Alarms
+from upwell.runtime.cache.entry import Entry
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.handler.run import Environment
+from upwell.runtime.publish.patcher import Patcher
+from upwell.runtime.publish.sink import EventSink, Sink
+from upwell.runtime.publish.status_sink import StatusSink
+from upwell.runtime.publish.status_writer import StatusWriter
+from upwell.runtime.schedule.fights import Fights
+from upwell.runtime.schedule.loops import Loops
+from upwell.runtime.state.subject import Subject
+from upwell.runtime.telemetry.metrics import ControllerMetrics
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shared(Environment):
+    """The handler's environment, and the ways out to the API server."""
+
+    feed: Feed
+    patcher: Patcher
+    writer: StatusWriter
+    metrics: ControllerMetrics
+    alarms: Alarms
+    loops: Loops
+    fights: Fights
+
+    def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
+        """Return where the outcome of an attempt at `entry` goes."""
+        if self.reconciler.own_type is None:
+            return EventSink(subject, entry.header.generation, self.recorder)
+        projection = self.reconciler.projection
+        return StatusSink(subject, entry, notes, writer=self.writer, projection=projection, alarms=self.alarms)
