@@ -190,7 +190,7 @@ async def test_two_operators_that_apply_one_child_name_each_other(cluster):
         await ctx.apply(config_map("settings", colour="red"))
 
     async def the_fight():
-        return [event["note"] for event in await cluster.events(obj) if event["reason"] == "ReconcileLoop"]
+        return [event["message"] for event in await cluster.events(obj) if event["reason"] == "ReconcileLoop"]
 
     await cluster.run(operator_of(reconcile, owns=[CONFIG_MAP]), check=False)
     await cluster.run(other)

@@ -144,4 +144,4 @@ async def test_a_reconciled_secret_is_hidden_when_its_kind_is_declared_as_a_clas
 
     await cluster.run(operator_of(reconcile, Secret))
     login = await cluster.apply(secret("login", password="hunter2hunter2"))
-    assert (await cluster.eventually(lambda: cluster.events(login)))[0]["note"] == "[secret] is weak"
+    assert (await cluster.eventually(lambda: cluster.events(login)))[0]["message"] == "[secret] is weak"

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from upwell.objects.fields import text_at, value_at
+from upwell.objects.fields import map_at, text_at, value_at
 from upwell.objects.kinds import group_of
 from upwell.runtime.schedule.own_writes import Repair
 
@@ -68,6 +68,8 @@ def repair_of(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: 
         and (entry.get("manager"), entry.get("operation")) != (manager, "Apply")
     ]
     rival: object = max(rivals, key=lambda entry: text_at(entry, "time"), default={})
+    while len(below := map_at(rival, "fieldsV1", *path).keys() - {"."}) == 1:  # Be as exact as the rival is.
+        path = (*path, *below)
     return Repair("".join(map(_step, path)).removeprefix("."), text_at(rival, "manager"))
 
 
