@@ -1,6 +1,7 @@
 """What it takes, beyond an apply, to keep a payload applied. On a real API server."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -101,6 +102,21 @@ async def test_a_change_of_strategy_applies_in_both_directions(rig):
         body = deployment(rig, spec={"strategy": strategy} if strategy else None)
         await go_to(rig, version, body)
         assert (await rig.cluster.get(body))["spec"]["strategy"]["type"] == strategy.get("type", "RollingUpdate")
+
+
+async def test_a_takeover_drops_what_the_next_release_drops_in_one_rollout_and_keeps_what_it_never_set(rig):
+    old = [deployment(rig, env=env(("OLD", "1"))), config_map("settings", rig.namespace, old="1", both="1")]
+    await rig.cluster.client.create(old[0])
+    await rig.cluster.client.create(old[1] | {"data": old[1]["data"] | {"theirs": "1"}})
+    await rig.start()
+    await go_to(rig, "1.0.0", *old)
+    async with rig.cluster.history(old[0]) as versions:
+        await go_to(
+            rig, "1.1.0", deployment(rig, env=env(("NEW", "1"))), config_map("settings", rig.namespace, both="1")
+        )
+    pods = [pod_of(each) for each in versions]
+    assert [after["containers"][0]["env"] for before, after in pairwise(pods) if before != after] == [env(("NEW", "1"))]
+    assert await rig.data("settings") == {"both": "1", "theirs": "1"}
 
 
 async def test_a_job_that_has_succeeded_does_not_run_again_until_its_manifest_changes(rig):

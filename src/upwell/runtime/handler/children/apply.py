@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from upwell.kube import ApiError
-from upwell.kube.encoding import APPLY_PATCH, encode_apply
+from upwell.kube.encoding import APPLY_PATCH, MERGE_PATCH, encode_apply
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.cache.entry import Entry, Key
 from upwell.runtime.cache.feed import Feed
@@ -15,6 +17,7 @@ from upwell.runtime.declare.rights import ALL_VERBS, kind_of
 from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields, repair_of
 from upwell.runtime.handler.children.marks import as_child, is_applied_for
 from upwell.runtime.handler.children.orphaning import current_header
+from upwell.runtime.handler.children.takeover import without_dropped_fields
 from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
@@ -81,6 +84,8 @@ class Children:
                 repairs = repair_of(child, live, manager=self._reconciler.operator)
                 guard = {"uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
             try:
+                if entry and adopt and not dry_run:
+                    guard = await self._take_dropped_fields(store, key, child, live, guard)
                 return await self._write(store, key, child, guard, repairs, dry_run=dry_run)
             except ApiError as error:
                 conflicts += 1
@@ -103,6 +108,23 @@ class Children:
             return True
         # The server dropped a field of this manifest, as it does behind a feature gate. Another apply cannot help.
         return store.incomplete_apply(key) == _apply_result(child, live, manager)
+
+    async def _take_dropped_fields(
+        self, store: Store, key: Key, child: dict[str, Any], live: dict[str, Any], guard: dict[str, str]
+    ) -> dict[str, str]:
+        """Become the only owner of the fields that `child` drops, so that they go. Return the next write's guard."""
+        entries = without_dropped_fields(child, live["metadata"], manager=self._reconciler.operator)
+        if entries is None:
+            return guard
+        reply = await self._cache.client.request(
+            "PATCH",
+            store.resource.path(key[0] or None, key[1]),
+            body=msgspec.json.encode({"metadata": guard | {"managedFields": entries}}),
+            content_type=MERGE_PATCH,
+        )
+        entry = store.absorb(reply)
+        self._subject.schedule.wrote(store, entry.version)
+        return guard | {"resourceVersion": entry.header.resource_version}
 
     async def _write(
         self,

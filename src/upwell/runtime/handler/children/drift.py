@@ -119,9 +119,9 @@ def _lost_item(
     keyed = [(name, msgspec.json.decode(name[2:]), fields) for name, fields in owned.items() if name.startswith("k:")]
     for item in wanted if keyed else ():
         lost = [
-            fields and _lost(obj, (*path, name), fields, item, next((o for o in live if _has_key(o, key)), None))
+            fields and _lost(obj, (*path, name), fields, item, next((o for o in live if has_key(o, key)), None))
             for name, key, fields in keyed
-            if _has_key(item, key)
+            if has_key(item, key)
         ]
         if all(lost):
             return lost[0] if lost else path
@@ -134,6 +134,7 @@ def _step(key: str) -> str:
     return f".{key[2:]}"
 
 
-def _has_key(item: Any, key: Mapping[str, Any]) -> bool:
+def has_key(item: Any, key: Mapping[str, Any]) -> bool:
+    """Whether a list's `item` is the one that `key`, from a field set, names."""
     # The server defaults a part of the key that the manifest leaves out, such as a port's protocol.
     return isinstance(item, dict) and all(item.get(name, value) == value for name, value in key.items())
