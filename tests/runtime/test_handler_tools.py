@@ -1,5 +1,6 @@
 """Reasons of one's own, deadlines, retries on conflict, memory, and who controls an object."""
 
+import asyncio
 import weakref
 from datetime import UTC, datetime, timedelta
 
@@ -59,6 +60,36 @@ async def test_a_required_object_gets_the_handler_s_own_reasons(cluster):
     await cluster.until(obj, reason="CrackedInside")
     await edit(cluster, obj, mode="ok")
     await cluster.until(obj, ready=True)
+
+
+async def test_an_own_reason_also_covers_a_failure_that_comes_after_the_handler_has_looked(cluster):
+    looked, go_on = asyncio.Event(), asyncio.Event()
+
+    async def reconcile(obj, ctx):
+        await ctx.require(await ctx.get(Part, "p"), reason="PartFailed")
+        looked.set()
+        await go_on.wait()
+
+    operator = operator_of(reconcile, reads=[Part])
+
+    @operator.reconcile(Part)
+    async def reconcile_part(obj, ctx):
+        if obj.spec.mode == "bad":
+            raise Stalled("Cracked", "it has a crack")
+
+    await cluster.run(operator)
+    needed = await cluster.until(await cluster.apply(part()), ready=True)
+    obj = await cluster.apply(widget())
+    async with cluster.history(obj) as versions:
+        await looked.wait()
+        for _ in ("during an attempt", "while it is ready"):
+            await edit(cluster, needed, mode="bad")
+            await cluster.until(needed, root_cause="Cracked")
+            go_on.set()
+            await cluster.until(obj, root_cause="Cracked")
+            await edit(cluster, needed, mode="ok")
+            await cluster.until(obj, ready=True)
+    assert {each.status.failure.reason for each in versions if each.status.failure} == {"PartFailed"}
 
 
 async def test_a_wait_fails_at_its_deadline_with_nothing_else_to_wake_it_and_can_still_pass(cluster):

@@ -30,6 +30,8 @@ class Judged:
     step: str | None = None
     unready_since: datetime | None = None
     """The earliest that the wait for it can have begun, by its own times."""
+    own_reason: str | None = None
+    """What the handler wants above its failure, in place of `ChildFailed`."""
 
     @property
     def is_ready(self) -> bool:
@@ -60,7 +62,7 @@ def failure_of(raised: Cause | None, children: Sequence[Judged]) -> Cause | None
     if raised is None:
         steps = {child.step for child in failing}
         return Cause(
-            reason=CHILD_FAILED,
+            reason=failing[0].own_reason or CHILD_FAILED,
             message=f"{failing[0].ref}{_and_more(failing)}: {causes[0].root_cause.message}",
             terminal=terminal,
             step=steps.pop() if len(steps) == 1 else None,

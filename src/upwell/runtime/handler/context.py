@@ -268,6 +268,9 @@ class Context:
             ```
         """
         judged = [await self._judge(each, counts=True) for each in (obj if isinstance(obj, list | tuple) else [obj])]
+        if reason is not None:
+            for each in judged:
+                self._run.judge.set_reason(each.ref, reason)
         if failure := failure_of(None, judged):
             if reason is None:
                 raise Failure.from_cause(failure)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -14,7 +15,7 @@ from upwell.runtime.handler.child_health import ChildHealth
 from upwell.runtime.handler.conclusion import Judged, in_cycle, unready_since
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.schedule.queue import Priority
-from upwell.runtime.state.subject import Subject, Subjects
+from upwell.runtime.state.subject import OwnReason, Subject, Subjects
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.outcome import fingerprint
 
@@ -49,11 +50,16 @@ class Judge:
         self._health = health
         self._inspected: set[ObjectRef] = set()
         self._seen: dict[ObjectRef, _Seen] = {}
+        self._reasons: dict[ObjectRef, OwnReason] = {}
 
     @property
     def counted(self) -> list[Judged]:
         """The objects whose health counts toward the outcome, in the order in which they were first judged."""
-        return [seen.judged for seen in self._seen.values() if seen.counts]
+        return [_with_reason(seen.judged, self._reasons) for seen in self._seen.values() if seen.counts]
+
+    def set_reason(self, ref: ObjectRef, reason: OwnReason) -> None:
+        """Put `reason` above a failure of `ref`, also above one that comes after the handler has looked."""
+        self._reasons[ref] = reason
 
     async def judge(self, obj: dict[str, Any], *, counts: bool, step: str | None) -> Judged:
         """Judge `obj`, or the cache's copy of it if that is newer.
@@ -89,11 +95,13 @@ class Judge:
         cached = self._cache.peek(ref)
         unseen = self._why_unseen(ref, was_deleted=False)
         if cached and not unseen:
-            return Judged(ref, await self._health.of(cached[0].decode(cached[1])), step)
+            judged = Judged(ref, await self._health.of(cached[0].decode(cached[1])), step)
+            return _with_reason(judged, {**(self._subject.own_reasons or {}), **self._reasons})
         return Judged(ref, unseen or _DELETED, step)
 
     async def catch_up(self) -> None:
         """Judge again whatever has changed since it was judged, so that a long attempt does not end falsely ready."""
+        self._subject.keep_reasons(self._reasons)
         self._subject.concluding(tuple(seen.uid for seen in self._seen.values() if seen.counts))
         for ref, seen in list(self._seen.items()):
             if not seen.counts:
@@ -145,6 +153,12 @@ class Judge:
                 if (now.verdict, fingerprint(now.failure)) != (before.verdict, fingerprint(before.failure)):
                     self._subject.schedule.wake(Priority.RELATED_CHANGE)
                     return
+
+
+def _with_reason(judged: Judged, reasons: Mapping[ObjectRef, OwnReason]) -> Judged:
+    if not judged.health.failure or (reason := reasons.get(judged.ref)) is None:
+        return judged
+    return replace(judged, own_reason=reason if isinstance(reason, str) else reason(judged.health.failure))
 
 
 def _just_now(judged: Judged, health: Health) -> Judged:

@@ -1,7 +1,7 @@
 """One reconciled object, for as long as its uid lives, and the register of all of them."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from upwell.runtime.cache.entry import Key, Parent
@@ -11,10 +11,11 @@ from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subscriptions import Subscriptions
 from upwell.runtime.telemetry.secrets import SharedRedactor
-from upwell.status.cause import ObjectRef
+from upwell.status.cause import Cause, ObjectRef
 from upwell.status.redaction import Redactor, forget_old_values, is_secret
 
 T = TypeVar("T")
+OwnReason = str | Callable[[Cause], str]
 
 
 class Doubt(NamedTuple):
@@ -50,6 +51,7 @@ class Subject:
         "gone",
         "key",
         "orphaning",
+        "own_reasons",
         "publication",
         "redactor",
         "ref",
@@ -68,6 +70,8 @@ class Subject:
         self.redactor: Redactor = SharedRedactor()
         self.awaited: tuple[ObjectRef, ...] = ()
         """What its latest attempt found not ready."""
+        self.own_reasons: Mapping[ObjectRef, OwnReason] | None = None
+        """The `reason=` of each `ctx.require` of its latest attempt."""
         self.gone = False
         self.orphaning = False
         """Whether it is being deleted with `--cascade=orphan`."""
@@ -122,6 +126,9 @@ class Subject:
         if kind not in memory:
             memory[kind] = kind()
         return cast(T, memory[kind])
+
+    def keep_reasons(self, reasons: Mapping[ObjectRef, OwnReason]) -> None:
+        self.own_reasons = reasons or None
 
     def awaits(self, refs: tuple[ObjectRef, ...]) -> None:
         self.awaited = refs
