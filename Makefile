@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 # A real node runs alone: on a busy machine its kubelet reports late. In CI, a test that cannot have one fails.
 ALONE := $(BIN)/pytest $(if $(CI),--require-real-node)
 
-.PHONY: demo test lint docs image soak bench bench-node bench-scale record picture format clean
+.PHONY: demo test quick lint docs image soak bench bench-node bench-scale record picture format clean
 
 demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
 	$(BIN)/upwell demo
@@ -16,6 +16,9 @@ test: lint docs ## The linters, the site, and every test that needs no long time
 	@$(BIN)/python -m compileall -q src
 	$(PYTEST) -m 'not soak and not real_node'
 	$(ALONE) -m 'not soak and real_node'
+
+quick: lint ## The linters, and every test that needs no control plane
+	$(PYTEST) -m 'not slow and not soak and not real_node'
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

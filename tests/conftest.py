@@ -9,6 +9,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that takes a control plane from a fixture is slow without saying so."""
+    for item in items:
+        if {"control_plane", "cluster", "plane"}.intersection(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Other people's data, which lies beside the checkout and is never copied into it."""
