@@ -1,7 +1,8 @@
 """What a walk found, one object at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from upwell.healthcheck.verdict import Container, Flag, Verdict
@@ -50,6 +51,10 @@ class Finding:
     container: Container | None = None
     """The container whose log may explain a pod."""
     log: Log | None = None
+    since: datetime | None = None
+    """When its Events first showed the fault."""
+    pods: Sequence[Object] = field(default=(), repr=False)
+    """The pods on which a ready workload's or Service's verdict rests."""
     stored: Cause | None = field(default=None, repr=False)
     """The node of a `status.failure` that this stands for."""
     count: int = 1

@@ -13,7 +13,7 @@ _IDENTIFIER = re.compile(
     | \[[0-9a-f:]{2,39}\](:\d+)?              # an IPv6 address
     | \b[0-9a-f]{64}\b                        # a container's id
     | -[bcdfghjklmnpqrstvwxz24-9]{5}\b        # what generateName appends
-    | \ \(\d+\ restarts?\)
+    | \ \(\d+\ restarts?(,\ running\ again)?\)
     """,
     re.VERBOSE,
 )

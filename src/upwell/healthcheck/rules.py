@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from upwell.healthcheck.builtin.kinds import RULES, has_no_status
 from upwell.healthcheck.constructors import READY, progressing, verdict
@@ -18,20 +19,22 @@ _MAX_GENERATION_DIGITS = 6  # A longer string of digits is a hash.
 _IGNORED = flagged(Health("ready", "Ignored", "a rule ignores it"), Flag.IGNORED, Flag.BY_USER)
 
 
-def health(obj: Object, *, steady: bool = False) -> Health:
+def health(obj: Object, *, steady: bool = False, now: datetime | None = None) -> Health:
     """Return the verdict on one object. It never raises and reads no clock, and `ready` always rests on evidence.
 
     Args:
         obj: Any Kubernetes object, as a dict.
         steady: For a result that is stored where others read it. Reason and message then stay the same for as long as
             a fault lasts, and hold nothing that the program in a container wrote.
+        now: The time at which `obj` was read; UTC if it has no zone. With it, the rules that need a clock apply: a
+            container that keeps restarting fails between its crashes too, and so does a probe that never passes.
 
     Example:
         >>> claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": "Pending"}}
         >>> health(claim).verdict, health(claim).message
         ('progressing', 'waiting for a volume to be bound')
     """
-    return DEFAULT_RULES.judge(obj, Options(steady))
+    return DEFAULT_RULES.judge(obj, Options(steady, now.replace(tzinfo=now.tzinfo or UTC) if now else None))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

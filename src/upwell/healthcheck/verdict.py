@@ -29,6 +29,18 @@ class Flag(Enum):
     """A user's rule says to pass it over."""
     OUT_OF_MEMORY = auto()
     """A container was killed for the memory that it used."""
+    CANNOT_START = auto()
+    """The container runtime could not start a container's command."""
+    RESTARTS = auto()
+    """A container keeps ending and being started again."""
+    EXITS_CLEANLY = auto()
+    """It ends with the exit code 0."""
+    RUNNING_AGAIN = auto()
+    """That container is up just now, though not yet for long enough."""
+    PROBE_FAILS = auto()
+    """A container has failed a probe for longer than a start may take."""
+    DELETED = auto()
+    """It no longer exists, and is known from its Events."""
 
 
 class Container(NamedTuple):

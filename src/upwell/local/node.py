@@ -207,8 +207,8 @@ class NodeSimulator:
             await self._client.replace(pod | {"status": status}, subresource="status")
             for event in pods.warnings(pod, status, now):
                 await self._client.create(event)
-        if restart := pods.next_restart(status):
-            self._visit_later(pod["metadata"]["uid"], (restart - now).total_seconds())
+        if change := pods.next_change(status, self._behaviour_of):
+            self._visit_later(pod["metadata"]["uid"], (change - now).total_seconds())
 
     async def _finish_deletion(self, pod: Json) -> None:
         metadata = pod["metadata"]

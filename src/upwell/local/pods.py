@@ -10,6 +10,10 @@ Json = dict[str, Any]
 
 _FIRST_BACKOFF_SECONDS = 10
 _MAX_BACKOFF_SECONDS = 300
+_RUN = timedelta(seconds=2)  # Of a crashing container, between two back-offs.
+_ENDED = timedelta(seconds=1)  # For so long it then shows as terminated.
+# No test should wait for minutes, so a container that is to count as stable, or as stuck, started this long ago.
+_LONG_AGO = timedelta(hours=1)
 
 
 class Behaviour(Enum):
@@ -51,14 +55,15 @@ def next_status(pod: Json, behaviour_of: Callable[[str], Behaviour], now: dateti
         # A sidecar is an init container that keeps running. The others run to their end, one after another.
         policy = container.get("restartPolicy") or ("Never" if spec["restartPolicy"] == "Never" else "OnFailure")
         init.append(_container(pod, container, behaviour_of(container["image"]) if initialized else None, policy, now))
-        initialized &= init[-1]["started"] if policy == "Always" else _exit_code(init[-1]) == 0
+        is_up = init[-1]["started"] and behaviour_of(container["image"]) not in _EXITS
+        initialized &= is_up if policy == "Always" else _exit_code(init[-1]) == 0
     main = [
         _container(
             pod, container, behaviour_of(container["image"]) if initialized else None, spec["restartPolicy"], now
         )
         for container in spec["containers"]
     ]
-    phase = _phase(init, main)
+    phase = _phase(spec["restartPolicy"], init, main)
     status = old | {
         "phase": phase,
         "observedGeneration": pod["metadata"].get("generation"),
@@ -72,9 +77,10 @@ def next_status(pod: Json, behaviour_of: Callable[[str], Behaviour], now: dateti
     return {key: value for key, value in status.items() if value}
 
 
-def next_restart(status: Json) -> datetime | None:
-    """Return when the first of a pod's crash-looping containers is tried again."""
-    return min((_backoff_end(each) for each in container_statuses(status) if _is_backing_off(each)), default=None)
+def next_change(status: Json, behaviour_of: Callable[[str], Behaviour]) -> datetime | None:
+    """Return when the first of a pod's crash-looping containers moves on to its next state."""
+    looping = (each for each in container_statuses(status) if behaviour_of(each["image"]) in _EXITS)
+    return min(filter(None, map(_state_end, looping)), default=None)
 
 
 def warnings(pod: Json, status: Json, now: datetime) -> list[Json]:
@@ -112,7 +118,7 @@ def _container(pod: Json, container: Json, behaviour: Behaviour | None, policy: 
     """Return one container's status. `behaviour` is None while it waits for an init container."""
     name, image = container["name"], container["image"]
     old = next((each for each in container_statuses(pod["status"]) if each["name"] == name), {})
-    if policy != "Always" and _exit_code(old) is not None:
+    if _is_finished(old, policy):
         return old
     status = {
         "name": name,
@@ -132,12 +138,32 @@ def _container(pod: Json, container: Json, behaviour: Behaviour | None, policy: 
         return status | _waiting("ImagePullBackOff", message)
     if behaviour in _EXITS:
         ended = _terminated(*_EXITS[behaviour], now)
-        return status | ({"state": ended} if policy == "Never" else _crash_loop(pod, name, old, ended, now))
+        return status | ({"state": ended} if policy == "Never" else _crash_loop(pod, container, old, ended, now))
     if behaviour is Behaviour.HEALTHY and policy != "Always":
         is_init = container not in pod["spec"]["containers"]
         return status | {"state": _terminated("Completed", 0, now), "ready": is_init}
+    is_healthy = behaviour is Behaviour.HEALTHY
+    has_probe = "readinessProbe" in container or "startupProbe" in container
     running = old.get("state", {}).get("running") or {"startedAt": timestamp(now)}
-    return status | {"state": {"running": running}, "started": True, "ready": behaviour is Behaviour.HEALTHY}
+    if status["restartCount"] or (has_probe and not is_healthy):
+        status["lastState"] = _long_ago(status["lastState"], now)
+        running = {"startedAt": _at_most(running["startedAt"], now)}
+    return status | {"state": {"running": running}, "started": True, "ready": is_healthy}
+
+
+def _is_finished(container: Json, policy: str) -> bool:
+    code = _exit_code(container)
+    return code is not None and (policy == "Never" or (policy == "OnFailure" and code == 0))
+
+
+def _long_ago(last_state: Json, now: datetime) -> Json:
+    if not (run := last_state.get("terminated")):
+        return last_state
+    return {"terminated": run | {key: _at_most(run[key], now) for key in ("startedAt", "finishedAt") if run.get(key)}}
+
+
+def _at_most(moment: str, now: datetime) -> str:
+    return min(moment, timestamp(now - _LONG_AGO))
 
 
 def _complaint(pod: Json, container: Json) -> Json:
@@ -148,7 +174,9 @@ def _complaint(pod: Json, container: Json) -> Json:
     if _reason(state) == "CrashLoopBackOff":
         where = f"{container['name']} in pod {_full_name(metadata)}"
         return {"reason": "BackOff", "message": f"Back-off restarting failed container {where}", "count": 1}
-    if "running" in state and not container["ready"] and pod["spec"]["restartPolicy"] == "Always":
+    is_init = any(each["name"] == container["name"] for each in pod["spec"].get("initContainers", ()))
+    is_stuck = "running" in state and not container["ready"] and not (is_init and container["restartCount"])
+    if is_stuck and pod["spec"]["restartPolicy"] == "Always":
         # Three is the number of failures in a row after which a probe counts as failed.
         message = "Readiness probe failed: HTTP probe failed with statuscode: 503"
         return {"reason": "Unhealthy", "message": message, "count": 3}
@@ -163,29 +191,47 @@ def _full_name(metadata: Json) -> str:
     return f"{metadata['name']}_{metadata['namespace']}({metadata['uid']})"
 
 
-def _crash_loop(pod: Json, name: str, old: Json, ended: Json, now: datetime) -> Json:
-    same_fault = _is_backing_off(old) and _reason(old["lastState"]) == _reason(ended)
-    if same_fault and now < _backoff_end(old):
+def _crash_loop(pod: Json, container: Json, old: Json, ended: Json, now: datetime) -> Json:
+    """Go round a kubelet's states: backing off, running, terminated. A new fault starts with the back-off."""
+    state, restarts, end = old.get("state", {}), old.get("restartCount", 0), _state_end(old)
+    if end is None or _reason(old["lastState"]) != _reason(ended):
+        return _backing_off(pod, container["name"], restarts + 1, ended)
+    if now < end:
         return old
-    restarts = old.get("restartCount", 0) + 1
+    if "waiting" in state:
+        # With no readiness probe a container is ready for as long as it runs.
+        running = {"state": {"running": {"startedAt": timestamp(now)}}, "restartCount": restarts + 1}
+        is_ready = "readinessProbe" not in container and container in pod["spec"]["containers"]
+        return running | {"started": True, "ready": is_ready}
+    if "running" in state:
+        began = max(state["running"]["startedAt"], timestamp(now - _RUN))
+        return {"state": {"terminated": ended["terminated"] | {"startedAt": began}}}
+    return _backing_off(pod, container["name"], restarts, state)
+
+
+def _backing_off(pod: Json, name: str, restarts: int, ended: Json) -> Json:
     minutes, seconds = divmod(_backoff_seconds(restarts), 60)
     pause = f"{minutes}m{seconds}s" if minutes else f"{seconds}s"
     message = f"back-off {pause} restarting failed container={name} pod={_full_name(pod['metadata'])}"
     return {"restartCount": restarts, "lastState": ended} | _waiting("CrashLoopBackOff", message)
 
 
+def _state_end(container: Json) -> datetime | None:
+    """Return when a container that is in a crash loop leaves its state."""
+    state, last_run = container.get("state", {}), container.get("lastState", {}).get("terminated", {})
+    if not last_run.get("finishedAt"):
+        return None
+    if _reason(state) == "CrashLoopBackOff":
+        pause = timedelta(seconds=_backoff_seconds(container["restartCount"]))
+        return datetime.fromisoformat(last_run["finishedAt"]) + pause
+    if "running" in state:
+        return datetime.fromisoformat(state["running"]["startedAt"]) + _RUN
+    finished = state.get("terminated", {}).get("finishedAt")
+    return datetime.fromisoformat(finished) + _ENDED if finished else None
+
+
 def _backoff_seconds(restarts: int) -> int:
     return min(_FIRST_BACKOFF_SECONDS << min(max(restarts - 1, 0), 10), _MAX_BACKOFF_SECONDS)
-
-
-def _backoff_end(container: Json) -> datetime:
-    finished = datetime.fromisoformat(container["lastState"]["terminated"]["finishedAt"])
-    return finished + timedelta(seconds=_backoff_seconds(container["restartCount"]))
-
-
-def _is_backing_off(container: Json) -> bool:
-    last_run = container.get("lastState", {}).get("terminated", {})
-    return _reason(container.get("state", {})) == "CrashLoopBackOff" and bool(last_run.get("finishedAt"))
 
 
 def _reason(state: Json) -> str | None:
@@ -206,12 +252,11 @@ def _terminated(reason: str, exit_code: int, now: datetime) -> Json:
     return {"terminated": {"reason": reason, "exitCode": exit_code, "startedAt": moment, "finishedAt": moment}}
 
 
-def _phase(init: list[Json], main: list[Json]) -> str:
-    if any(_exit_code(container) for container in init):
+def _phase(policy: str, init: list[Json], main: list[Json]) -> str:
+    if policy == "Never" and any(_exit_code(container) and not container["lastState"] for container in init):
         return "Failed"
-    codes = [_exit_code(container) for container in main]
-    if None not in codes:
-        return "Failed" if any(codes) else "Succeeded"
+    if all(_is_finished(container, policy) for container in main):
+        return "Failed" if any(map(_exit_code, main)) else "Succeeded"
     never_ran = any("waiting" in container["state"] and not container["lastState"] for container in main)
     return "Pending" if never_ran else "Running"
 

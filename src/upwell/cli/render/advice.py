@@ -56,6 +56,8 @@ def _steps(culprit: Finding) -> Iterator[list[str]]:
 
 def _step(culprit: Finding) -> list[str]:
     ref, reason = culprit.object, culprit.reason
+    if Flag.DELETED in culprit.flags:
+        return ["get", "events", "--field-selector", f"involvedObject.name={ref.name}", *_in(ref.namespace)]
     if reason == "FailedCreate" and "quota" in culprit.message:
         return ["describe", "resourcequota", *_in(ref.namespace)]
     if reason == "Unschedulable":
@@ -88,7 +90,7 @@ def _in(namespace: str | None) -> list[str]:
 
 def _kubectl(words: Sequence[str], flags: Sequence[str]) -> str:
     """Return the command, or nothing if a name from a dump would be taken for a flag or cannot be typed."""
-    own_flags = ("-n", "-c", "--previous", "--all-namespaces")
+    own_flags = ("-n", "-c", "--previous", "--field-selector", "--all-namespaces")
     if all(word.isprintable() and (word in own_flags or not word.startswith("-")) for word in words):
         return shlex.join(["kubectl", *words, *flags])
     return ""

@@ -33,16 +33,21 @@ _BUILT_IN_MEANINGS = {
     "FailedMount": "cannot mount a volume",
     "ImagePullBackOff": "cannot pull its image",
     "InvalidImageName": "names an image that is not valid",
+    "LivenessProbeFailed": "is killed for failing its liveness probe",
     "NamespaceDeletionDiscoveryFailure": "waits for an API that does not answer",
     "NoReadyPods": "has no ready pod behind it",
     "NodeStatusUnknown": "has stopped reporting",
+    "NotScheduled": "has not been looked at by any scheduler",
     "OOMKilled": "ran out of memory",
+    "PostStartHookFailed": "is killed because its postStart hook fails",
     "ProvisioningFailed": "cannot get a volume",
+    "StartupProbeFailed": "is killed for failing its startup probe",
     "Unhealthy": "fails its health check",
     "Unschedulable": "cannot be placed on any node",
 }
 _FLAG_MEANINGS = {
     Flag.MISSING: "does not exist",
+    Flag.CANNOT_START: "cannot start its command",
     Flag.HAS_FINALIZERS: "waits for a finalizer",
     Flag.NOT_OBSERVED: "has a change that its controller has not picked up",
     Flag.NO_STATUS: "has not been picked up by a controller",
@@ -113,6 +118,8 @@ def _meaning(culprit: Finding) -> str:
         return flagged
     if culprit.reason == "CrashLoopBackOff" and Flag.OUT_OF_MEMORY in culprit.flags:
         return "keeps running out of memory"
+    if Flag.EXITS_CLEANLY in culprit.flags and culprit.reason == "CrashLoopBackOff":
+        return "keeps exiting, with no error"
     ref = culprit.object
     built_in = ref.group in ("", "apps", "batch") and ref.kind != "CronJob"  # Its FailedCreate is about Jobs.
     return _BUILT_IN_MEANINGS.get(culprit.reason, "") if built_in else ""

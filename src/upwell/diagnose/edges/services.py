@@ -20,6 +20,7 @@ async def _follow_service(walk: Walk, service: Finding) -> None:
         return
     pods = [pod for pod in pods if text_at(pod, "status", "phase") not in ("Succeeded", "Failed")]
     if any(walk.graph.judge(pod).verdict == "ready" for pod in pods):
+        service.pods = pods
         return
     if service.verdict == "ready":
         lack = "is ready among those that match" if pods else "matches"

@@ -13,8 +13,10 @@ class EventIndex:
 
     def __init__(self, events: Iterable[Object]) -> None:
         self._by_name: dict[tuple[str, str, str], list[Object]] = {}
+        self._by_reason: dict[tuple[str, str], list[Object]] = {}
         for event in events:
-            about = _subject(event)
+            about = subject_of(event)
+            self._by_reason.setdefault((text_at(about, "namespace"), text_at(event, "reason")), []).append(event)
             key = text_at(about, "kind"), text_at(about, "namespace"), text_at(about, "name")
             self._by_name.setdefault(key, []).append(event)
 
@@ -24,7 +26,11 @@ class EventIndex:
         name, uid = text_at(metadata, "name"), text_at(metadata, "uid")
         events = self._by_name.get((text_at(obj, "kind"), text_at(metadata, "namespace"), name), ())
         # The kubelet gives its node's name as the uid.
-        return [event for event in events if not uid or text_at(_subject(event), "uid") in (uid, "", name)]
+        return [event for event in events if not uid or text_at(subject_of(event), "uid") in (uid, "", name)]
+
+    def with_reason(self, namespace: str, reason: str) -> list[Object]:
+        """Return the Events with this reason, whatever they are about."""
+        return self._by_reason.get((namespace, reason), [])
 
 
 def last_seen(event: Object) -> datetime:
@@ -39,5 +45,6 @@ def last_seen(event: Object) -> datetime:
     )
 
 
-def _subject(event: Object) -> Object:
+def subject_of(event: Object) -> Object:
+    """Return the reference to what `event` is about."""
     return map_at(event, "involvedObject") or map_at(event, "regarding")

@@ -11,7 +11,7 @@ from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anyth
 from upwell.diagnose.sources.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.healthcheck.verdict import Container
-from upwell.objects.fields import Object, entries_at, group_kind, map_at, text_at
+from upwell.objects.fields import Object, entries_at, group_kind, map_at, maps_at, text_at, time_at
 from upwell.objects.selectors import parse_selector
 from upwell.status.redaction import Redactor
 
@@ -98,8 +98,15 @@ class Snapshot:
 
     @cached_property
     def now(self) -> datetime | None:
-        """When the dump was made, as far as its Events tell."""
-        return max(map(last_seen, self._events), default=None)
+        """When the dump was made, as far as its Events, Leases and nodes' heartbeats tell."""
+        times = [*map(last_seen, self._events)]
+        for lease in self._by_kind.get(("coordination.k8s.io", "Lease", None), ()):
+            times += filter(None, [time_at(lease, "spec", "renewTime")])
+        for node in self._by_kind.get(("", "Node", None), ()):
+            times += filter(
+                None, (time_at(each, "lastHeartbeatTime") for each in maps_at(node, "status", "conditions"))
+            )
+        return max(times, default=None)
 
     @cached_property
     def by_namespace(self) -> Mapping[str, list[Object]]:

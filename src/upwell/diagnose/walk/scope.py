@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from upwell.diagnose.edges import deletion, named, owners, services
 from upwell.diagnose.edges.edge import Edge, Rights
-from upwell.diagnose.evidence import events, statusless
+from upwell.diagnose.evidence import events, kills, past_pods, ready_workloads, statusless
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import CRON_JOB
 from upwell.diagnose.sources.source import Address, Reader
@@ -62,11 +62,14 @@ def _is_in_own_namespace(referrer: Finding, address: Address) -> bool:
 
 
 USER = Scope(
-    checks=(statusless.NO_STATUS_DECLARED, services.SERVICE_PODS, named.STORED_LEAVES),
+    checks=(statusless.NO_STATUS_DECLARED, ready_workloads.PODS_OF_READY, services.SERVICE_PODS, named.STORED_LEAVES),
     edges=(
         events.WARNINGS,
         events.CLAIM_BINDING,
+        kills.KILLS,
         owners.OWNED,
+        past_pods.EVICTIONS,
+        past_pods.DELETED_PODS,
         named.REFERENCES,
         named.MENTIONS,
         owners.BLOCKED_UPDATE,
@@ -86,10 +89,13 @@ USER = Scope(
 """Everything that can be read."""
 
 OPERATOR = Scope(
-    checks=(statusless.NO_STATUS_SERVED, statusless.NO_STATUS_DECLARED),
+    checks=(statusless.NO_STATUS_SERVED, statusless.NO_STATUS_DECLARED, ready_workloads.PODS_OF_READY),
     edges=(
         events.WARNINGS_OF_WAITING,
+        kills.KILLS,
         owners.OWNED,
+        past_pods.EVICTIONS,
+        past_pods.DELETED_PODS,
         named.REFERENCES,
         owners.BLOCKED_UPDATE,
         owners.LEAVING_PODS,

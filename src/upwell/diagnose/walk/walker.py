@@ -19,7 +19,7 @@ async def diagnose(obj: Object, source: Source, *, scope: Scope = USER, strict: 
     `strict` makes a failure that is hidden below a ready object count as that object's own.
     """
     reader = source.reader()
-    options = Options(scope.steady)
+    options = Options(scope.steady, reader.now)
     walk = Walk(
         reader=reader,
         graph=Graph(obj, lambda each: scope.rules.judge(each, options)),
