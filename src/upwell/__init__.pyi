@@ -2,7 +2,7 @@ from .diagnose.diagnosis import Diagnosis as Diagnosis
 from .diagnose.sources.source import Unseen as Unseen
 from .diagnose.wait.loop import Progress as Progress
 from .diagnose.wait.loop import WaitResult as WaitResult
-from .diagnose.wait.loop import wait as wait
+from .diagnose.wait.start import wait as wait
 from .diagnose.why import why as why
 from .documents import DocumentError as DocumentError
 from .documents import decode_text as decode_text

@@ -56,13 +56,21 @@ async def test_it_waits_for_all_that_a_manifest_names_and_stops_for_what_is_susp
     objects = [deployment("web", "web:1"), manifest("v1/ConfigMap", "settings")]
     web, _ = [await cluster.apply(obj) for obj in objects]
 
-    done = await cluster.upwell("wait", "-f", "-", stdin=yaml.safe_dump_all(objects))
+    done = await cluster.upwell("wait", "-f", "-", "--settle", "1s", stdin=yaml.safe_dump_all(objects))
     assert (done.returncode, done.stdout) == (0, "All 2 objects are ready.\n")
 
     await cluster.patch(web, {"spec": {"paused": True}})
     done = await cluster.upwell("wait", "deploy/web")
     assert done.returncode == 3
     assert "kubectl rollout resume deployment/web" in done.stdout
+
+    done = await cluster.upwell("wait", "deploy", "--all", "--for", "condition=Available", "--settle", "0")
+    assert (done.returncode, done.stdout) == (0, "Deployment/web has the condition Available.\n")
+
+    objects[0]["spec"]["paused"] = True
+    done = await cluster.upwell("wait", "-f", "-", stdin=yaml.safe_dump_all(objects))
+    assert done.returncode == 0
+    assert "as its manifest asks: spec.paused is true" in done.stderr
 
 
 async def test_no_access_at_the_start_is_exit_2(cluster):
@@ -76,7 +84,7 @@ def test_a_directory_of_manifests_is_read_as_kubectl_reads_it(tmp_path):
     (tmp_path / "a.yaml").write_text(yaml.safe_dump_all([manifest("v1/Pod", "a"), None, listed]))
     (tmp_path / "README.md").write_text("not a manifest")
 
-    assert list(map(str, read_manifests([str(tmp_path)]))) == ["Pod/a", "Service/b"]
+    assert [str(ObjectRef.of(obj)) for obj in read_manifests([str(tmp_path)])] == ["Pod/a", "Service/b"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """Objects in the shapes that controllers leave them, for walks that need no cluster."""
 
+from datetime import datetime, timedelta
+
 from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.walk.walker import diagnose
 
 EARLIER, NOW = "2026-01-05T09:55:00Z", "2026-01-05T10:00:00Z"
+CLOCK_TIME = datetime.fromisoformat(NOW)
 
 
 def make(kind, name, *, owner=None, namespace="shop", metadata=None, **parts):
@@ -62,10 +65,35 @@ def pod(name, state, *, message="", spec=None, **options):
     return make("v1/Pod", name, spec=spec, status=status, **options)
 
 
+def ago(seconds):
+    return (CLOCK_TIME - timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def run(started, lasted, code=1, reason="Error", **more):
+    """Return the state of a container whose run began `started` seconds ago."""
+    times = {"startedAt": ago(started), "finishedAt": ago(started - lasted)}
+    return {"terminated": {"exitCode": code, "reason": reason, **times, **more}}
+
+
+def running(name="web", *, up, ready=True, restarts=0, last=None, container=None, status=None, spec=None, **options):
+    """Return a pod whose container has been up for `up` seconds."""
+    found = pod(name, "unready", spec=spec, **options)
+    found["spec"]["containers"][0] |= container or {}
+    state = {"state": {"running": {"startedAt": ago(up)}}, "lastState": last or {}, "restartCount": restarts}
+    found["status"]["containerStatuses"][0] |= {**state, "ready": ready, "started": True, **(status or {})}
+    found["status"]["conditions"] = [condition("Ready", ready, at=ago(up))]
+    return found
+
+
 def event(obj, reason, message, *, at=NOW, type="Warning", uid=None, **fields):
     about = {**ref(obj), "namespace": obj["metadata"].get("namespace"), "uid": uid or obj["metadata"]["uid"]}
     said = {"type": type, "reason": reason, "message": message, "lastTimestamp": at, **fields}
     return make("v1/Event", f"{about['name']}.{reason}.{at}", involvedObject=about, **said)
+
+
+def clock():
+    """Return an Event that sets a dump's time to `NOW`."""
+    return event(make("v1/Pod", "other"), "Pulled", "this makes it now", type="Normal")
 
 
 def rollout(*states, name="web", message="", owner=None):

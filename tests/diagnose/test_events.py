@@ -1,10 +1,10 @@
 import pytest
 
-from tests.diagnose.objects import EARLIER, NOW, causes, condition, event, judge, make, pod, workload
-from upwell.diagnose.walk.scope import OPERATOR
+from tests.diagnose.objects import EARLIER, NOW, ago, causes, clock, condition, event, judge, make, pod, workload
+from upwell.diagnose.walk.scope import OPERATOR, USER
 
 STARTING = pod("web", "starting")
-CLOCK = event(make("v1/Pod", "other"), "Pulled", "this makes it now", type="Normal")
+CLOCK = clock()
 
 
 async def test_the_newest_warning_makes_a_waiting_object_fail():
@@ -34,6 +34,7 @@ async def test_an_operator_s_walk_does_not_flap_between_warnings_that_take_turns
         event(STARTING, "FailedMount", "about a namesake", uid="another"),
         event(STARTING, "FailedMount", "too old", at="2026-01-05T09:39:00Z"),
         event(STARTING, "Unhealthy", "only twice", count=2),
+        event(STARTING, "FailedMount", "MountVolume.SetUp failed: failed to sync configmap cache: timed out"),
         event(STARTING, "DNSConfigForming", "the kubelet goes on"),
         event(STARTING, "FailedUpdate", "the object has been modified; please apply your changes and try again"),
     ],
@@ -90,3 +91,31 @@ async def test_the_registry_s_answer_is_kept_though_it_came_just_before_the_pod_
     found = await judge(pulling, event(pulling, "Failed", 'Failed to pull image "app:1": denied', at=EARLIER))
 
     assert found.failure.message.endswith("denied")
+
+
+@pytest.mark.parametrize("scope", [USER, OPERATOR])
+async def test_the_specific_error_is_chosen_over_a_time_out(scope):
+    vague = "Unable to attach or mount volumes: unmounted volumes=[v]: timed out waiting for the condition"
+    events = (
+        event(STARTING, "FailedMount", vague, firstTimestamp=ago(600)),
+        event(STARTING, "FailedAttachVolume", "Multi-Attach error for volume v", at=ago(200)),
+    )
+
+    assert (await judge(STARTING, *events, scope=scope)).failure.reason == "FailedAttachVolume"
+
+
+@pytest.mark.parametrize(("created", "verdict"), [(2, "progressing"), (1, "failing")])
+async def test_a_refusal_in_the_second_of_a_creation_is_over_only_if_no_pod_is_lacking(created, verdict):
+    owner = workload("StatefulSet", "db", wanted=2, status={"replicas": created})
+    events = event(owner, "FailedCreate", "exceeded quota"), event(owner, "SuccessfulCreate", "", type="Normal")
+
+    assert (await judge(owner, *events)).verdict == verdict
+
+
+async def test_a_warning_from_before_a_failure_began_is_not_quoted_with_it():
+    silent = condition("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting", at=ago(60))
+    node = make("v1/Node", "n1", namespace=None, status={"conditions": [silent]})
+
+    found = await judge(node, event(node, "OldCgroups", "consider upgrading", at=ago(300)), CLOCK)
+
+    assert found.failure.message == "Kubelet stopped posting"

@@ -1,7 +1,10 @@
+from datetime import timedelta
+
 import pytest
 
+from tests.diagnose.objects import CLOCK_TIME, clock, condition, judge, make, pod, rollout, run, running
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.wait.policy import Sighting, UntilDeleted, UntilReady
+from upwell.diagnose.wait.policy import Sighting, UntilCondition, UntilDeleted, UntilReady
 from upwell.status.cause import ObjectRef
 
 WEB = ObjectRef(api_version="apps/v1", kind="Deployment", namespace="shop", name="web")
@@ -62,3 +65,68 @@ def test_a_wait_for_deletion_minds_no_earlier_failure_and_ends_when_the_uid_is_g
 
 def test_a_failing_finalizer_fails_a_wait_for_deletion():
     assert see(UntilDeleted(0), 0, "failing", deletionTimestamp="2026-01-05T10:00:00Z").outcome == "failed"
+
+
+async def look(policy, at, *objects):
+    diagnosis = await judge(*objects, clock())
+    return policy.decide(Sighting(objects[0], diagnosis, at, CLOCK_TIME + timedelta(seconds=at)))
+
+
+@pytest.mark.parametrize(
+    ("up", "container", "due"),
+    [(1, {}, 4), (5, {}, None), (1, {"readinessProbe": {"grpc": {"port": 1}}}, None), (-3600, {}, 5)],
+    ids=["fresh", "settled", "probed", "the node's clock is ahead"],
+)
+async def test_success_waits_until_a_container_with_no_probe_has_stayed_up(up, container, due):
+    deployment, replica_set, _ = rollout("ready")
+    objects = deployment, replica_set, running(up=up, container=container, owner=replica_set)
+    policy = UntilReady(60, settle=5)
+
+    first = await look(policy, 0, *objects)
+
+    assert (first.outcome, first.due) == ("waiting" if due else "reached", due)
+    assert (await look(policy, due or 0, *objects)).outcome == "reached"
+
+
+async def test_a_container_that_came_back_during_the_grace_is_judged_by_whether_it_stays():
+    down, back = pod("web", "crashing"), running(up=5, restarts=3, last=run(50, 2))
+    policy = UntilReady(60)
+
+    assert [(await look(policy, *each)).outcome for each in [(0, down), (61, back), (70, down)]] == [
+        "waiting",
+        "waiting",
+        "failed",
+    ]
+    assert (await look(UntilReady(0), 0, back)).outcome == "failed"
+
+
+@pytest.mark.parametrize(("idle", "outcome"), [(None, "suspended"), ([], "suspended"), (["itself"], "reached")])
+async def test_a_suspension_satisfies_only_the_manifest_that_asks_for_it(idle, outcome):
+    cron_job = make("batch/v1/CronJob", "manual", spec={"suspend": True})
+
+    policy = UntilReady(60, idle=idle and [ObjectRef.of(cron_job)])
+
+    assert (await look(policy, 0, cron_job)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("wanted", "has", "outcome"),
+    [
+        (("complete", "True"), condition("Complete", True), "reached"),
+        (("Complete", "False"), condition("Complete", True), "waiting"),
+        (("Complete", "True"), condition("Complete", True) | {"observedGeneration": 1}, "waiting"),
+        (("Complete", "True"), condition("Failed", True), "failed"),
+        (("Failed", "True"), condition("FailureTarget", True), "waiting"),
+        (("Failed", "True"), condition("Failed", True), "reached"),
+    ],
+)
+async def test_a_condition_is_awaited_as_by_kubectl_but_a_failure_in_its_way_ends_the_wait(wanted, has, outcome):
+    job = make("batch/v1/Job", "migrate", metadata={"generation": 2}, status={"conditions": [has]})
+
+    assert (await look(UntilCondition(*wanted, 60), 0, job)).outcome == outcome
+
+
+async def test_the_condition_ready_is_not_met_between_crashes():
+    looping = running(up=5, restarts=3, last=run(50, 2))
+
+    assert (await look(UntilCondition("Ready", "True", 0), 0, looping)).outcome == "failed"

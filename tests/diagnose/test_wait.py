@@ -6,15 +6,16 @@ import pytest
 from tests.diagnose.live import GROUP, definition, deployment, doodad, manifest, over_quota, report
 from tests.diagnose.objects import causes
 from upwell.diagnose.wait import loop as waiting_module
-from upwell.diagnose.wait.loop import wait, wait_by
 from upwell.diagnose.wait.policy import Decision
+from upwell.diagnose.wait.start import wait, wait_by
+from upwell.errors import SetupError
 
 
 @asynccontextmanager
 async def waiting(cluster, *targets, **options):
     """Yield a running wait, once it has had its first look, and the list of what it reports."""
     seen = []
-    options = {"kubeconfig": cluster.kubeconfig, "timeout": 120, **options}
+    options = {"kubeconfig": cluster.kubeconfig, "timeout": 120, "settle": 0, **options}
     async with asyncio.TaskGroup() as tasks:
         task = tasks.create_task(wait(*targets, observer=seen.append, **options))
         await cluster.eventually(lambda: len(seen) >= len(targets))
@@ -122,3 +123,59 @@ async def test_a_caller_can_bring_its_own_policy(cluster, site):
         await report(cluster, site, False, "Creating", percent=50)
 
     assert (task.result().outcome, [each.remark for each in seen]) == ("reached", ["0%", "50%"])
+
+
+async def test_a_selector_follows_what_comes_and_goes(cluster):
+    async with waiting(cluster, "pods", selector="app=web") as (task, seen):
+        await cluster.apply(deployment("web", "web:never-starts"))
+        await cluster.eventually(lambda: seen[-1].diagnosis.object.name.startswith("web-"))
+        await cluster.apply(deployment("web", "web:2"))
+
+    result = task.result()
+    assert seen[0].diagnosis.root_causes[0].message == "nothing matches yet"
+    assert (result.outcome, result.diagnosis.object.kind, result.diagnosis.others) == ("reached", "Pod", ())
+    assert (await wait("jobs", selector="", until="deleted", client=cluster.client)).outcome == "reached"
+
+
+@pytest.mark.parametrize("may_read_definitions", [True, False])
+async def test_it_waits_for_a_status_only_where_something_shows_that_one_is_written(cluster, may_read_definitions):
+    monitor, database, meter = map(definition, ("Monitor", "Database", "Meter"))
+    column = {"name": "Up", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Ready")].status'}
+    database["spec"]["versions"][0]["additionalPrinterColumns"] = [column]
+    only_counts = {"type": "object", "properties": {"hits": {"type": "integer"}}}
+    meter["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = only_counts
+    for crd in (monitor, database, meter, definition("Doodad")):
+        await cluster.apply(crd)
+    await doodad(cluster, "reconciled", "Available")
+    for kind in ("Monitor", "Database", "Meter", "Doodad"):
+        await cluster.apply(manifest(f"{GROUP}/v1/{kind}", "a", spec={}))
+    account = await cluster.account([{"apiGroups": [GROUP], "resources": ["*"], "verbs": ["get", "list"]}])
+
+    async def look(kind, **options):
+        kubeconfig = cluster.kubeconfig if may_read_definitions else account.kubeconfig
+        result = await wait(f"{kind}/a", timeout=0, kubeconfig=kubeconfig, **options)
+        return result.outcome, result.diagnosis.assumed
+
+    async def is_ready_by_its_schema():
+        return await look("meter", strict=True) == ("reached", False)
+
+    assert await look("monitor") == ("reached", True)
+    assert await look("monitor", strict=True) == await look("database") == await look("doodad") == ("timed-out", False)
+    await cluster.eventually(is_ready_by_its_schema)  # The server publishes a new schema a moment later.
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "says"),
+    [
+        (["pods"], {}, "add -l or --all"),
+        (["pod/a"], {"selector": "a=b"}, "is one object"),
+        ([], {"selector": ""}, "give a kind"),
+        (["pods"], {"selector": "a===b"}, "not a label selector"),
+        (["pod/a"], {"all_namespaces": True}, "-A needs"),
+        (["pod/a"], {"until": "condition="}, "condition=TYPE"),
+        (["pod/a"], {"until": "jsonpath={.a}=b"}, "cannot wait until"),
+    ],
+)
+async def test_a_mistake_is_named_before_anything_is_asked(targets, options, says):
+    with pytest.raises(SetupError, match=says):
+        await wait(*targets, **options)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from upwell.diagnose.diagnosis import lone_diagnosis
 from upwell.diagnose.wait.policy import Decision, Grace, Sighting
+from upwell.healthcheck.verdict import Flag
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.phases import DELETE
 from upwell.operators.cluster.versions import wanted_release
@@ -47,7 +48,9 @@ class UntilGone:
     def decide(self, sighting: Sighting) -> Decision:
         cluster = sighting.obj and Cluster.from_dict(sighting.obj)
         if not cluster or cluster.metadata.uid != self._uid:
-            return Decision("reached", lone_diagnosis(sighting.diagnosis.object, "ready", "Deleted", "it is gone"))
+            return Decision(
+                "reached", lone_diagnosis(sighting.diagnosis.object, "ready", "Deleted", "it is gone", Flag.GONE)
+            )
         if cluster.status.observed_generation < cluster.metadata.generation:
             return _unseen(sighting)
         failure = cluster.status.failure

@@ -25,6 +25,8 @@ class Diagnosis:
     """What fails or, with another verdict, what is being waited for. Empty when the object is ready."""
     hidden: tuple[Cause, ...] = ()
     """What fails below an object that says that it is ready."""
+    assumed: bool = False
+    """True if the object has no status, and is taken for ready since nothing shows that its kind ever gets one."""
     unseen: tuple[Unseen, ...] = ()
     """What could not be read, and so may hold a deeper cause."""
     absent: tuple[Unseen, ...] = ()
@@ -43,6 +45,7 @@ class Diagnosis:
             "failure": msgspec.json.decode(msgspec.json.encode(self.failure)),
             "rootCauses": [*map(_leaf, self.root_causes, self._culprits)],
             "hidden": [*map(_leaf, self.hidden, self._culprits)],
+            "assumed": self.assumed,
             "unseen": [msgspec.to_builtins(each) for each in self.unseen],
             "absent": [msgspec.to_builtins(each) for each in self.absent],
         }

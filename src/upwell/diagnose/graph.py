@@ -88,6 +88,8 @@ class Graph:
         leaf.obj, leaf.flags, leaf.container = obj, flags_of(state), container_of(state)
         if state.failure and (failure := _rooted_at(leaf.object, state.failure)).causes:
             self._graft(leaf, failure)
+        elif state.failure and state.reason == leaf.reason and is_built_in(obj):
+            leaf.message = state.message  # The same fault, with the counts and texts that a stored one leaves out.
         elif state.failure and state.message not in leaf.message:
             leaf.notes.append(f"now {state.reason}: {state.message}")
         self._fresh.append(leaf)

@@ -22,6 +22,7 @@ async def survey(
     objects: Collection[Object], snapshot: Snapshot, source: Source, *, scope: Scope = USER, strict: bool
 ) -> list[Diagnosis]:
     """Diagnose those of `objects` that no other one owns or accounts for. `snapshot` holds them all, and maybe more."""
+    scope = scope if strict else scope.assuming_ready()
     diagnoses = [await diagnose(obj, source, scope=scope, strict=strict) for obj in _heads(objects, snapshot.owners)]
     diagnoses = _without_covered(diagnoses)
     silent = {id(top_of(each).obj) for each in diagnoses if says_nothing(top_of(each)) and each.verdict != "failing"}

@@ -39,6 +39,14 @@ class Flag(Enum):
     """That container is up just now, though not yet for long enough."""
     PROBE_FAILS = auto()
     """A container has failed a probe for longer than a start may take."""
+    IDLE = auto()
+    """It waits by design: a workload with no replicas, or a claim that no pod uses yet."""
+    DERIVED = auto()
+    """By itself it is ready; it is not, for what is below it."""
+    ASSUMED = auto()
+    """It is taken for ready, since nothing shows that a status is ever written for its kind."""
+    NO_MATCH = auto()
+    """A selector matches nothing."""
     DELETED = auto()
     """It no longer exists, and is known from its Events."""
 

@@ -10,7 +10,9 @@ import click
 from upwell.errors import SetupError
 from upwell.objects.durations import parse_duration
 
-strict_option = click.option("--strict", is_flag=True, help="Count a failure that is hidden below a ready object.")
+strict_option = click.option(
+    "--strict", is_flag=True, help="Count a failure hidden below a ready object, and assume nothing without a status."
+)
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="json prints one document on stdout."
 )

@@ -18,8 +18,9 @@ from upwell.cli.arguments.options import context_option, kubeconfig_option, name
 from upwell.cli.cluster_policy import UntilGone, UntilReconciled
 from upwell.cli.render.progress import EXIT_CODES, ProgressDisplay, print_result
 from upwell.cli.render.terminal import line, make_console, shown, write
-from upwell.diagnose.wait.loop import Progress, wait_by
+from upwell.diagnose.wait.loop import Progress
 from upwell.diagnose.wait.policy import Policy
+from upwell.diagnose.wait.start import wait_by
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, KindNotServed, load_config
 from upwell.model import kind_info, to_wire

@@ -1,22 +1,33 @@
 """`upwell wait`."""
 
 import asyncio
-from typing import Literal
+from functools import partial
 
 import click
 
-from upwell.cli.arguments.inspection import duration_option, kubectl_flags, output_option, strict_option, targets_of
+from upwell.cli.arguments.inspection import (
+    duration_option,
+    kubectl_flags,
+    logs_option,
+    report_option,
+    rules_option,
+    strict_option,
+    targets_of,
+)
 from upwell.cli.arguments.options import context_option, kubeconfig_option, namespace_option
 from upwell.cli.completion import complete_target
+from upwell.cli.render.markdown import write_markdown
 from upwell.cli.render.progress import EXIT_CODES, ProgressDisplay, print_result
 from upwell.cli.render.terminal import write_json
 from upwell.diagnose.targets import Target
-from upwell.diagnose.wait.loop import wait
 from upwell.diagnose.wait.manifests import read_manifests
+from upwell.diagnose.wait.start import wait
+
+_GOALS = ("ready", "deleted", "condition=")
 
 
 @click.command("wait")
-@click.argument("words", nargs=-1, metavar="[KIND/NAME]...", shell_complete=complete_target)
+@click.argument("words", nargs=-1, metavar="[KIND[/NAME]]...", shell_complete=complete_target)
 @click.option(
     "-f",
     "--filename",
@@ -26,29 +37,41 @@ from upwell.diagnose.wait.manifests import read_manifests
     help="Wait for the objects in this manifest: a file, a directory, or - for standard input. May be repeated.",
 )
 @namespace_option
+@click.option("-l", "--selector", metavar="SELECTOR", help="Wait for the objects of the given kinds with these labels.")
+@click.option("--all", "everything", is_flag=True, help="Wait for every object of the given kinds.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="With -l or --all: in every namespace.")
 @click.option(
     "--for",
     "until",
-    type=click.Choice(["ready", "deleted", "delete"], case_sensitive=False),
     default="ready",
-    metavar="[ready|deleted]",
+    metavar="[ready|deleted|condition=TYPE[=STATUS]]",
     show_default=True,
+    shell_complete=lambda ctx, param, typed: [each for each in _GOALS if each.startswith(typed)],
     help="What to wait for.",
 )
 @duration_option("--timeout", default="5m", help="How long to wait; 0 looks once.")
 @duration_option("--grace", default="60s", help="How long a failure that is retried may last.")
+@duration_option("--settle", default="5s", help="How long a container with no readiness probe must have been up.")
 @strict_option
-@output_option
+@logs_option
+@rules_option
+@report_option
 @kubeconfig_option
 @context_option
 def command(
     words: tuple[str, ...],
     manifests: tuple[str, ...],
     namespace: str | None,
+    selector: str | None,
+    everything: bool,
+    all_namespaces: bool,
     until: str,
     timeout: float,
     grace: float,
+    settle: float,
     strict: bool,
+    logs: bool,
+    rules: str | None,
     output: str,
     kubeconfig: str | None,
     context: str | None,
@@ -59,28 +82,41 @@ def command(
     Examples:
       upwell wait deployment/web -n shop --timeout 10m
       kubectl apply -f deploy/ && upwell wait -f deploy/
+      upwell wait pods -l app=web --for condition=Ready
       upwell wait namespace/old --for deleted
 
     Exits with 0 if reached, 1 if failed, 3 if timed out or suspended, and 2 if it could not start.
     """
     targets: list[Target] = [*targets_of(words), *read_manifests(manifests)]
-    goal: Literal["ready", "deleted"] = "ready" if until == "ready" else "deleted"  # kubectl spells it `delete`.
+    if selector is not None and everything:
+        raise click.UsageError("-l selects some objects, and --all every one; give one of them")
+    # kubectl spells it `delete`.
+    goal = {"ready": "ready", "deleted": "deleted", "delete": "deleted"}.get(until.lower(), until)
     with ProgressDisplay(timeout=timeout) as display:
         result = asyncio.run(
             wait(
                 *targets,
                 namespace=namespace,
+                selector="" if everything else selector,
+                all_namespaces=all_namespaces,
                 until=goal,
                 timeout=timeout,
                 grace=grace,
+                settle=settle,
                 strict=strict,
+                logs=logs,
+                rules=rules,
                 observer=display,
                 kubeconfig=kubeconfig,
                 context=context,
             )
         )
+    condition = goal.partition("=")[2]
+    report = partial(print_result, result, flags=kubectl_flags(kubeconfig, context), condition=condition)
     if output == "json":
         write_json(result.to_dict())
+    elif output == "markdown":
+        write_markdown(result.diagnosis, report)
     else:
-        print_result(result, flags=kubectl_flags(kubeconfig, context))
+        report()
     click.get_current_context().exit(EXIT_CODES[result.outcome])

@@ -44,7 +44,13 @@ class ProgressDisplay:
 
     def __call__(self, progress: Progress) -> None:
         self._began = time.monotonic() - progress.elapsed
-        self._latest = self._latest | {progress.diagnosis.object: progress}  # A copy: another thread draws from it.
+        ref = progress.diagnosis.object
+        # A copy, since another thread draws from it. A selector's own row goes once something matches.
+        self._latest = {
+            other: each
+            for other, each in self._latest.items()
+            if other.kind != ref.kind or Flag.NO_MATCH not in top_of(each.diagnosis).flags
+        } | {ref: progress}
         self.say(progress.elapsed, _change(progress))
 
     def say(self, elapsed: float, text: Text) -> None:
@@ -73,21 +79,30 @@ class ProgressDisplay:
         return row
 
 
-def print_result(result: WaitResult, console: Console | None = None, *, flags: Sequence[str] = ()) -> None:
-    """Print what `why` would, and then how the wait ended."""
+def print_result(
+    result: WaitResult, console: Console | None = None, *, flags: Sequence[str] = (), condition: str = ""
+) -> None:
+    """Print what `why` would, and then how the wait ended. `condition` is the one that was waited for, if any."""
     console = console or make_console()
     if console.is_terminal:
         console.line()  # The lines of progress are just above.
+    if condition and result.outcome == "reached":
+        everything = (result.diagnosis, *result.diagnosis.others)
+        write(console, [line((str(each.object), "bold"), f" has the condition {condition}.") for each in everything])
+        return
     print_diagnosis(result.diagnosis, console, flags=flags)
     if result.outcome != "reached":
-        write(console, [Text(), *wrapped(console, _ending(result))])
+        write(console, [Text(), *wrapped(console, _ending(result, condition))])
 
 
-def _ending(result: WaitResult) -> Text:
+def _ending(result: WaitResult, condition: str) -> Text:
     after = duration(result.elapsed)
     if result.outcome == "timed-out":
         stale = f" The above may be out of date: {result.error}" if result.error else ""
-        return line((f"Timed out after {after}.", "bold yellow"), stale)
+        return line(
+            (f"Timed out after {after}{f', waiting for the condition {condition}' * bool(condition)}.", "bold yellow"),
+            stale,
+        )
     if result.outcome == "suspended":
         return line((f"Stopped after {after}:", "bold blue"), " nothing will change until it is resumed.")
     why = "retrying cannot help" if result.diagnosis.terminal else "the failure did not clear within the grace"

@@ -183,8 +183,10 @@ def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
 
 def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
     counts = Counter(each.verdict for each in diagnoses)
+    silent = sum(each.assumed for each in diagnoses)
+    assumed = f" (assumed for {silent:,} with no status)" if silent else ""
     if set(counts) == {"ready"}:
         state = "gone" if Flag.GONE in top_of(diagnoses[0]).flags else "ready"
-        return line((f"All {len(diagnoses):,} objects are {state}.", "green"))
+        return line((f"All {len(diagnoses):,} objects are {state}", "green"), assumed, ".")
     parts = (line((f"{count:,} {verdict}", STYLES[verdict])) for verdict, count in counts.items())
-    return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + "."
+    return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + f"{assumed}."

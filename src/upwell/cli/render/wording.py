@@ -108,6 +108,8 @@ def _and_more(culprit: Finding) -> str:
 def _state(diagnosis: Diagnosis) -> str:
     if Flag.GONE in top_of(diagnosis).flags:
         return "is gone"
+    if diagnosis.assumed and not diagnosis.hidden:
+        return "is assumed to be ready: it has no status, and nothing shows that its kind gets one"
     if diagnosis.verdict == "ready" and diagnosis.hidden:
         return "says that it is ready"
     return "has failed" if diagnosis.terminal else _STATES[diagnosis.verdict]

@@ -76,7 +76,7 @@ def _adds_detail(alarm: Alarm, finding: Finding) -> bool:
     elif finding.kind != ("", "Pod") and (began := stated_onset(finding)) and alarm.last_seen < began:
         return False
     # Controllers wrap one error in different words for a condition and an Event, but the end stays.
-    ending = alarm.message[-60:]
+    ending = alarm.message.removeprefix("Error: ")[-60:]
     return ending not in finding.message and masked(ending, finding) not in masked(finding.message, finding)
 
 

@@ -26,7 +26,7 @@ async def _check_pods(walk: Walk, workload: Finding) -> None:
         workload.pods = [*workload.pods, *pods]
         restarted = (walk.graph.judge(pod) for pod in pods if has_restarted(pod))
         if any(Flag.RESTARTS in flags_of(each) for each in restarted) or await eviction_loop(walk, owner, pods):
-            workload.revise("progressing", "PodsNotReady", "its pods are ready only between failures")
+            workload.revise("progressing", "PodsNotReady", "its pods are ready only between failures", Flag.DERIVED)
 
 
 def _says_ready(finding: Finding) -> bool:

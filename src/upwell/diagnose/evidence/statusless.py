@@ -1,10 +1,12 @@
-"""Objects with no status: is one still to come?"""
+"""Objects with no status: is one still to come? Many kinds declare a status that nobody writes."""
 
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.sources.schemas import declares_status
+from upwell.diagnose.graph import says_nothing
+from upwell.diagnose.sources.schemas import declares_status, status_tells_readiness
 from upwell.healthcheck import is_built_in
 from upwell.healthcheck.verdict import Flag
+from upwell.objects.fields import list_at
 
 
 def _lacks_status(finding: Finding) -> bool:
@@ -17,13 +19,28 @@ async def _check_discovery(walk: Walk, finding: Finding) -> None:
 
 
 async def _check_schema(walk: Walk, finding: Finding) -> None:
-    definition = await walk.reader.definition(finding.obj)
-    declared = declares_status(definition) if definition else None
-    if declared is None:
-        await _check_discovery(walk, finding)
-    elif not declared:
+    definition = await walk.reader.definition(finding.obj) or {}
+    declared = declares_status(definition)
+    if declared is False or not status_tells_readiness(definition):
         finding.revise("ready", "", "")
+    elif declared is None and _lacks_status(finding):
+        await _check_discovery(walk, finding)
+
+
+async def _assume_ready(walk: Walk, finding: Finding) -> None:
+    # By Gateway API's convention each parent reports on the routes that name it.
+    if list_at(finding.obj, "spec", "parentRefs") or await walk.reader.sees_status_written(finding.obj):
+        return
+    events = await walk.reader.events(finding.object.namespace or "default", "type=Warning")
+    if not any(event.get("type") == "Warning" for event in events.about(finding.obj)):
+        message = f"it has no status, and nothing shows that one is written for a {finding.object.kind}"
+        finding.revise("ready", "AssumedReady", message, Flag.ASSUMED)
 
 
 NO_STATUS_SERVED = Edge(_lacks_status, one_by_one(_check_discovery))
-NO_STATUS_DECLARED = Edge(_lacks_status, one_by_one(_check_schema))
+NO_STATUS_DECLARED = Edge(
+    lambda finding: says_nothing(finding) and not is_built_in(finding.obj) and Flag.BY_USER not in finding.flags,
+    one_by_one(_check_schema),
+)
+ASSUME_FOR_CHILDREN = Edge(lambda each: each.parent is not None and _lacks_status(each), one_by_one(_assume_ready))
+ASSUME_FOR_TARGET = Edge(lambda each: each.parent is None and _lacks_status(each), one_by_one(_assume_ready))

@@ -10,6 +10,7 @@ import msgspec
 
 from upwell.diagnose.sources.answers import Answers
 from upwell.diagnose.sources.events import EventIndex
+from upwell.diagnose.sources.live_kinds import read_definition, sees_status_written
 from upwell.diagnose.sources.live_logs import LiveLogs
 from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
 from upwell.diagnose.sources.source import CLAIM, EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
@@ -34,7 +35,6 @@ DISCOVERY_SECONDS = 30.0
 _PARALLEL_REQUESTS = 16
 _MAX_GETS = 8  # For more objects of one kind, a list is cheaper.
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
 _NEVER_LISTED = {("", "Secret"), ("", "Event"), ("events.k8s.io", "Event"), ("", "ComponentStatus")}
 
 
@@ -75,6 +75,14 @@ class LiveSource:
             return self._sweep_age if sweep else self._max_age
 
         return await self._answers.get(question, request, keep)
+
+    async def remember(self, question: Hashable, ask: Callable[[], Awaitable[_T]]) -> _T | ApiError:
+        """Like `ask`, for what changes as seldom as the cluster's kinds do."""
+        return await self._answers.get(
+            ("remembered", question),
+            lambda: self.ask(question, ask),
+            lambda answer: 0 if isinstance(answer, ApiError) else DISCOVERY_SECONDS,
+        )
 
     async def served(self) -> list[ApiResource]:
         """Return the cluster's kinds, discovered again once in a while."""
@@ -172,10 +180,19 @@ class LiveReader:
     async def definition(self, obj: Object) -> Object | None:
         if not (resource := await self._resource_of(obj)):
             return None
-        name = f"{resource.plural}.{resource.group}"
-        definition = await self._ask(("definition", name), lambda: self._client.get(_name(_DEFINITION), name))
-        # Few may read definitions, and discovery is a fair guide without them: so a refusal is not worth a mention.
-        return definition if isinstance(definition, dict) else None
+        found = await self._source.remember(
+            ("definition", resource.api_version, resource.kind), lambda: read_definition(self._client, resource)
+        )
+        return found if isinstance(found, dict) and found else None
+
+    async def sees_status_written(self, obj: Object) -> bool:
+        if not (resource := await self._resource_of(obj)):
+            return True
+        definition, question = await self.definition(obj) or {}, ("status written", resource.api_version, resource.kind)
+        found = await self._ask(
+            question, lambda: sees_status_written(self._client, resource, definition, obj), sweep=True
+        )
+        return found is not False  # A look that failed is no ground for an assumption.
 
     async def serves_status(self, obj: Object) -> bool | None:
         resource = await self._resource_of(obj)

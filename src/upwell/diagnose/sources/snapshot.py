@@ -8,6 +8,7 @@ from upwell.diagnose.logs.excerpt import telling_lines
 from upwell.diagnose.sources.dump.logs import LogKey, SavedLogs
 from upwell.diagnose.sources.events import EventIndex, last_seen
 from upwell.diagnose.sources.owners import OwnerIndex, child_kind, may_own_anything
+from upwell.diagnose.sources.schemas import has_readable_status, shows_status
 from upwell.diagnose.sources.source import EVENT, NODE, POD, Address, Catalog, Kind, Reader, Unseen, catalog_of
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.healthcheck.verdict import Container
@@ -28,6 +29,7 @@ class Snapshot:
         self._events: list[Object] = []
         kinds: dict[tuple[str, str], Kind] = {}
         self._held: set[tuple[str, str]] = set()
+        self._has_statuses: dict[tuple[str, str], bool] = {}
         self._label_indexes: dict[tuple[str, str, str | None], dict[tuple[str, str], list[Object]]] = {}
         for obj in objects:
             group, kind = named = group_kind(obj)
@@ -63,6 +65,12 @@ class Snapshot:
     def holds_any(self, kind: Kind, namespace: str | None) -> bool:
         """Like `holds`, for exactly this group, and in any namespace if that is None."""
         return (kind.group, kind.name, namespace) in self._by_kind
+
+    def has_statuses(self, kind: tuple[str, str]) -> bool:
+        """Whether any object of `kind` has a status that can be read."""
+        if kind not in self._has_statuses:
+            self._has_statuses[kind] = any(map(has_readable_status, self._by_kind.get((*kind, None), ())))
+        return self._has_statuses[kind]
 
     def owned_by(self, owner: Object) -> list[Object]:
         """Return the children of `owner` that a walk follows."""
@@ -200,6 +208,9 @@ class _SnapshotReader:
 
     async def definition(self, obj: Object) -> Object | None:
         return self._snapshot.definitions.get(group_kind(obj))
+
+    async def sees_status_written(self, obj: Object) -> bool:
+        return shows_status(await self.definition(obj) or {}) or self._snapshot.has_statuses(group_kind(obj))
 
     async def serves_status(self, obj: Object) -> bool | None:
         return None

@@ -111,7 +111,10 @@ class Reader(Protocol):
         """Return the lines that tell in the log of a container that has had so many `restarts`, if it can be read."""
 
     async def definition(self, obj: Object) -> Object | None:
-        """Return the CustomResourceDefinition of the kind of `obj`, if it can be read."""
+        """Return the CustomResourceDefinition of the kind of `obj`, or at least its schema, if that can be read."""
+
+    async def sees_status_written(self, obj: Object) -> bool:
+        """Whether something shows that the kind of `obj` gets a status: a printer column, a default, or another one."""
 
     async def serves_status(self, obj: Object) -> bool | None:
         """Return whether the kind of `obj` has the subresource `status`, or None if that cannot be known."""

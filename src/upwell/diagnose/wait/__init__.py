@@ -1,4 +1,5 @@
 """`upwell wait`: repeating a walk until the objects are ready or fail.
 
-`loop` does the I/O, `changes` watches for a reason to walk again, and `policy` decides, purely, when the wait is over.
+`start` turns the arguments into what is `awaited`, and `loop` looks at that whenever `changes` sees a reason to.
+`policy` and `settling` decide, purely, when the wait is over.
 """

@@ -40,7 +40,9 @@ class _Subject(msgspec.Struct, rename="camel"):
 class Changes:
     """Says when something that bears on `targets` has changed. It is only a hint: whoever waits must also poll."""
 
-    def __init__(self, client: Client, targets: Sequence[ObjectRef]) -> None:
+    def __init__(self, client: Client, targets: Sequence[ObjectRef], kinds: Sequence[ObjectRef] = ()) -> None:
+        """Of `kinds`, any object in that namespace is a target."""
+        self._whole = [_Scope(kind.qualified_kind, kind.namespace) for kind in kinds]
         self._client = client
         self._targets = targets
         self._names = {target.name for target in targets}
@@ -63,7 +65,7 @@ class Changes:
         findings = [finding for each in diagnoses for finding in top_of(each).reachable() if finding.obj]
         self._uids = {text_at(finding.obj, "metadata", "uid") for finding in findings} - {""}
         only_name = f"metadata.name={self._targets[0].name}" if len(self._targets) == 1 else ""
-        scopes = [_Scope(target.qualified_kind, target.namespace, only_name) for target in self._targets]
+        scopes = self._whole + [_Scope(target.qualified_kind, target.namespace, only_name) for target in self._targets]
         for finding in findings:
             ref = finding.object
             if finding.verdict != "ready":
@@ -93,7 +95,8 @@ class Changes:
             async for event in events:
                 if isinstance(event, Interrupted) and event.error.code in (403, 405):
                     return
-                if isinstance(event, Synced | Resumed) or (isinstance(event, Changed | Deleted) and self._bears(event)):
+                bears = isinstance(event, Changed | Deleted) and (scope in self._whole or self._bears(event))
+                if bears or isinstance(event, Synced | Resumed):
                     self._changed.set()
 
     def _bears(self, event: Changed | Deleted) -> bool:

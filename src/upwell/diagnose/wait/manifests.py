@@ -7,26 +7,26 @@ from typing import Any
 
 from upwell.documents import MAX_BYTES, load_documents
 from upwell.errors import SetupError
-from upwell.objects.fields import text_at
+from upwell.objects.fields import Object, text_at
 from upwell.status.cause import ObjectRef
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def read_manifests(paths: Sequence[str]) -> list[ObjectRef]:
-    """Return what files, `-`, and the files directly in directories name, as `kubectl apply -f` would find it."""
-    refs = []
+def read_manifests(paths: Sequence[str]) -> list[Object]:
+    """Return the objects in files, `-`, and the files directly in directories, as `kubectl apply -f` finds them."""
+    objects = []
     for path in paths:
         try:
             found = [
-                ref for source, data in _contents(path) for ref in _refs(load_documents(data, source=source), source)
+                obj for source, data in _contents(path) for obj in _objects(load_documents(data, source=source), source)
             ]
         except OSError as error:
             raise SetupError(f"cannot read {error.filename or path}: {error.strerror or error}") from None
         if not found:
             raise SetupError(f"{'standard input' if path == '-' else path} has no Kubernetes objects to wait for")
-        refs += found
-    return refs
+        objects += found
+    return objects
 
 
 def _contents(path: str) -> Iterator[tuple[str, bytes]]:
@@ -41,17 +41,17 @@ def _contents(path: str) -> Iterator[tuple[str, bytes]]:
             yield str(file), stream.read(MAX_BYTES + 1)
 
 
-def _refs(documents: list[Any], source: str) -> Iterator[ObjectRef]:
+def _objects(documents: list[Any], source: str) -> Iterator[Object]:
     for number, document in enumerate(documents, start=1):
         if isinstance(document, list):
-            yield from _refs(document, source)
+            yield from _objects(document, source)
         elif text_at(document, "kind").endswith("List") and "items" in document:
-            yield from _refs([document["items"] or []], source)
+            yield from _objects([document["items"] or []], source)
         else:
-            yield _ref(document, f"{source}, object {number}")
+            yield _checked(document, f"{source}, object {number}")
 
 
-def _ref(document: object, where: str) -> ObjectRef:
+def _checked(document: object, where: str) -> Object:
     if not isinstance(document, dict):
         raise SetupError(f"{where}: this is not a Kubernetes object; give the files that `kubectl apply -f` takes")
     ref = ObjectRef.of(document)
@@ -64,4 +64,4 @@ def _ref(document: object, where: str) -> ObjectRef:
         raise SetupError(f"{where}: it needs {' and '.join(missing)}, as text")
     if not isinstance(document["metadata"].get("namespace"), str | None):
         raise SetupError(f"{where}: metadata.namespace is not text; put it in quotes")
-    return ref
+    return document

@@ -7,6 +7,7 @@ from upwell.diagnose.edges.edge import Walk
 from upwell.diagnose.finding import RANK, Finding
 from upwell.diagnose.walk.ranking import as_cause, failure_tree, root_causes, worst_below
 from upwell.healthcheck import follows_contract
+from upwell.healthcheck.verdict import Flag
 from upwell.status.bounds import MAX_MESSAGE_BYTES, bound
 from upwell.status.cause import Cause
 from upwell.status.text import clip
@@ -34,6 +35,7 @@ def conclude(walk: Walk, culprits: Sequence[Finding], *, strict: bool) -> Diagno
         failure=_failure(walk, culprits) if verdict == "failing" else None,
         root_causes=() if verdict == "ready" else causes,
         hidden=causes if top.verdict == "ready" else (),
+        assumed=verdict == "ready" and Flag.ASSUMED in top.flags,
         unseen=(*walk.reader.unseen, *walk.graph.limits),
         absent=tuple(walk.reader.absent),
         _top=top,

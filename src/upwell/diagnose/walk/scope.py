@@ -1,7 +1,7 @@
 """What a walk may do: for a user, who asks with their own rights, and for an operator."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from upwell.diagnose.edges import deletion, named, owners, services
 from upwell.diagnose.edges.edge import Edge, Rights
@@ -36,6 +36,10 @@ class Scope:
     enrich: Callable[[Sequence[Finding], Reader], Awaitable[None]] | None = None
     """Adds to the root causes, once they are chosen and before they are redacted."""
 
+    def assuming_ready(self) -> "Scope":
+        """Return this scope, taking a target with no status for ready unless something shows that it will get one."""
+        return replace(self, checks=(*self.checks, statusless.ASSUME_FOR_TARGET))
+
     @property
     def rights(self) -> Rights:
         """What the edges read below each built-in kind."""
@@ -62,7 +66,13 @@ def _is_in_own_namespace(referrer: Finding, address: Address) -> bool:
 
 
 USER = Scope(
-    checks=(statusless.NO_STATUS_DECLARED, ready_workloads.PODS_OF_READY, services.SERVICE_PODS, named.STORED_LEAVES),
+    checks=(
+        statusless.NO_STATUS_DECLARED,
+        statusless.ASSUME_FOR_CHILDREN,
+        ready_workloads.PODS_OF_READY,
+        services.SERVICE_PODS,
+        named.STORED_LEAVES,
+    ),
     edges=(
         events.WARNINGS,
         events.CLAIM_BINDING,
