@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -20,6 +21,7 @@ from tests.runtime.widgets import (
     widget,
 )
 from upwell import Failure, Stalled, Waiting
+from upwell.local.pods import timestamp
 from upwell.runtime.publish import status_sink
 
 
@@ -240,3 +242,32 @@ async def test_a_throttled_message_is_written_in_the_end_with_no_attempt(cluster
     obj = await cluster.apply(widget())
     await cluster.until(obj, lambda now: now.status.failure and now.status.failure.message in said[1:])
     assert len(said) == 2
+
+
+async def test_a_crash_loop_stands_between_crashes_and_clears_by_itself_once_the_container_has_stayed_up(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", "mine:1"))
+
+    async def the_pod():
+        return next(iter(await cluster.client.list("v1/Pod", namespace=cluster.namespace)), None)
+
+    async def running_for(seconds):
+        now = datetime.now(UTC)
+        started, crashed = (timestamp(now - timedelta(seconds=each)) for each in (seconds, 600))
+        last = {"terminated": {"exitCode": 1, "reason": "Error", "startedAt": crashed, "finishedAt": crashed}}
+        container = {"name": pod["spec"]["containers"][0]["name"], "image": "mine:1", "imageID": "", "ready": True}
+        container |= {"restartCount": 3, "state": {"running": {"startedAt": started}}, "lastState": last}
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        await cluster.patch(pod, {"status": status | {"containerStatuses": [container]}}, "status")
+
+    cluster.node.leave_alone(image="mine:1")
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT], backoff=NEVER))
+    obj = await cluster.apply(widget())
+    pod = await cluster.eventually(the_pod)
+
+    await running_for(0)
+    await cluster.until(deployment("web"), ready=True)
+    await cluster.until(obj, root_cause="CrashLoopBackOff")
+
+    await running_for(58)  # No watch tells of this, nor of the minute's end.
+    assert (await cluster.until(obj, ready=True)).status.failure is None

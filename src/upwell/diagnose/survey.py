@@ -25,7 +25,7 @@ async def survey(
     scope = scope if strict else scope.assuming_ready()
     diagnoses = [await diagnose(obj, source, scope=scope, strict=strict) for obj in _heads(objects, snapshot.owners)]
     diagnoses = _without_covered(diagnoses)
-    silent = {id(top_of(each).obj) for each in diagnoses if says_nothing(top_of(each)) and each.verdict != "failing"}
+    silent = {id(top_of(each).obj) for each in diagnoses if _is_silent(each)}
     passed_over = silent & _referenced(objects, snapshot) if silent else silent
     return [each for each in diagnoses if id(top_of(each).obj) not in passed_over] or diagnoses
 
@@ -34,6 +34,10 @@ def worst_first(diagnoses: Sequence[Diagnosis], *, then: Sequence[Diagnosis] = (
     """Return the worst of `diagnoses`, with the rest in its `others`. Those in `then` come after them all."""
     worst, *others = sorted(diagnoses, key=_severity) + sorted(then, key=_severity)
     return replace(worst, others=tuple(others))
+
+
+def _is_silent(diagnosis: Diagnosis) -> bool:
+    return diagnosis.assumed or (says_nothing(top_of(diagnosis)) and diagnosis.verdict != "failing")
 
 
 def _heads(objects: Collection[Object], owners: OwnerIndex) -> list[Object]:

@@ -23,7 +23,12 @@ from upwell.diagnose.targets import Target
 from upwell.diagnose.wait.manifests import read_manifests
 from upwell.diagnose.wait.start import wait
 
-_GOALS = ("ready", "deleted", "condition=")
+
+class _Goal(click.Choice[str]):
+    """One of the choices, or a condition, which `wait` checks."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return value if "=" in value else super().convert(value, param, ctx)
 
 
 @click.command("wait")
@@ -43,10 +48,10 @@ _GOALS = ("ready", "deleted", "condition=")
 @click.option(
     "--for",
     "until",
+    type=_Goal(["ready", "deleted", "delete"], case_sensitive=False),
     default="ready",
     metavar="[ready|deleted|condition=TYPE[=STATUS]]",
     show_default=True,
-    shell_complete=lambda ctx, param, typed: [each for each in _GOALS if each.startswith(typed)],
     help="What to wait for.",
 )
 @duration_option("--timeout", default="5m", help="How long to wait; 0 looks once.")
@@ -90,8 +95,7 @@ def command(
     targets: list[Target] = [*targets_of(words), *read_manifests(manifests)]
     if selector is not None and everything:
         raise click.UsageError("-l selects some objects, and --all every one; give one of them")
-    # kubectl spells it `delete`.
-    goal = {"ready": "ready", "deleted": "deleted", "delete": "deleted"}.get(until.lower(), until)
+    goal = "deleted" if until == "delete" else until  # That is how kubectl spells it.
     with ProgressDisplay(timeout=timeout) as display:
         result = asyncio.run(
             wait(

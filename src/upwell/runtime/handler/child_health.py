@@ -1,15 +1,17 @@
 """The health of one child, judged with the code of `upwell why` (guarantee 2)."""
 
 import logging
-from dataclasses import replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from upwell.diagnose.diagnosis import top_of
+from upwell.diagnose.evidence.ready_workloads import keeps_pods_running
 from upwell.diagnose.sources.live import LiveSource
 from upwell.diagnose.walk.scope import Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.healthcheck import follows_contract, is_built_in
-from upwell.healthcheck.verdict import Health, Options
+from upwell.healthcheck.verdict import Flag, Health, Options
 from upwell.runtime.handler.conclusion import without_echo
 from upwell.status.cause import Cause, ObjectRef
 
@@ -19,7 +21,10 @@ _LASTING_BLIND_SPOTS = frozenset({"Forbidden", "KindNotServed", "LimitReached", 
 class ChildHealth:
     """Judges the children of `parent`, whose failure so far is `standing`."""
 
-    def __init__(self, parent: ObjectRef, source: LiveSource, standing: Cause | None, scope: Scope) -> None:
+    def __init__(
+        self, parent: ObjectRef, source: LiveSource, standing: Cause | None, scope: Scope, *, was_ready: bool
+    ) -> None:
+        self._was_ready = was_ready
         self._scope = scope
         self._parent = parent
         self._source = source
@@ -35,10 +40,14 @@ class ChildHealth:
 
     async def of(self, obj: dict[str, Any]) -> Health:
         """Return the health of `obj`, with the root causes below it."""
-        own = self._scope.rules.judge(obj, Options(steady=True))
-        if own.verdict == "ready":
+        own = self._scope.rules.judge(obj, Options(steady=True, now=datetime.now(UTC)))
+        # A workload is ready between the crashes of its pods. So a parent never becomes ready without a look at
+        # them, and one that is ready is spared that look: the next crash changes the workload, and wakes it.
+        if own.verdict == "ready" and (self._was_ready or not keeps_pods_running(obj)):
             return own
-        diagnosis = await diagnose(obj, self._source, scope=self._scope)
+        # No poll follows `ready`, so it must not rest on a list of pods that an earlier look has left.
+        source = LiveSource(self._source.client) if own.verdict == "ready" else self._source
+        diagnosis = await diagnose(obj, source, scope=self._scope)
         # Below a custom kind the walk tries every kind, and refusals are to be expected.
         refusals = [unseen.message for unseen in diagnosis.unseen if unseen.reason == "Forbidden" and is_built_in(obj)]
         for refusal in refusals:
@@ -46,7 +55,8 @@ class ChildHealth:
         if diagnosis.failure is None:
             # A look that failed for a transient reason is no evidence that a failure has gone.
             blind = any(unseen.reason not in _LASTING_BLIND_SPOTS for unseen in diagnosis.unseen)
-            nodes = self._standing.walk() if blind and self._standing and diagnosis.verdict == "progressing" else ()
+            may_stand = blind and (diagnosis.verdict == "progressing" or own.verdict == "ready")
+            nodes = self._standing.walk() if may_stand and self._standing else ()
             failure = next((node for node in nodes if node.object == diagnosis.object), None)
         else:
             failure = without_echo(diagnosis.failure, self._parent)
@@ -55,8 +65,13 @@ class ChildHealth:
             return Health("failing", root.reason, root.message, failure)
         if diagnosis.failure:
             return Health("progressing", "DependencyCycle", f"it waits for {self._parent}")
+        top = top_of(diagnosis)
+        if top.verdict == "ready":
+            return Health("ready")
         note = f" (a failure below it would not be seen: {refusals[0]})" if refusals else ""
-        return replace(own, verdict=diagnosis.verdict, message=own.message + note, failure=None)
+        if Flag.NO_STATUS in top.flags and not is_built_in(obj):
+            note += f"; if a {top.object.kind} never gets one, give it a rule in Operator(rules=) or pass judge=False"
+        return Health(diagnosis.verdict, top.reason, top.message + note)
 
 
 @lru_cache(maxsize=256)

@@ -62,7 +62,7 @@ class Run:
             environment.subjects,
             cache,
             self.reads,
-            ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope),
+            ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope, was_ready=sink.was_ready),
             manager=reconciler.operator,
         )
         self.steps = Steps()
