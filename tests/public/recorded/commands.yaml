@@ -113,16 +113,25 @@ upwell run stack --min-resync-seconds: {takes: integer, default: 60}
 upwell run stack --workspace-image: {takes: text}
 upwell run stack --workspace-runtime: {takes: choice, choices: [local, pod]}
 upwell wait: {}
+upwell wait --all: {}
+upwell wait --all-namespaces: {}
 upwell wait --context: {takes: text}
 upwell wait --filename: {takes: path, repeats: true}
 upwell wait --for: {takes: choice, choices: [ready, deleted, delete], default: ready}
 upwell wait --grace: {takes: text, default: 60s}
 upwell wait --kubeconfig: {takes: text}
+upwell wait --logs: {default: true}
 upwell wait --namespace: {takes: text}
-upwell wait --output: {takes: choice, choices: [text, json], default: text}
+upwell wait --no-logs: {negates: --logs}
+upwell wait --output: {takes: choice, choices: [text, json, markdown], default: text}
+upwell wait --rules: {takes: path}
+upwell wait --selector: {takes: text}
+upwell wait --settle: {takes: text, default: 5s}
 upwell wait --strict: {}
 upwell wait --timeout: {takes: text, default: 5m}
+upwell wait -A: {means: --all-namespaces}
 upwell wait -f: {means: --filename}
+upwell wait -l: {means: --selector}
 upwell wait -n: {means: --namespace}
 upwell wait -o: {means: --output}
 upwell wait ARGUMENT-1: {takes: text, repeats: true}
