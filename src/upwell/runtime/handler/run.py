@@ -62,7 +62,13 @@ class Run:
             environment.subjects,
             cache,
             self.reads,
-            ChildHealth(subject.ref, environment.source, sink.failure, reconciler.scope, was_ready=sink.was_ready),
+            ChildHealth(
+                subject.ref,
+                environment.source,
+                sink.failure,
+                reconciler.scope,
+                was_ready=sink.says_ready and not sink.is_outdated,
+            ),
             manager=reconciler.operator,
         )
         self.steps = Steps()

@@ -17,8 +17,6 @@ class Sink(Protocol):
 
     failure: Cause | None
     """The failure that stands until this attempt says otherwise."""
-    was_ready: bool
-    """Whether this generation was already shown as ready when the attempt began."""
 
     @property
     def says_ready(self) -> bool:
@@ -68,7 +66,6 @@ class EventSink:
         self._generation = generation
         self._wait: tuple[int, datetime] | None = None
         self.failure = subject.publication.external_failure
-        self.was_ready = self.failure is None
         self._subject = subject
         self._recorder = recorder
 

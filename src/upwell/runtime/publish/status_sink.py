@@ -71,7 +71,6 @@ class StatusSink:
             self._before = Status()  # Decoding the whole object reports it, and that report replaces these fields.
         self.is_outdated = self._before.observed_generation != self._generation
         self.failure = self._before.failure
-        self.was_ready = self._before.is_true("Ready") and not self._is_new_generation
         subject.publication.assume_announced(self.failure)
 
     @property
