@@ -11,6 +11,7 @@ from upwell.objects.kinds import GroupKind
 Key = tuple[str, str]
 """Namespace (empty when cluster-scoped) and name."""
 
+DIGEST_ANNOTATION = "upwell.dev/applied"
 PARENT_ANNOTATION = "upwell.dev/parent"
 
 

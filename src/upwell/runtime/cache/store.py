@@ -110,16 +110,15 @@ class Store:
     def watched(self, raw: bytes, *, deleted: bool = False) -> None:
         """Take in one event of the watch."""
         header = header_of(raw)
-        self._take(header, None if deleted else raw)
-        version = self._watched_to = version_of(header.resource_version)
+        version = self._watched_to = self._take(header, None if deleted else raw)
         if self._overtaken and (overtaken := self._overtaken.get(header.key)):
             if version >= max(overtaken.ours):
                 del self._overtaken[header.key]
             elif version > overtaken.seen and version not in overtaken.ours:
                 self.notify(header.key)
 
-    def absorb(self, raw: bytes, *, guarded: bool = True) -> Entry:
-        """Take in the server's reply to a write, and return it as an entry.
+    def absorb(self, raw: bytes, *, guarded: bool = True, writer: Observer | None = None) -> Entry:
+        """Take in the server's reply to a write, and return it as an entry. Its `writer` is not notified.
 
         A write that was not `guarded` by the cached version may hide another's change, which must still notify.
         """
@@ -127,7 +126,7 @@ class Store:
         key, entry = header.key, _entry(header, raw)
         if entry.version > self._watched_to:  # Otherwise the watch has reported this, and perhaps a deletion since.
             old = self.entries.get(key)
-            self._take(header, raw, entry)
+            self._take(header, raw, entry, unnotified=writer)
             if key in self._overtaken:
                 self._overtaken[key].ours.add(entry.version)
             elif not guarded and key in self.entries:
@@ -227,11 +226,20 @@ class Store:
         if key in self.entries:
             self._incomplete_applies[key] = result
 
-    def _take(self, header: Header, raw: bytes | None, entry: Entry | None = None, *, force: bool = False) -> None:
-        key, version = header.key, version_of(header.resource_version)
+    def _take(
+        self,
+        header: Header,
+        raw: bytes | None,
+        entry: Entry | None = None,
+        *,
+        force: bool = False,
+        unnotified: Observer | None = None,
+    ) -> int:
+        """Take in one version of an object, or its deletion, unless a newer one is here. Return the version."""
+        key, version = header.key, entry.version if entry else version_of(header.resource_version)
         old = self.entries.get(key)
         if old and not force and 0 < version < old.version + (raw is not None):
-            return
+            return version
         new = None if raw is None else entry or _entry(header, raw)
         is_read, observers = self._reindex(header, old, present=new is not None)
         if new and not is_read and not self._wanted(new.parent):
@@ -240,7 +248,7 @@ class Store:
             for load in self._loads:
                 load.dropped[key] = version
         if old is None and new is None:
-            return
+            return version
         self._put(key, new)
         if self._on_change:
             self._on_change(header, new)
@@ -249,7 +257,9 @@ class Store:
             if side and side.parent and (owner := self._owners.find(side.parent)):
                 observers.add(owner)
         for observer in observers:
-            observer.related_changed(self, key, header.uid, version if new else NO_VERSION)
+            if observer is not unnotified:
+                observer.related_changed(self, key, header.uid, version if new else NO_VERSION)
+        return version
 
     def _reindex(self, header: Header, old: Entry | None, *, present: bool) -> tuple[bool, set[Observer]]:
         """Move an object between the queries that matched it and those that do now.

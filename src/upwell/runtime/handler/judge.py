@@ -9,6 +9,7 @@ from typing import Any
 
 from upwell.healthcheck.verdict import Health
 from upwell.runtime.cache.entry import version_of
+from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.handler.child_health import ChildHealth
@@ -93,7 +94,7 @@ class Judge:
     async def current(self, ref: ObjectRef, step: str | None) -> Judged:
         """Return the health of `ref` as it is cached now, and remember nothing."""
         cached = self._cache.peek(ref)
-        unseen = self._why_unseen(ref, was_deleted=False)
+        unseen = _why_lost(self._cache.started(ref), ref)
         if cached and not unseen:
             judged = Judged(ref, await self._health.of(cached[0].decode(cached[1])), step)
             return _with_reason(judged, {**(self._subject.own_reasons or {}), **self._reasons})
@@ -106,11 +107,12 @@ class Judge:
         for ref, seen in list(self._seen.items()):
             if not seen.counts:
                 continue
-            cached = self._cache.peek(ref)
-            if unseen := self._why_unseen(ref, was_deleted=bool(seen.uid) and not cached):
+            feed = self._cache.started(ref)
+            entry = feed.store.entries.get((ref.namespace or "", ref.name)) if feed else None
+            if unseen := _why_lost(feed, ref) or (_DELETED if seen.uid and not entry else None):
                 seen.judged = _just_now(seen.judged, unseen)
-            elif cached and cached[1].version > seen.version:
-                await self.judge(cached[0].decode(cached[1]), counts=True, step=seen.judged.step)
+            elif feed and entry and entry.version > seen.version:
+                await self.judge(feed.store.decode(entry), counts=True, step=seen.judged.step)
 
     def start_polling(self, standing: Cause | None) -> asyncio.Task[None] | None:
         """Start the task that wakes the object when the root cause below a child changes, if any needs it."""
@@ -122,14 +124,6 @@ class Judge:
         if first is None or first.version >= version:
             return False
         return not Judged(ref, await self._health.of(store.decode(first))).is_ready
-
-    def _why_unseen(self, ref: ObjectRef, *, was_deleted: bool) -> Health | None:
-        feed = self._cache.started(ref)
-        if feed and feed.is_lost and feed.error:
-            error = feed.failure(feed.error)
-            cause = Cause(object=ref, reason=error.reason, message=f"cannot watch it: {error.message}", terminal=False)
-            return Health("failing", cause.reason, cause.message, cause)
-        return _DELETED if was_deleted else None
 
     def _keep(self, seen: _Seen) -> Judged:
         ref = seen.judged.ref
@@ -159,6 +153,14 @@ def _with_reason(judged: Judged, reasons: Mapping[ObjectRef, OwnReason]) -> Judg
     if not judged.health.failure or (reason := reasons.get(judged.ref)) is None:
         return judged
     return replace(judged, own_reason=reason if isinstance(reason, str) else reason(judged.health.failure))
+
+
+def _why_lost(feed: Feed | None, ref: ObjectRef) -> Health | None:
+    if not (feed and feed.is_lost and feed.error):
+        return None
+    error = feed.failure(feed.error)
+    cause = Cause(object=ref, reason=error.reason, message=f"cannot watch it: {error.message}", terminal=False)
+    return Health("failing", cause.reason, cause.message, cause)
 
 
 def _just_now(judged: Judged, health: Health) -> Judged:

@@ -33,6 +33,8 @@ class Draft:
         Raises what the projection raises, `msgspec.ValidationError` for a field of the wrong type, and
         `UnicodeEncodeError` for one with a lone surrogate.
         """
+        if outcome and not self._projection and self._is_untouched():
+            return contract_report(self._generation, outcome, waiting_since)
         # A copy, so that an early write's projection does not leak into the handler that is still running.
         status = self._checked(self._obj.status)
         if outcome is None:
@@ -56,6 +58,13 @@ class Draft:
                 changed = replace(status, **{name: getattr(self._obj.status, name)})
                 status = self._checked(changed)
         return self._over(contract_report(self._generation, outcome, waiting_since), status, {})
+
+    def _is_untouched(self) -> bool:
+        """Whether the kind has no status of its own, and the handler has set no condition."""
+        if self._touched or _own_field_names(self._status_type):
+            return False
+        status = self._obj.status
+        return type(status) is self._status_type and status.conditions == list(self._at_start.values())
 
     def _checked(self, status: Status) -> Status:
         """Return a copy of `status`, or raise if it could not be stored and read back."""

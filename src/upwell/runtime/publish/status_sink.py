@@ -123,7 +123,7 @@ class StatusSink:
     def settle(self, outcome: Outcome, *, unexpected: BaseException | None = None, throttle: bool = False) -> Outcome:
         publication, now = self._subject.publication, time.monotonic()
         own = fit(outcome, self._subject.redactor)
-        own = Outcome(failure=own.failure, waiting=own.waiting, finished=own.finished, _notes=self._notes)
+        own = replace(own, _notes=self._notes) if self._notes else own
         is_throttled = throttle and now - publication.worded_at < THROTTLE and not self.is_outdated
         said = self._as_stored(own) if is_throttled else None
         self._settled, error = self._report(said or own)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from upwell.model import Resource
-from upwell.runtime.cache.entry import Entry
+from upwell.runtime.cache.entry import Entry, Header
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
 from upwell.runtime.handler.conclusion import failure_of, overdue, seconds_left, wait_for
 from upwell.runtime.handler.context import Context
@@ -37,13 +37,20 @@ _NEVER_KEPT = frozenset({RECONCILE_LOOP, STILL_RUNNING})
 class Attempt:
     """Runs once. One that is not run can still correct the status, without the handler."""
 
-    def __init__(self, shared: Shared, subject: Subject, entry: Entry, causes: Collection[Change] = ()) -> None:
+    def __init__(
+        self,
+        shared: Shared,
+        subject: Subject,
+        entry: Entry,
+        header: Header | None = None,
+        causes: Collection[Change] = (),
+    ) -> None:
         self._shared = shared
         self._causes = causes
         self._subject = subject
         self._target = (shared.feed.store, subject.key)
         self._entry = entry
-        self._header = entry.header
+        self._header = header or entry.header
         finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
         self._function = finalize or shared.reconciler.handler
         task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
@@ -196,13 +203,18 @@ class Attempt:
         return Outcome(failure=failure, waiting=waiting)
 
     def _brake(self, error: BaseException | None, began: float) -> Brake | None:
+        loops, fights = self._shared.loops, self._shared.fights
+        if not (
+            self._causes or error is not None or self._run.wake_after or self._target in loops or self._target in fights
+        ):
+            return None
         wait, own_writes = waiting_in(error), self._run.own_writes
         delays = [*self._run.wake_after, wait.after] if wait and wait.after is not None else self._run.wake_after
         at_once = bool(delays) and (error is None or wait is not None) and min(delays) < _NO_DELAY
         activity = Activity(self._causes, own_writes.writes if own_writes else (), began, at_once)
         now = time.monotonic()
-        loop = self._shared.loops.judge(self._target, activity, now)
-        return self._shared.fights.judge(self._target, activity, now) or loop
+        loop = loops.judge(self._target, activity, now)
+        return fights.judge(self._target, activity, now) or loop
 
     def _schedule(self, outcome: Outcome, error: BaseException | None) -> None:
         subject, reconciler = self._subject, self._shared.reconciler

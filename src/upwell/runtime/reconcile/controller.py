@@ -139,7 +139,7 @@ class Controller:
         if header.deletion_timestamp and self.shared.reconciler.finalizer not in (header.finalizers or ()):
             await Attempt(self.shared, subject, entry).withdraw_ready(_DELETING)
             return
-        attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry, causes)
+        attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry, header, causes)
         try:
             await attempt.run()
         finally:

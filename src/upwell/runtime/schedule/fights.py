@@ -37,6 +37,9 @@ class Fights:
     def __init__(self) -> None:
         self._fights: dict[Target, dict[tuple[Target, Repair], _Fight]] = {}
 
+    def __contains__(self, subject: Target) -> bool:
+        return subject in self._fights
+
     def judge(self, subject: Target, attempt: Activity, now: float) -> Brake | None:
         """Take in an attempt whose handler has ended, and return how to slow the object if it is in a fight."""
         before = self._fights.pop(subject, {})

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION
 from upwell.runtime.schedule.own_writes import Change, Source, Target, Write
 from upwell.runtime.schedule.queue import Priority
 from upwell.status.cause import Cause
@@ -25,6 +26,7 @@ _MOST_ROUNDS = 30
 _MOST_REPEATS = 4
 _REMEMBERED_ATTEMPTS = 3
 _FORGET_AFTER = 10.0
+_BOOKKEEPING = frozenset({"resourceVersion", DIGEST_ANNOTATION})
 _RANDOM_TEXT = re.compile(r"[A-Za-z0-9+/]{16,}|\d\.\d{5,}")
 
 
@@ -80,6 +82,9 @@ class Loops:
         self._streaks: dict[Target, _Streak] = {}
         self._authors: dict[Source, _Streak] = {}
         self._sweep_at = 0.0
+
+    def __contains__(self, subject: Target) -> bool:
+        return subject in self._streaks
 
     def judge(self, subject: Target, attempt: Activity, now: float) -> Brake | None:
         """Take in an attempt whose handler has ended, and return how to slow the object, if at all."""
@@ -226,9 +231,7 @@ def _masked(sent: object) -> str:
 def _difference(one: object, other: object, path: str = "") -> str | None:
     """Return the path of the first field in which two bodies differ."""
     if isinstance(one, dict) and isinstance(other, dict):
-        parts = (
-            (one.get(name), other.get(name), f"{path}.{name}") for name in one | other if name != "resourceVersion"
-        )
+        parts = ((one.get(name), other.get(name), f"{path}.{name}") for name in one | other if name not in _BOOKKEEPING)
     elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
         parts = ((*pair, f"{path}[{index}]") for index, pair in enumerate(zip(one, other, strict=True)))
     else:

@@ -8,13 +8,13 @@ import msgspec
 from upwell.kube import ApiError
 from upwell.kube.encoding import APPLY_PATCH, MERGE_PATCH, encode_apply
 from upwell.objects.kinds import GroupKind
-from upwell.runtime.cache.entry import Entry, Key
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION, Entry, Key
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, kind_of
-from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, digest_of, is_applied, owned_fields, repair_of
+from upwell.runtime.handler.children.drift import digest_of, is_applied, owned_fields, repair_of
 from upwell.runtime.handler.children.marks import as_child, is_applied_for
 from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.children.takeover import without_dropped_fields
@@ -148,11 +148,11 @@ class Children:
         )
         if dry_run:
             return store.decode(Entry(reply, "", 0, None))
-        entry = self._reads.saw(store, key, store.absorb(reply))
+        entry = self._reads.saw(store, key, store.absorb(reply, writer=self._subject))
         self._subject.schedule.wrote(store, entry.version)
-        self._subject.schedule.record(Write((store, key), _unmarked(child), is_apply=True, repairs=repairs))
+        self._subject.schedule.record(Write((store, key), child, is_apply=True, repairs=repairs))
         live = self._decode(store, entry)
-        if guard is not _ONLY_IF_ABSENT and not is_applied(child, live, manager=manager):
+        if repairs and not is_applied(child, live, manager=manager):
             store.note_incomplete_apply(key, _apply_result(child, live, manager))
         return live
 
@@ -179,11 +179,6 @@ class Children:
         else:
             message = f"{ref} already exists, and was not created for {self._subject.ref}; delete or rename it"
         raise Failure("AlreadyExists", message, object=ref)
-
-
-def _unmarked(child: dict[str, Any]) -> dict[str, Any]:
-    annotations = child["metadata"]["annotations"] | {DIGEST_ANNOTATION: None}
-    return child | {"metadata": child["metadata"] | {"annotations": annotations}}
 
 
 def _apply_result(child: dict[str, Any], live: dict[str, Any], manager: str) -> int:

@@ -13,9 +13,9 @@ import msgspec
 
 from upwell.objects.fields import map_at, text_at, value_at
 from upwell.objects.kinds import group_of
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION
 from upwell.runtime.schedule.own_writes import Repair
 
-DIGEST_ANNOTATION = "upwell.dev/applied"
 DIGEST_FIELD = ("f:metadata", "f:annotations", f"f:{DIGEST_ANNOTATION}")
 
 Path = tuple[str, ...]
@@ -51,10 +51,10 @@ def lost_field(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager:
 def repair_of(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: str) -> Repair | None:
     """Return the field that applying `manifest` takes back, and from whom. None if it is merely a new manifest."""
     metadata = live["metadata"]
-    digests = [text_at(obj, "metadata", "annotations", DIGEST_ANNOTATION).partition(".")[0] for obj in (manifest, live)]
+    digest = manifest["metadata"]["annotations"][DIGEST_ANNOTATION].partition(".")[0]
+    is_new = not (metadata.get("annotations") or {}).get(DIGEST_ANNOTATION, "").startswith(digest)
     # Another operator that applies the same child takes the digest too.
-    has_digest = value_at(owned_fields(metadata, manager=manager), *DIGEST_FIELD) is not None
-    if digests[0] != digests[1] and has_digest:
+    if is_new and value_at(owned_fields(metadata, manager=manager), *DIGEST_FIELD) is not None:
         return None
     path = lost_field({**manifest, "metadata": {}}, live, manager=manager) or lost_field(
         manifest, live, manager=manager

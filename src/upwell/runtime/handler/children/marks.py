@@ -7,8 +7,8 @@ from typing import Any
 
 from upwell.objects.fields import text_at, value_at
 from upwell.objects.kinds import GroupKind
-from upwell.runtime.cache.entry import PARENT_ANNOTATION, Header, Parent
-from upwell.runtime.handler.children.drift import DIGEST_ANNOTATION, DIGEST_FIELD, digest_of, owned_fields
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION, PARENT_ANNOTATION, Header, Parent
+from upwell.runtime.handler.children.drift import DIGEST_FIELD, digest_of, owned_fields
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 
