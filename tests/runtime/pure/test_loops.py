@@ -12,8 +12,8 @@ from upwell.runtime.schedule.own_writes import Repair, Write
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.schedule.triggers import Inputs
 
-STORE = Store(CONFIG_MAPS, Owners())
-PARENT, CHILD, INPUT = (("shop", name) for name in ("parent", "child", "input"))
+STORE, OTHERS = Store(CONFIG_MAPS, Owners()), Store(CONFIG_MAPS, Owners())
+PARENT, CHILD = ("shop", "parent"), ("shop", "child")
 
 
 def run(sent, *, seconds=60, also_changes=None, answer_takes=0.02):
@@ -22,8 +22,9 @@ def run(sent, *, seconds=60, also_changes=None, answer_takes=0.02):
     clock, schedule = queue.clock, Schedule(PARENT, Inputs(1, 0), queue)
 
     def answer():
-        for key in filter(None, (CHILD, also_changes)):
-            schedule.related_changed(STORE, key, 1)
+        schedule.related_changed(STORE, CHILD, 1)
+        if also_changes:
+            schedule.related_changed(OTHERS, ("shop", also_changes.format(len(failures))), 1)
 
     schedule.wake()
     while clock.time() < seconds:
@@ -59,6 +60,12 @@ def test_a_loop_fails_and_gets_few_attempts_in_a_minute(value, most):
     assert failures[-1].reason == "ReconcileLoop"
 
 
+def test_the_pods_of_a_child_that_keeps_rolling_are_part_of_its_loop():
+    failures = run(lambda number: {"restartedAt": f"2026-01-01T00:00:{number:02}Z"}, also_changes="child-pod-{}")
+    assert len(failures) <= 13
+    assert failures[-1].message.endswith("changes restartedAt of ConfigMap/child")
+
+
 def test_the_failure_clears_when_the_writes_stop():
     failures = run(lambda number: number < 9 and {"data": "same"})
     assert [bool(each) for each in failures[8:]] == [True, False]
@@ -69,7 +76,7 @@ def test_the_failure_clears_when_the_writes_stop():
     [
         {"sent": lambda number: number < 25 and {"step": number + 1}},
         {"sent": lambda number: {"step": number + 1}, "answer_takes": 3, "seconds": 300},
-        {"sent": lambda number: {"data": number % 2}, "also_changes": INPUT, "seconds": 5},
+        {"sent": lambda number: {"data": number % 2}, "also_changes": "input", "seconds": 5},
     ],
     ids=["25 quick steps", "slow steps", "driven from outside"],
 )

@@ -27,6 +27,7 @@ _MOST_REPEATS = 4
 _REMEMBERED_ATTEMPTS = 3
 _FORGET_AFTER = 10.0
 _BOOKKEEPING = frozenset({"resourceVersion", DIGEST_ANNOTATION})
+_ANY_KEY = ("", "*")
 _RANDOM_TEXT = re.compile(r"[A-Za-z0-9+/]{16,}|\d\.\d{5,}")
 
 
@@ -125,7 +126,9 @@ class Loops:
         """Return the other objects that caused an attempt, or None if something from outside did."""
         drivers = set()
         for cause in causes:
-            if cause.is_own or (cause.priority is not Priority.EDIT and cause.target in written):
+            if cause.is_own or (
+                cause.priority is not Priority.EDIT and (cause.target in written or _descends(cause, written))
+            ):
                 continue
             author = self._authors.get(cause.source)
             # One failing object is enough to brake a cycle.
@@ -138,7 +141,7 @@ class Loops:
         if not (attempt.causes or streak.asks_at_once):
             return False
         if streak.failure:
-            return all(cause.is_own or cause.source in streak.sources for cause in attempt.causes)
+            return all(cause.is_own or is_among(cause, streak.sources) for cause in attempt.causes)
         if drivers is None or attempt.began - streak.ended_at > QUIET:
             return False
         return all(self._way_back(driver, streak.subject) for driver in drivers)
@@ -168,7 +171,10 @@ class Loops:
         if not (rewrites or is_eager or partners or (streak.failure and streak.is_of_statuses)):
             return None
         streak.rounds += 1
-        streak.sources = frozenset(cause.source for cause in attempt.causes).union(
+        streak.sources = frozenset(
+            (cause.store, _ANY_KEY, cause.priority) if _descends(cause, written) else cause.source
+            for cause in attempt.causes
+        ).union(
             ((*write.target, Priority.RELATED_CHANGE) for write in attempt.writes),
             streak.sources if streak.failure else (),
         )
@@ -222,6 +228,22 @@ class Loops:
             self._sweep_at, oldest = now + _FORGET_AFTER, now - _FORGET_AFTER
             self._streaks = {key: each for key, each in self._streaks.items() if each.failure or each.ended_at > oldest}
             self._authors = {key: each for key, each in self._authors.items() if each.ended_at > oldest}
+
+
+def is_among(change: Change, sources: frozenset[Source]) -> bool:
+    """Whether `change` is one of those that a `Brake` names."""
+    return change.source in sources or (change.store, _ANY_KEY, change.priority) in sources
+
+
+def _descends(change: Change, written: set[Target]) -> bool:
+    """Whether a controller made the changed object for one of `written`, as it makes the pods of a Deployment.
+
+    The owners between the two are not cached, but each names what it makes after itself.
+    """
+    (namespace, name), entry = change.key, change.store.entries.get(change.key)
+    return (entry is None or entry.parent is not None) and any(
+        store is not change.store and key[0] == namespace and name.startswith(f"{key[1]}-") for store, key in written
+    )
 
 
 def _masked(sent: object) -> str:

@@ -8,7 +8,7 @@ from upwell.runtime.cache.store import Store
 from upwell.runtime.schedule.backoff import asked_after_failure, backoff_delay
 from upwell.runtime.schedule.clock import Timer
 from upwell.runtime.schedule.debounce import Debounce
-from upwell.runtime.schedule.loops import Brake
+from upwell.runtime.schedule.loops import Brake, is_among
 from upwell.runtime.schedule.own_writes import Change, OwnWrites, Source, Write
 from upwell.runtime.schedule.queue import Priority, Queue
 from upwell.runtime.schedule.triggers import Inputs
@@ -167,7 +167,7 @@ class Schedule:
             self._timer = None
 
     def _braked_for(self, change: Change) -> float:
-        if self._braked is None or not (change.is_own or change.source in self._braked[1]):
+        if self._braked is None or not (change.is_own or is_among(change, self._braked[1])):
             return 0
         left = self._braked[0] - self._queue.clock.time()
         may_be_a_persons = change.priority is Priority.EDIT and not change.is_own
