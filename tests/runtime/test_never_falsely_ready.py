@@ -182,10 +182,11 @@ async def test_ready_leaves_while_the_children_cannot_be_watched(cluster, code, 
     await cluster.until(obj, ready=True)
 
 
-async def test_each_child_has_its_own_deadline(cluster):
+@pytest.mark.parametrize("second", ["applied", "missing"])
+async def test_each_child_has_its_own_deadline(cluster, second):
     async def reconcile(obj, ctx):
         await ctx.require(await ctx.apply(part("db")))
-        await ctx.require(await ctx.apply(part("web")))
+        await ctx.require(await ctx.apply(part("web")) if second == "applied" else part("web"))
 
     await cluster.run(operator_of(reconcile, owns=[Part], deadline=2, backoff=NEVER))
     obj = await cluster.until(await cluster.apply(widget()), root_cause="ProgressDeadlineExceeded")

@@ -35,8 +35,8 @@ class Sink(Protocol):
     def clear_early(self) -> None:
         """Drop the standing failure, and say so unless the attempt ends first."""
 
-    def waiting_since(self, now: datetime) -> datetime:
-        """Go on with the wait for children that is on record, or start one. Return when it began."""
+    def waiting_since(self, now: datetime, *, anew: bool) -> datetime:
+        """Go on with the wait for children that is on record, unless it begins `anew`. Return when it began."""
 
     async def save(self) -> None:
         """Write the handler's own fields now, or raise."""
@@ -78,9 +78,9 @@ class EventSink:
     def clear_early(self) -> None:
         self.failure = None
 
-    def waiting_since(self, now: datetime) -> datetime:
+    def waiting_since(self, now: datetime, *, anew: bool) -> datetime:
         wait = self._subject.publication.external_wait
-        self._wait = wait if wait and wait[0] == self._generation else (self._generation, now)
+        self._wait = wait if wait and not anew and wait[0] == self._generation else (self._generation, now)
         return self._wait[1]
 
     async def save(self) -> None:

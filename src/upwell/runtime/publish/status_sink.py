@@ -96,8 +96,8 @@ class StatusSink:
         self.failure = None
         self._write_progressing_soon()
 
-    def waiting_since(self, now: datetime) -> datetime:
-        self._waiting_since = (None if self.is_outdated else self._before.waiting_since) or now
+    def waiting_since(self, now: datetime, *, anew: bool) -> datetime:
+        self._waiting_since = (None if anew or self.is_outdated else self._before.waiting_since) or now
         return self._waiting_since
 
     async def save(self) -> None:

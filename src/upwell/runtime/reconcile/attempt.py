@@ -183,6 +183,7 @@ class Attempt:
 
     def _conclude(self, error: BaseException | None) -> Outcome:
         children, step_of = self._run.judge.counted, self._run.steps.step_of
+        before = self._subject.awaited
         self._subject.awaits(tuple(child.ref for child in children if not child.is_ready))
         wait = waiting_in(error)
         raised = cause_with_steps(error, step_of) if error is not None and wait is None else None
@@ -190,7 +191,10 @@ class Attempt:
         deadline = self._shared.reconciler.deadline
         if waiting and deadline:
             now = datetime.now(UTC)
-            since, awaited = self._sink.waiting_since(now), [child for child in children if child.is_awaited]
+            # The wait begins anew when all that it was for has become ready, and the handler has gone on to others.
+            is_over = bool(before) and set(before) <= {child.ref for child in children if child.is_ready}
+            since = self._sink.waiting_since(now, anew=is_over)
+            awaited = [child for child in children if child.is_awaited]
             left = [seconds_left(child, deadline, waiting_since=since, now=now) for child in awaited]
             self._run.wake_after += [seconds for seconds in left if seconds > 0]
             if late := [child for child, seconds in zip(awaited, left, strict=True) if seconds <= 0]:
