@@ -145,3 +145,25 @@ async def test_a_reconciled_secret_is_hidden_when_its_kind_is_declared_as_a_clas
     await cluster.run(operator_of(reconcile, Secret))
     login = await cluster.apply(secret("login", password="hunter2hunter2"))
     assert (await cluster.eventually(lambda: cluster.events(login)))[0]["message"] == "[secret] is weak"
+
+
+async def test_a_secret_that_a_spawned_task_reads_is_hidden_in_the_status_of_the_object_that_spawned_it(cluster):
+    read = []
+
+    async def worker(host):
+        yield host
+
+    async def log_in(host):
+        read.append(await host.api.get(SECRET, "login", namespace=cluster.namespace))
+
+    async def reconcile(obj, ctx):
+        host = ctx.service(worker)
+        await host.spawn(log_in(host))
+        raise Stalled("Refused", f"{base64.b64decode(read[0]['data']['password']).decode()} is wrong")
+
+    operator = operator_of(reconcile, reads=[SECRET])
+    operator.service(worker)
+    await cluster.apply(secret("login", password="read in the background"))
+    await cluster.run(operator)
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="Refused")
+    assert obj.status.failure.message == "[secret] is wrong"

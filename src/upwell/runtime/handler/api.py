@@ -310,8 +310,8 @@ class Api:
     def _seen(self, obj: dict[str, Any]) -> dict[str, Any]:
         # A service's client has no subject. A handler that calls it may still quote the Secret in its failure.
         if is_secret(obj):
-            subject = self._subject or logs.current_subject.get()
-            (subject.redactor if subject else _SERVICES_SECRETS).add_secret(obj)
+            redactor = self._subject.redactor if self._subject else logs.current_redactor()
+            (redactor or _SERVICES_SECRETS).add_secret(obj)
             forget_old_values(_SERVICES_SECRETS)
         return obj
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextvars
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar, cast
@@ -16,6 +15,7 @@ from upwell.runtime.declare.rights import Rights
 from upwell.runtime.handler.api import Api, Object
 from upwell.runtime.schedule.queue import Priority
 from upwell.runtime.state.subject import Subjects
+from upwell.runtime.telemetry import logs
 from upwell.status.raised import ref_of
 
 M = TypeVar("M", bound=Model)
@@ -96,8 +96,7 @@ class Host:
                 yield running
             ```
         """
-        # An empty context: the task is no part of the attempt, or of the step, that happens to start it.
-        task = self._task_group.create_task(work, context=contextvars.Context())
+        task = self._task_group.create_task(work, context=logs.background_context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

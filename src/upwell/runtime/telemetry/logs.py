@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import traceback
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any, Protocol
@@ -29,10 +29,24 @@ class Subject(Protocol):
 
 current_subject: ContextVar[Subject | None] = ContextVar("upwell_subject", default=None)
 current_step: ContextVar[str | None] = ContextVar("upwell_step", default=None)
+_spawners_redactor: ContextVar[Redactor | None] = ContextVar("upwell_redactor", default=None)
 
 _logger = logging.getLogger("upwell")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _GROUP_MARGIN = re.compile(r"^ {2,}\| ", re.MULTILINE)
+
+
+def current_redactor() -> Redactor | None:
+    """Return the redactor of the object whose attempt is running, or has spawned the running task."""
+    subject = current_subject.get()
+    return subject.redactor if subject else _spawners_redactor.get()
+
+
+def background_context() -> Context:
+    """Return the context for a task that is no part of the present attempt, but may handle its object's secrets."""
+    context = Context()
+    context.run(_spawners_redactor.set, current_redactor())
+    return context
 
 
 def _log(level: int, subject: Subject, message: str, error: BaseException | None = None) -> None:
@@ -53,8 +67,7 @@ class RedactingFormatter(logging.Formatter):
     """Gives the lines of handlers, and of the libraries that they call, the same care as the runtime's own."""
 
     def format(self, record: logging.LogRecord) -> str:
-        subject = current_subject.get()
-        return _safe(super().format(record), subject.redactor if subject else Redactor())
+        return _safe(super().format(record), current_redactor() or Redactor())
 
 
 class JsonFormatter(RedactingFormatter):
