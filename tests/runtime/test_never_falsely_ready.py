@@ -1,6 +1,7 @@
 """Guarantee 4."""
 
 import asyncio
+import threading
 import time
 
 import pytest
@@ -262,3 +263,24 @@ async def test_ready_leaves_an_object_that_someone_elses_finalizer_holds(cluster
     await until_stored(cluster, obj, lambda now: now.status.condition("Ready").reason == "Deleting")
     gate.set()
     await cluster.patch(obj, {"metadata": {"finalizers": None}})
+
+
+async def test_ready_leaves_while_a_call_that_the_handler_gave_up_on_holds_the_object_up(cluster, monkeypatch):
+    monkeypatch.setattr("upwell.runtime.reconcile.leftovers.PATIENCE", 0)
+    release = threading.Event()
+
+    async def reconcile(obj, ctx):
+        await ctx.apply(part("db"))
+        if (await ctx.get(Part, "db")).status.observed_generation == 1:
+            await asyncio.wait([asyncio.ensure_future(ctx.run_blocking(release.wait, 120))], timeout=0.05)
+
+    await cluster.run(operator_of(reconcile, owns=[Part]))
+    obj = await cluster.apply(widget())
+    await part_says(cluster, "db", ready=True)
+    await cluster.until(obj, ready=True)
+
+    await part_says(cluster, "db", ready=False)
+    assert (await cluster.until(obj, root_cause="Crashed")).status.failure.reason == "StillRunning"
+    await part_says(cluster, "db", ready=True)
+    release.set()
+    await cluster.until(obj, ready=True)

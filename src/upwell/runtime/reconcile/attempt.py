@@ -12,7 +12,7 @@ from msgspec import structs
 from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry, Header
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
-from upwell.runtime.handler.conclusion import failure_of, overdue, seconds_left, wait_for
+from upwell.runtime.handler.conclusion import Judged, failure_of, overdue, seconds_left, wait_for
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.decoding import whole
 from upwell.runtime.handler.run import Run
@@ -108,10 +108,7 @@ class Attempt:
         """Withdraw Ready now if a child is not ready: one that the handler has judged, or that Ready rests on."""
         if not self._sink.says_ready or self._sink.is_outdated:
             return
-        judge, changed = self._run.judge, {doubt.ref for doubt in doubts}
-        steps = dict.fromkeys(doubt.ref for doubt in doubts if doubt.was_counted)
-        steps |= {child.ref: child.step for child in judge.counted if not child.is_ready or child.ref in changed}
-        children = [await judge.current(ref, step) for ref, step in steps.items()]
+        children = await self._doubted_children(doubts)
         outcome = Outcome(failure=failure_of(None, children), waiting=wait_for(children))
         if outcome.state != "ready":
             await self.interject(outcome)
@@ -121,10 +118,10 @@ class Attempt:
         if self._sink.says_ready:
             await self.interject(outcome)
 
-    async def report_held_up(self, leftovers: Leftovers) -> bool:
+    async def report_held_up(self, leftovers: Leftovers, doubts: Collection[Doubt]) -> bool:
         """Say why this attempt cannot start, unless a failure says enough. False means: ask again later."""
         if self._sink.is_outdated or (self._sink.failure is None and leftovers.is_overdue):
-            await self.interject(Outcome(failure=leftovers.failure()))
+            await self.interject(Outcome(failure=failure_of(leftovers.failure(), await self._doubted_children(doubts))))
         return self._sink.failure is not None or leftovers.is_overdue
 
     async def interject(self, outcome: Outcome) -> None:
@@ -135,6 +132,12 @@ class Attempt:
             self._sink.stop_early_writes()
         if not self.is_concluding:
             await self._sink.interject(outcome)
+
+    async def _doubted_children(self, doubts: Collection[Doubt]) -> list[Judged]:
+        judge, changed = self._run.judge, {doubt.ref for doubt in doubts}
+        steps = dict.fromkeys(doubt.ref for doubt in doubts if doubt.was_counted)
+        steps |= {child.ref: child.step for child in judge.counted if not child.is_ready or child.ref in changed}
+        return [await judge.current(ref, step) for ref, step in steps.items()]
 
     async def _call_handler(self) -> None:
         obj = self._decode()

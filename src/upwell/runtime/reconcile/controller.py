@@ -157,7 +157,7 @@ class Controller:
         entry = self._store.entries[subject.key]
         attempt = running or Attempt(self.shared, subject, entry)
         leftovers = self._leftovers.get(subject.key)
-        if leftovers and subject.schedule.due and not await attempt.report_held_up(leftovers):
+        if leftovers and subject.schedule.due and not await attempt.report_held_up(leftovers, doubts):
             await attempt.recheck_children(doubts)
             return False
         if entry.header.deletion_timestamp:
