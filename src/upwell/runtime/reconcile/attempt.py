@@ -210,15 +210,14 @@ class Attempt:
         return Outcome(failure=failure, waiting=waiting)
 
     def _brake(self, error: BaseException | None, began: float) -> Brake | None:
-        loops, fights = self._shared.loops, self._shared.fights
-        if not (
-            self._causes or error is not None or self._run.wake_after or self._target in loops or self._target in fights
-        ):
+        loops, fights, own_writes = self._shared.loops, self._shared.fights, self._run.own_writes
+        writes, wait = own_writes.writes if own_writes else (), waiting_in(error)
+        is_tracked = self._target in loops or self._target in fights
+        if not (is_tracked or self._causes or wait or self._run.wake_after or len(writes) > 1):
             return None
-        wait, own_writes = waiting_in(error), self._run.own_writes
         delays = [*self._run.wake_after, wait.after] if wait and wait.after is not None else self._run.wake_after
         at_once = bool(delays) and (error is None or wait is not None) and min(delays) < _NO_DELAY
-        activity = Activity(self._causes, own_writes.writes if own_writes else (), began, at_once)
+        activity = Activity(self._causes, writes, began, at_once)
         now = time.monotonic()
         loop = loops.judge(self._target, activity, now)
         return fights.judge(self._target, activity, now) or loop

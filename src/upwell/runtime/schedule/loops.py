@@ -117,6 +117,7 @@ class Loops:
             attempt.asks_at_once
             or any(cause.priority is not Priority.EDIT or cause.is_own for cause in attempt.causes)
             or any(not write.is_apply for write in attempt.writes)
+            or _undoes_itself(attempt.writes)
             or (*subject, Priority.EDIT) in self._authors
         )
 
@@ -190,12 +191,10 @@ class Loops:
         """Count the rounds in a row that write what an earlier one did, but for times and random text."""
         if not rewrites:
             return False
-        content = hash(tuple((write.target, write.repairs, _masked(write.sent)) for write in rewrites))
+        content = _content(rewrites)
         streak.repeats = streak.repeats + 1 if content in streak.contents else 0
         streak.contents = (*streak.contents, content)[-_REMEMBERED_ATTEMPTS:]
-        applied = [write.target for write in rewrites if write.is_apply and write.sent]
-        undoes_itself = len(set(applied)) < len(applied)
-        return streak.repeats >= (1 if undoes_itself else _MOST_REPEATS)
+        return streak.repeats >= _MOST_REPEATS or (_undoes_itself(rewrites) and content == _content(streak.writes[-1]))
 
     def _failure(self, streak: _Streak, rewrites: Sequence[Write], partners: frozenset[Target]) -> Cause:
         where = None
@@ -244,6 +243,15 @@ def _descends(change: Change, written: set[Target]) -> bool:
     return (entry is None or entry.parent is not None) and any(
         store is not change.store and key[0] == namespace and name.startswith(f"{key[1]}-") for store, key in written
     )
+
+
+def _undoes_itself(writes: Sequence[Write]) -> bool:
+    applied = [write.target for write in writes if write.is_apply and write.sent]
+    return len(set(applied)) < len(applied)
+
+
+def _content(writes: Sequence[Write]) -> int:
+    return hash(tuple((write.target, write.repairs, _masked(write.sent)) for write in writes))
 
 
 def _masked(sent: object) -> str:
