@@ -112,3 +112,13 @@ def test_a_change_that_an_unguarded_write_of_ours_overtakes_still_notifies(store
     for version in versions:
         store.watched(raw("a", version))
     assert (("a", NO_VERSION) in reader) == wakes
+
+
+def test_a_list_that_overtakes_the_reply_to_an_unguarded_write_hides_no_change(store):
+    reader = Told()
+    read(store, A, reader, raw("a", 3))
+    store.begin_list()
+    store.listed(raw("a", 5))
+    store.end_list(5)
+    store.absorb(raw("a", 5), guarded=False)
+    assert ("a", NO_VERSION) in reader

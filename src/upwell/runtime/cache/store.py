@@ -70,7 +70,7 @@ class Store:
         self._interests: Interests[Observer] = Interests()
         self._children: dict[str, set[Key]] = {}
         self._incomplete_applies: dict[Key, int] = {}
-        self._watched_to = 0
+        self._watched_to = self._listed_at = 0
         self._lists = 0
         self._before_list: dict[Key, Entry] = {}
         self._listed: set[Key] = set()
@@ -103,7 +103,7 @@ class Store:
             if entry and (entry is self._before_list.get(key) or entry.version <= version):
                 self._take(entry.header, None)
         self._before_list, self._listed = {}, set()
-        self._watched_to, self.is_synced = version, True
+        self._watched_to, self._listed_at, self.is_synced = version, version, True
         while self._overtaken:  # The watch will never report what those writes covered.
             self.notify(self._overtaken.popitem()[0])
 
@@ -131,6 +131,8 @@ class Store:
                 self._overtaken[key].ours.add(entry.version)
             elif not guarded and key in self.entries:
                 self._overtaken[key] = _Overtaken(old.version if old else self._watched_to, {entry.version})
+        elif not guarded and entry.version <= self._listed_at:  # A list has overtaken it, and shows no steps between.
+            self.notify(key)
         return entry
 
     @contextmanager
