@@ -224,10 +224,21 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
         timeout: float = REQUEST_TIMEOUT,
+        as_user: str | None = None,
     ) -> bytes:
-        """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it."""
+        """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
+
+        With `as_user`, this one request impersonates that user.
+        """
         return await self._transport.request(
-            method, path, params=params, body=body, content_type=content_type, accept=accept, timeout=timeout
+            method,
+            path,
+            params=params,
+            body=body,
+            content_type=content_type,
+            accept=accept,
+            timeout=timeout,
+            as_user=as_user,
         )
 
     async def _locate(self, obj: Mapping[str, Any], *, named: bool = True) -> tuple[ApiResource, str, str]:

@@ -36,6 +36,7 @@ MAX_RETRIES = 10
 
 Params = Mapping[str, str | int]
 
+_IMPERSONATE_USER = "Impersonate-User"
 _NO_ANSWER = (aiohttp.ClientError, OSError)
 _DROPPED = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, aiohttp.ClientConnectionResetError)
 
@@ -70,7 +71,7 @@ class Transport:
         self._encrypted = url.scheme == "https"
         # On loopback, compression only costs both sides time.
         encoding = "gzip" if config.compression and not is_loopback(url.host or "") else "identity"
-        self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding), *config.impersonation]
+        self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding)]
         self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
         self._alarms = Alarms()
         self._closed = False
@@ -98,17 +99,20 @@ class Transport:
         accept: str = JSON,
         timeout: float = REQUEST_TIMEOUT,
         guarded: bool = False,
+        as_user: str | None = None,
     ) -> bytes:
         """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
 
         A 401 renews the credentials once, and a 429 is waited out. `timeout` is the seconds for all of that, apart
         from the time that a credential plugin takes. `guarded` says that the body holds a resourceVersion, so that
-        sending it twice cannot apply it twice.
+        sending it twice cannot apply it twice. `as_user` is impersonated, in place of whomever the config names.
         """
         if body and PLACEHOLDER in body:
             raise ApiError(400, "TooDeep", f"the write would lose what is nested more than {MAX_DEPTH} levels deep")
         url = self._url(path, params)
         headers = {"Accept": accept} if body is None else {"Accept": accept, "Content-Type": content_type}
+        if as_user:
+            headers[_IMPERSONATE_USER] = as_user
         repeatable = guarded or method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)
         pool = _Pool.KEPT if repeatable else _Pool.WARM
         retries, renewed = 0, False
@@ -200,7 +204,7 @@ class Transport:
             method,
             url,
             data=body and (_FencedBody(body, fence) if fence else aiohttp.BytesPayload(body)),
-            headers=headers,
+            headers=headers if _IMPERSONATE_USER in headers else [*headers.items(), *self.config.impersonation],
             ssl=credential.tls,
             server_hostname=self.config.tls_server_name if self._encrypted else None,
             allow_redirects=False,

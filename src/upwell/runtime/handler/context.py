@@ -123,7 +123,14 @@ class Context:
 
     @overload
     async def apply(
-        self, manifest: R, *, adopt: Adopt = ..., owned: bool = ..., judge: bool = ..., dry_run: bool = ...
+        self,
+        manifest: R,
+        *,
+        adopt: Adopt = ...,
+        owned: bool = ...,
+        judge: bool = ...,
+        dry_run: bool = ...,
+        as_user: str | None = ...,
     ) -> R: ...
     @overload
     async def apply(
@@ -134,9 +141,17 @@ class Context:
         owned: bool = ...,
         judge: bool = ...,
         dry_run: bool = ...,
+        as_user: str | None = ...,
     ) -> dict[str, Any]: ...
     async def apply(
-        self, manifest: Manifest, *, adopt: Adopt = False, owned: bool = True, judge: bool = True, dry_run: bool = False
+        self,
+        manifest: Manifest,
+        *,
+        adopt: Adopt = False,
+        owned: bool = True,
+        judge: bool = True,
+        dry_run: bool = False,
+        as_user: str | None = None,
     ) -> Any:
         """Make a child match `manifest` by server-side apply, and return the live object, as the same type.
 
@@ -150,6 +165,8 @@ class Context:
             owned: False sets no owner reference, so that the child outlives this object.
             judge: False leaves the child's health to the handler: see `inspect`.
             dry_run: Only find out whether the apply would be refused.
+            as_user: Impersonate this user for the apply, so that their rights decide. Reads, watches and deletions
+                stay the operator's own.
 
         Raises:
             Failure: `AlreadyExists`, if someone else's object has the name.
@@ -163,7 +180,7 @@ class Context:
             ```
         """
         run = self._run
-        live = await run.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run)
+        live = await run.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run, as_user=as_user)
         if judge and not dry_run:
             await run.judge.judge(live, counts=True, step=logs.current_step.get())
         return typed(type(manifest), live) if isinstance(manifest, Resource) else live

@@ -42,7 +42,9 @@ class Children:
         self.wanted: set[tuple[GroupKind, Key]] = set()
         """Every child that the attempt has tried to apply."""
 
-    async def apply(self, manifest: Manifest, *, owned: bool, adopt: Adopt, dry_run: bool) -> dict[str, Any]:
+    async def apply(
+        self, manifest: Manifest, *, owned: bool, adopt: Adopt, dry_run: bool, as_user: str | None
+    ) -> dict[str, Any]:
         """Make the child match `manifest`, with no request if it does, and return it."""
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
@@ -59,13 +61,13 @@ class Children:
             self.wanted.add(
                 (feed.resource.group_kind, key)
             )  # Before the write: a refused update is no reason to prune.
-            return await self._converge(feed, key, child, adopt=adopt, dry_run=dry_run)
+            return await self._converge(feed, key, child, adopt=adopt, dry_run=dry_run, as_user=as_user)
         except ApiError as error:
             error.object = ObjectRef.of(child)
             raise
 
     async def _converge(
-        self, feed: Feed, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool
+        self, feed: Feed, key: Key, child: dict[str, Any], *, adopt: Adopt, dry_run: bool, as_user: str | None
     ) -> dict[str, Any]:
         store = feed.store
         entry, conflicts = store.entries.get(key), 0
@@ -86,7 +88,7 @@ class Children:
             try:
                 if entry and adopt and not dry_run:
                     guard = await self._take_dropped_fields(store, key, child, live, guard)
-                return await self._write(store, key, child, guard, repairs, dry_run=dry_run)
+                return await self._write(store, key, child, guard, repairs, dry_run=dry_run, as_user=as_user)
             except ApiError as error:
                 conflicts += 1
                 replaced = error.code == 422 and "metadata.uid" in error.message
@@ -135,6 +137,7 @@ class Children:
         repairs: Repair | None,
         *,
         dry_run: bool,
+        as_user: str | None,
     ) -> dict[str, Any]:
         if self._subject.gone:
             raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
@@ -145,6 +148,7 @@ class Children:
             params={"fieldManager": manager, "force": "true"} | ({"dryRun": "All"} if dry_run else {}),
             body=encode_apply(child | {"metadata": child["metadata"] | guard}),
             content_type=APPLY_PATCH,
+            as_user=as_user,
         )
         if dry_run:
             return store.decode(Entry(reply, "", 0, None))
