@@ -24,6 +24,7 @@ def assert_the_failure_rose_and_cleared(output):
     assert "Shop/books in default is ready" in mended
 
 
+@pytest.mark.slow
 def test_the_demo_shows_the_refusal_rise_and_clear():
     assert_the_failure_rose_and_cleared(run(sys.executable, "-m", "upwell", "demo"))
 

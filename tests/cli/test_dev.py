@@ -71,6 +71,7 @@ async def kubeconfig_of(dev):
     return Path(assignment.partition("=")[2])
 
 
+@pytest.mark.slow
 async def test_edits_reload_on_the_same_cluster_and_ctrl_c_leaves_nothing(start, tmp_path):
     dev = await start(SOURCE.format(field="first"))
     kubeconfig, source, log = await kubeconfig_of(dev), tmp_path / "notes.py", tmp_path / "log"
@@ -98,6 +99,7 @@ async def test_edits_reload_on_the_same_cluster_and_ctrl_c_leaves_nothing(start,
     assert "Traceback" not in log.read_text()
 
 
+@pytest.mark.slow
 async def test_killing_it_leaves_nothing_either(start, tmp_path):
     dev = await start(SOURCE.format(field="first"))
     kubeconfig = await kubeconfig_of(dev)

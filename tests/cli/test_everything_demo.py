@@ -5,6 +5,7 @@ import pytest
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.slow
 def test_a_quota_and_a_lock_cross_three_operators_and_each_clears_alone():
     done = subprocess.run(
         [sys.executable, "-m", "upwell", "demo", "everything"], capture_output=True, text=True, check=False

@@ -159,6 +159,7 @@ async def test_a_terminating_namespace_names_the_finalizer_that_holds_it(cluster
     assert (found.verdict, causes(found)) == ("terminating", ["ConfigMap/held FinalizersPending"])
 
 
+@pytest.mark.slow
 async def test_a_walk_is_complete_among_100_custom_kinds():
     kinds = [f"Part{number}" for number in range(100)]
     crds = [definition(kind, scope="Cluster" if kind in ("Part50", "Part51") else "Namespaced") for kind in kinds]

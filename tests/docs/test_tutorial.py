@@ -64,6 +64,7 @@ def test_its_listing_is_the_example():
     assert blocks("python", page=PAGE)[0].text == (ROOT / "examples/website.py").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 async def test_its_commands_print_what_it_shows():
     clock = asyncio.get_running_loop().time
     assert len(list(steps())) >= 8
@@ -78,6 +79,7 @@ async def test_its_commands_print_what_it_shows():
             assert not shown or words_of(result.stdout) == words_of(shown), command
 
 
+@pytest.mark.slow
 async def test_its_test_passes():
     (command,) = (span.text for span in spans(PAGE) if span.text.startswith("pytest "))
     (test,) = (block.text for block in blocks("python", page=PAGE) if "async def test_" in block.text)

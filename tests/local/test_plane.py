@@ -37,6 +37,7 @@ def owner():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 async def test_nothing_is_left_when_the_owner_is_ended(owner, number):
     folder = Path(owner.stdout.readline().strip())
     children = psutil.Process(owner.pid).children()
@@ -46,6 +47,7 @@ async def test_nothing_is_left_when_the_owner_is_ended(owner, number):
     await eventually(lambda: all(map(has_ended, children)) and not folder.exists())
 
 
+@pytest.mark.slow
 async def test_a_failed_start_names_the_program_and_its_error():
     with pytest.raises(ProcessExited, match=r"kube-apiserver exited with code 1: .*Nope.* is unknown"):
         async with ControlPlane(api_server_flags={"enable-admission-plugins": "Nope"}):

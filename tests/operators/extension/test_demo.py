@@ -2,12 +2,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from upwell import Metadata
 from upwell.operators.extension import ClusterExtension
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "extension"
 
 
+@pytest.mark.slow
 def test_the_demo_shows_retrying_rise_to_the_extension_and_clear():
     done = subprocess.run([sys.executable, "-m", "upwell", "demo", "extension"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

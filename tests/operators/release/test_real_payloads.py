@@ -36,6 +36,7 @@ async def real(shared_data, tmp_path):
         yield rig
 
 
+@pytest.mark.slow
 async def test_real_releases_install_update_and_are_refused(real):
     await two_errors_clear_one_at_a_time(real)
     await real.reset()

@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.operators.stack.rig import LOCKED, words
 from upwell import load_documents
 from upwell.operators.stack import Stack, Update
@@ -12,6 +14,7 @@ from upwell.testing.commands import run_command
 EXAMPLES = Path(__file__).parents[3] / "examples" / "stack"
 
 
+@pytest.mark.slow
 async def test_the_demo_meets_a_real_lock_and_recovers():
     done = await run_command([sys.executable, "-m", "upwell", "demo", "stack"], env=os.environ, stdin="", timeout=280)
     assert done.returncode == 0, done.stdout + done.stderr
