@@ -19,7 +19,7 @@ nav:
   - from-kopf.md
   - Writing an operator: [contract.md, handlers.md, models.md, testing.md, explore.md, local.md, real-node.md]
   - Running it: [running.md, deploying.md, connecting.md]
-  - Diagnosing: [why.md, wait.md, lint.md, health.md, rules.md]
+  - Diagnosing: [why.md, wait.md, lint.md, health.md, rules.md, mcp.md]
   - Operators: []
   - Reference: []
   - About: [limits.md, performance.md, architecture.md]

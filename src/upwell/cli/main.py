@@ -20,6 +20,7 @@ COMMANDS = {
     "dev": "Run operators on a local control plane, and reload them on a change.",
     "demo": "Break something for real, and watch the failure rise and clear.",
     "manifests": "Print the CRDs, RBAC and Deployment that run operators in a cluster.",
+    "mcp": "Offer why and wait to an agent, over the Model Context Protocol.",
     "lint": "Watch any operator's objects, and report breaches of the status contract.",
     "cluster": "Create, upgrade and delete clusters, and fail when that fails.",
 }

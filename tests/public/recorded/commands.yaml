@@ -74,6 +74,12 @@ upwell manifests --watch-namespace: {takes: text}
 upwell manifests -l: {means: --selector}
 upwell manifests -n: {means: --namespace}
 upwell manifests ARGUMENT-1: {takes: text, required: true, repeats: true}
+upwell mcp: {}
+upwell mcp --context: {takes: text}
+upwell mcp --kubeconfig: {takes: text}
+upwell mcp --logs: {default: true}
+upwell mcp --no-logs: {negates: --logs}
+upwell mcp --rules: {takes: path}
 upwell run: {}
 upwell run --context: {takes: text}
 upwell run --install-crds: {}
