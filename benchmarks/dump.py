@@ -21,6 +21,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from upwell.diagnose.why import why
@@ -28,6 +29,7 @@ from upwell.diagnose.why import why
 Object = dict[str, Any]
 
 MAX_RATIO = 4
+MAX_MEMORY = 3  # Times the size of a JSON file.
 MAX_GROWTH = 1.5  # Of the cost per object, from the smallest size to the largest.
 TIME = "2026-01-05T10:00:00Z"
 PODS = 5
@@ -95,8 +97,10 @@ def application(number: int) -> Iterator[Object]:
 def write_dump(path: Path, size: int) -> None:
     objects = islice((obj for number in count() for obj in application(number)), size)
     document = {"apiVersion": "v1", "kind": "List", "items": list(objects)}
-    as_yaml = path.suffix == ".yaml"
-    path.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper) if as_yaml else json.dumps(document, indent=4))
+    if path.suffix == ".yaml":
+        path.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
+    else:
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=4))  # As kubectl indents it.
 
 
 def measure(task: str, path: Path) -> None:
@@ -129,11 +133,15 @@ def compare(folder: Path, form: str, sizes: list[int], repeat: int) -> Iterator[
                 parsing = seconds
             else:
                 per_object[task].append((seconds / size, megabytes / size))
-            print(f"{form:6} {size:>7} {task:7} {seconds:8.2f} {seconds / parsing:7.2f} {megabytes:6.0f}", flush=True)
+            files = megabytes * 2**20 / path.stat().st_size
+            costs = f"{seconds:8.2f} {seconds / parsing:7.2f} {megabytes:6.0f} {files:6.1f}"
+            print(f"{form:6} {size:>7} {task:7} {costs}", flush=True)
+            if size == sizes[-1] and form == "json" and task != "parse" and files > MAX_MEMORY:
+                yield f"{form} {task} needs more than {MAX_MEMORY} times the file's size in memory"
             if size == sizes[-1] and seconds > MAX_RATIO * parsing:
                 yield f"{form} {task} takes more than {MAX_RATIO} times the parse"
-    for task, costs in per_object.items():
-        for what, first, last in zip(("time", "memory"), costs[0], costs[-1], strict=True):
+    for task, rows in per_object.items():
+        for what, first, last in zip(("time", "memory"), rows[0], rows[-1], strict=True):
             if last > MAX_GROWTH * first:
                 yield f"{form} {task}: {what} per object grew {last / first:.1f} times"
 
@@ -151,7 +159,7 @@ def main() -> None:
     elif options.measure:
         measure(options.measure[0], Path(options.measure[1]))
     else:
-        print("format objects task     seconds x parse    MiB")
+        print("format objects task     seconds x parse    MiB x file")
         with tempfile.TemporaryDirectory() as folder:
             sizes = sorted(options.sizes)
             missed = [miss for form in options.formats for miss in compare(Path(folder), form, sizes, options.repeat)]

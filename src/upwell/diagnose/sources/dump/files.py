@@ -154,14 +154,13 @@ def _read_log(file: Path, key: LogKey) -> Tails:
 
 def _read(stream: IO[bytes], source: str, allowance: Allowance | None = None) -> bytes:
     """A pipe has no size to check beforehand, and may never end."""
-    chunks, size = [], 0
-    while size <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+    data = io.BytesIO()  # It hands its buffer over, where joining chunks would hold the file twice.
+    while data.tell() <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
         if allowance:
             allowance.spend(len(chunk))
-        chunks.append(chunk)
-        size += len(chunk)
-    check_size(size, source)
-    return b"".join(chunks)
+        data.write(chunk)
+    check_size(data.tell(), source)
+    return data.getvalue()
 
 
 def _identity(obj: Object) -> object:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from upwell.diagnose.sources.dump.cleaning import clean_text
+from upwell.diagnose.sources.dump.lists import decode_list
 from upwell.diagnose.sources.dump.logs import LogKey, read_tails
 from upwell.diagnose.sources.dump.objects import Findings
 from upwell.diagnose.sources.dump.pieces import Piece, find_pieces
@@ -56,11 +57,12 @@ def _parse_clean_json(data: bytes, findings: Findings) -> bool:
     """The quick way, for a file that is one JSON value and nothing else."""
     if not _JSON_FILE.match(data) or b"\n==== START logs" in data:  # A log's brackets need not balance.
         return False
-    check_depth(data, source=findings.file)
-    try:
-        document = msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return False
+    if (document := decode_list(data, findings.file)) is None:
+        check_depth(data, source=findings.file)
+        try:
+            document = msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return False
     findings.add(document, 1)
     return True
 
