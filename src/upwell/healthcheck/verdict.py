@@ -45,8 +45,18 @@ class Flag(Enum):
     """By itself it is ready; it is not, for what is below it."""
     ASSUMED = auto()
     """It is taken for ready, since nothing shows that a status is ever written for its kind."""
+    UNSURE = auto()
+    """It is called progressing only because none of its words is known."""
+    WARMING_UP = auto()
+    """It is new, and the Warnings that it gets are those of any start."""
+    PRESSURE = auto()
+    """A node is short of something. It evicts pods and takes none, but those that run are not harmed."""
+    CAUTION = auto()
+    """Nothing fails yet, or it cannot be proven. It never changes a verdict."""
     NO_MATCH = auto()
     """A selector matches nothing."""
+    REPORTED = auto()
+    """It is known only from what another object says of it."""
     DELETED = auto()
     """It no longer exists, and is known from its Events."""
 

@@ -1,17 +1,23 @@
 """Kubernetes' own kinds: one small rule each, and the table that finds it."""
 
+import re
 from collections.abc import Callable
+from datetime import timedelta
 
 import msgspec
 
 from upwell.healthcheck.builtin import workloads
+from upwell.healthcheck.builtin.helm import HELM_RELEASE, judge_release
 from upwell.healthcheck.builtin.pods import judge_pod
 from upwell.healthcheck.constructors import NO_STATUS, READY, failing, progressing
 from upwell.healthcheck.signals import Signal, signal
-from upwell.healthcheck.verdict import Health, Options
-from upwell.objects.fields import Object, count_at, group_kind, list_at, map_at, text_at, value_at
+from upwell.healthcheck.verdict import Flag, Health, Options, flagged
+from upwell.objects.fields import Object, count_at, group_kind, list_at, map_at, text_at, time_at, value_at
 
 GroupKind = tuple[str, str]
+
+_FIRST_METRICS = timedelta(minutes=3)
+_NO_METRICS_YET = re.compile(r"no metrics returned|did not receive metrics|no pods returned")
 
 
 def is_built_in(obj: Object) -> bool:
@@ -29,7 +35,14 @@ def _claim(obj: Object, options: Options) -> Health:
     phase = text_at(obj, "status", "phase")
     if phase == "Lost":
         return failing("Lost", f'its volume "{text_at(obj, "spec", "volumeName")}" is gone', terminal=True)
-    return READY if phase == "Bound" else progressing("Pending", "waiting for a volume to be bound")
+    if phase != "Bound":
+        return progressing("Pending", "waiting for a volume to be bound")
+    for type in ("ControllerResizeError", "NodeResizeError", "ModifyVolumeError"):
+        if (error := signal(obj, type)).holds:
+            return error.as_failure()
+    if (resize := text_at(obj, "status", "allocatedResourceStatuses", "storage")).endswith(("Infeasible", "Failed")):
+        return failing(resize, "its volume cannot be given the size that is asked for")
+    return READY
 
 
 def _volume(obj: Object, options: Options) -> Health:
@@ -60,7 +73,14 @@ def _definition(obj: Object, options: Options) -> Health:
 
 
 def _node(obj: Object, options: Options) -> Health:
-    return _demand(signal(obj, "Ready"))
+    if (ready := _demand(signal(obj, "Ready"))) is not READY:
+        return ready
+    if (network := signal(obj, "NetworkUnavailable")).holds:
+        return network.as_failure()
+    for type in ("MemoryPressure", "DiskPressure", "PIDPressure"):
+        if (pressure := signal(obj, type)).holds:
+            return flagged(failing(type, f"{pressure.text}, so it evicts pods and takes few or none"), Flag.PRESSURE)
+    return READY
 
 
 def _api_service(obj: Object, options: Options) -> Health:
@@ -71,11 +91,19 @@ def _autoscaler(obj: Object, options: Options) -> Health:
     holder = _annotated_conditions(obj) or obj
     able = signal(holder, "AbleToScale")
     for each in (able, signal(holder, "ScalingActive")):
-        if each.holds is False and each.reason.startswith(("Failed", "Invalid")):
-            return each.as_failure()
+        # The first reason means that its target has no replicas, and the others that it has just scaled.
+        if each.holds is False and each.reason and not each.reason.startswith(("ScalingDisabled", "Backoff")):
+            return flagged(each.as_progress(), Flag.WARMING_UP) if _awaits_metrics(each, options) else each.as_failure()
     if text_at(obj, "apiVersion") == "autoscaling/v1" and count_at(obj, "status", "desiredReplicas"):
         return READY
     return _await(able)
+
+
+def _awaits_metrics(condition: Signal, options: Options) -> bool:
+    """New pods have no metrics for a minute or two."""
+    since = time_at(condition.raw, "lastTransitionTime")
+    is_recent = options.now and since and options.now - since < _FIRST_METRICS
+    return bool(is_recent and _NO_METRICS_YET.search(condition.message))
 
 
 def _annotated_conditions(autoscaler: Object) -> Object | None:
@@ -139,6 +167,7 @@ RULES: dict[GroupKind, Callable[[Object, Options], Health]] = {
     ("batch", "CronJob"): workloads.judge_cron_job,
     ("batch", "Job"): workloads.judge_job,
     ("certificates.k8s.io", "CertificateSigningRequest"): _signing_request,
+    HELM_RELEASE: judge_release,
     ("networking.k8s.io", "Ingress"): _load_balanced,
     ("policy", "PodDisruptionBudget"): _disruption_budget,
     ("storage.k8s.io", "VolumeAttachment"): _attachment,

@@ -25,6 +25,8 @@ def judge_replica_set(obj: Object, options: Options) -> Health:
 def judge_stateful_set(obj: Object, options: Options) -> Health:
     """Return the verdict on a StatefulSet, whose failures show only in Events and pods."""
     wanted, counts = _wanted(obj), _replica_counts(obj, ready="readyReplicas")
+    if count_at(obj, "spec", "minReadySeconds"):
+        counts["available"] = count_at(obj, "status", "availableReplicas")
     if not _updates_on_delete(obj):
         held_back = count_at(obj, "spec", "updateStrategy", "rollingUpdate", "partition")
         if (updated := count_at(obj, "status", "updatedReplicas")) < wanted - held_back:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 
 from upwell.healthcheck.constructors import NO_STATUS, READY, failing, progressing
 from upwell.healthcheck.contract import stored_failure
+from upwell.healthcheck.heuristics import gateways
+from upwell.healthcheck.heuristics.polarity import denies_any_fault, is_ability, names_a_drawback, polarity
 from upwell.healthcheck.heuristics.reading import Phase, Reading
 from upwell.healthcheck.heuristics.words import opens_with_error, reports_error, reports_lack, tone, tone_of_type, words
 from upwell.healthcheck.signals import Signal, truth
-from upwell.healthcheck.verdict import Health
+from upwell.healthcheck.verdict import Flag, Health, flagged
 from upwell.objects.fields import entries_at, map_at, value_at
 
 _UNRECOGNIZED = Health("unknown", "UnrecognizedStatus", "its status has no conditions, phase or counts to judge by")
@@ -18,7 +20,7 @@ _GATES = ("Accepted", "Admitted", "ResolvedRefs", "Valid")
 _FIELDS_OF_A_JOB = frozenset({"succeeded", "progress", "finishedAt", "completionTime"})
 _OUTCOMES = ("Succeeded", "Synced", "Reconciled")  # Of the last attempt, so False is more than "not yet".
 _HEALTH_FLAGS = ("healthy", "valid")  # False is a fault. With the other flags it only means "not yet".
-_FLAGS = (*_HEALTH_FLAGS, "isReady", "available", "synced", "succeeded", "completed")
+_FLAGS = (*_HEALTH_FLAGS, "isReady", "available", "synced", "succeeded", "completed", "provisioned")
 _PARTS_OF_READY = ("ready", "available", "healthy", "installed", "synced")
 
 
@@ -51,7 +53,7 @@ def _failing_condition(reading: Reading) -> Health | None:
 
 
 def _is_fault(signal: Signal, reading: Reading) -> bool:
-    kind, why = tone_of_type(signal.type), tone(signal.reason)
+    kind, why = polarity(signal, reading), tone(signal.reason)
     if kind in ("bad", "unmet"):
         # Some controllers give conditions no status, and list an error only while it holds.
         return why != "busy" and bool(signal.holds or signal.raw.keys().isdisjoint(("status", "state")))
@@ -68,6 +70,8 @@ def _is_fault(signal: Signal, reading: Reading) -> bool:
 
 def _is_overruled(signal: Signal, reading: Reading) -> bool:
     """Beside a summary that holds, `Synced=False` counts, and a leftover `ValidateFailed` or a mere note does not."""
+    if is_ability(signal) or denies_any_fault(reading):
+        return True
     if not (reading.summary and reading.summary.holds):
         return False
     return signal.severity == "Info" or not (tone_of_type(signal.type) == "good" or signal.type == "Progressing")
@@ -106,15 +110,15 @@ def _error_message(reading: Reading) -> Health | None:
 
 
 def _busy_condition(reading: Reading) -> Health | None:
-    return _waits(each for each in reading.signals if _is_busy(each))
+    return _waits(each for each in reading.signals if _is_busy(each, reading))
 
 
-def _is_busy(signal: Signal) -> bool:
-    kind = tone_of_type(signal.type)
+def _is_busy(signal: Signal, reading: Reading) -> bool:
+    kind = polarity(signal, reading)
     if signal.holds:
         return kind in ("bad", "unmet") or (kind == "busy" and tone(signal.reason) != "good")
     is_part = kind == "good" and words(signal.type)[-1] in _PARTS_OF_READY
-    return signal.holds is False and is_part and signal.severity != "Info"
+    return signal.holds is False and is_part and signal.severity != "Info" and not denies_any_fault(reading)
 
 
 def _busy_phase(reading: Reading) -> Health | None:
@@ -144,7 +148,8 @@ def _phase(reading: Reading) -> Health | None:
     unsettled = next((phase for phase in reading.phases if phase.tone != "good"), None)
     # A phase in the vendor's own words says less than `ready: true`.
     if unsettled and not (unsettled.tone == "neutral" and _flag(reading) is READY):
-        return progressing(unsettled.value, _explain(unsettled, reading))
+        waits = progressing(unsettled.value, _explain(unsettled, reading))
+        return flagged(waits, Flag.UNSURE) if unsettled.tone == "neutral" else waits
     return READY if reading.phases else None
 
 
@@ -169,6 +174,7 @@ def _good_conditions(reading: Reading) -> Health | None:
         return waits
     good = [each for each in reading.signals if tone_of_type(each.type) == "good"]
     good = [each for each in good if each.type not in ("Running", "Active") or each.reason == "Ready"]
+    good = [each for each in good if each.holds or not each.type.endswith("Running")]  # Its work is done.
     return _waits(each for each in good if not each.holds) or (READY if good else None)
 
 
@@ -176,8 +182,16 @@ def _enough_replicas(reading: Reading) -> Health | None:
     return READY if reading.replicas else None
 
 
+def _no_faults(reading: Reading) -> Health | None:
+    """Some controllers have only conditions for what can be wrong, and say with each that it is not."""
+    denials = [each.holds is False and names_a_drawback(each) for each in reading.signals]
+    is_all = reading.status.keys() <= {"conditions", "observedGeneration"}
+    return READY if is_all and denials and all(denials) else None
+
+
 def _other_conditions(reading: Reading) -> Health | None:
-    return _waits(reading.signals)
+    waits = _waits(reading.signals)
+    return waits and flagged(waits, Flag.UNSURE)
 
 
 def _explain(phase: Phase, reading: Reading) -> str:
@@ -206,8 +220,11 @@ RULES: tuple[Callable[[Reading], Health | None], ...] = (
     _bad_phase,
     _failing_condition,
     _refused_part,
+    gateways.broken_listener,
+    gateways.unusable_address,
     _error_field,
     _error_message,
+    gateways.silent_parent,
     _busy_condition,
     _busy_phase,
     _too_few_replicas,
@@ -216,5 +233,6 @@ RULES: tuple[Callable[[Reading], Health | None], ...] = (
     _flag,
     _good_conditions,
     _enough_replicas,
+    _no_faults,
     _other_conditions,
 )
