@@ -153,7 +153,7 @@ def test_a_survey_is_not_blinded_by_a_ready_referrer_a_node_or_a_cycle():
 
     found = answer([*broken, node, pod("static", "crashing", owner=node), *peers, scaler])
 
-    assert names(found) == ["web", "a", "static", "scaler", "n1"]
+    assert names(found) == ["web", "static", "a", "scaler", "n1"]
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "deployments", "DEPLOY", "deployment.apps", "deployments.v1.apps"])

@@ -134,7 +134,7 @@ def test_the_nearest_file_is_used_unless_another_is_named(document, tmp_path, mo
         return CliRunner().invoke(command, ["-f", "-", *args], input=json.dumps(tenant(colour="red")))
 
     assert (run().exit_code, run().stderr) == (1, f"Using the rules in {tmp_path}/.upwell.yaml\n")
-    assert (run("--rules", "../.upwell.yaml").exit_code, run("--rules", "").exit_code) == (1, 3)
+    assert (run("--rules", "../.upwell.yaml").exit_code, run("--rules", "").exit_code) == (1, 0)
 
 
 def test_the_search_stops_at_a_repository(tmp_path):

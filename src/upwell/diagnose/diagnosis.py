@@ -31,6 +31,8 @@ class Diagnosis:
     """What could not be read, and so may hold a deeper cause."""
     absent: tuple[Unseen, ...] = ()
     """The kinds that a dump would have to hold for the walk to go deeper."""
+    affected: tuple[ObjectRef, ...] = ()
+    """In a survey: the objects that are not ready for the same causes. They have no diagnosis of their own."""
     others: "tuple[Diagnosis, ...]" = ()
     """When several objects were judged, this is the worst, and these are the rest."""
     _top: Finding = field(repr=False, compare=False)
@@ -46,6 +48,7 @@ class Diagnosis:
             "rootCauses": [*map(_leaf, self.root_causes, self._culprits)],
             "hidden": [*map(_leaf, self.hidden, self._culprits)],
             "assumed": self.assumed,
+            "affected": [msgspec.to_builtins(each) for each in self.affected],
             "unseen": [msgspec.to_builtins(each) for each in self.unseen],
             "absent": [msgspec.to_builtins(each) for each in self.absent],
         }
@@ -65,6 +68,8 @@ def culprits_of(diagnosis: Diagnosis) -> tuple[Finding, ...]:
 def _leaf(cause: Cause, culprit: Finding) -> dict[str, Any]:
     where = msgspec.to_builtins(cause.object)
     leaf = {"object": where, "reason": cause.reason, "message": cause.message, "count": cause.count}
+    if culprit.since:
+        leaf["since"] = culprit.since.isoformat(timespec="seconds").replace("+00:00", "Z")
     if log := culprit.log:
         leaf["log"] = {"container": log.container.name, "previous": log.container.previous, "lines": [*log.lines]}
     return leaf

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from upwell.healthcheck.verdict import Container, Flag, Verdict
@@ -47,18 +47,24 @@ class Finding:
     """What the walk learned that the object does not say itself."""
     warnings: list[str] = field(default_factory=list)
     """Warning Events about it that add detail. Above a root cause they are only symptoms."""
+    cautions: "list[Finding]" = field(default_factory=list, repr=False)
+    """What is worth a warning if nothing fails."""
     flags: frozenset[Flag] = frozenset()
     container: Container | None = None
     """The container whose log may explain a pod."""
     log: Log | None = None
     since: datetime | None = None
-    """When its Events first showed the fault."""
+    """When the fault began. Until the walk ends, only what Events tell of that."""
+    lasted: timedelta | None = None
+    """On a root cause: for how long it had been so when it was read."""
     pods: Sequence[Object] = field(default=(), repr=False)
     """The pods on which a ready workload's or Service's verdict rests."""
     stored: Cause | None = field(default=None, repr=False)
     """The node of a `status.failure` that this stands for."""
     count: int = 1
-    """On a root cause: how many equal ones it stands for."""
+    """How many equal ones it stands for."""
+    remedy: tuple[str, ...] = ()
+    """The arguments of a kubectl command that mends or reveals the fault, if the walk knows one."""
 
     @property
     def rank(self) -> int:
@@ -91,6 +97,12 @@ class Finding:
     def revise(self, verdict: Verdict, reason: str, message: str, *flags: Flag) -> None:
         """Replace the verdict that the object got by itself, now that more is known."""
         self.verdict, self.reason, self.message, self.flags = verdict, reason, message, frozenset(flags)
+
+    def add_below(self, about: ObjectRef, verdict: Verdict, reason: str, message: str, *flags: Flag) -> "Finding":
+        """Return a new finding below this one, that the walk itself has worked out. The walk ends there."""
+        found = Finding(about, verdict, reason, message, parent=self, depth=self.depth + 1, flags=frozenset(flags))
+        (self.cautions if Flag.CAUTION in flags else self.below).append(found)
+        return found
 
     def path(self) -> "list[Finding]":
         """Return the findings from the target down to this one."""

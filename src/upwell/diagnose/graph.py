@@ -1,6 +1,7 @@
 """The findings of one walk as they grow: each object once, without cycles, and within the limits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
@@ -15,6 +16,9 @@ MAX_LEVELS = 12
 MAX_OBJECTS = 2000  # Ready ones do not count: one failing pod among 5,000 must be found.
 
 Identity = str | tuple[str, str, str | None, str]
+
+Solved = Mapping[Identity, Sequence[Finding]]
+"""For objects from which an earlier walk started: the root causes that it found."""
 
 
 def identity(obj: Object) -> Identity:
@@ -34,7 +38,8 @@ def says_nothing(state: Health | Finding) -> bool:
 class Graph:
     """Judges objects as they are added, and hands out those that are still to be looked below."""
 
-    def __init__(self, target: Object, judge: Callable[[Object], Health]) -> None:
+    def __init__(self, target: Object, judge: Callable[[Object], Health], solved: Solved) -> None:
+        self._solved = solved
         self._judge = judge
         self._known: dict[Identity, Finding] = {}
         self._judged: dict[int, tuple[Object, Health]] = {}  # Holding the object keeps its id from being reused.
@@ -59,6 +64,8 @@ class Graph:
         if known := self._known.get(identity(obj)):
             if known not in parent.below and parent not in known.reachable():
                 parent.below.append(known)
+            return
+        if self._copy_solved(parent, self._solved.get(identity(obj), ())):
             return
         state = self.judge(obj)
         if state.verdict == "ready" and is_built_in(obj):
@@ -93,6 +100,20 @@ class Graph:
         elif state.failure and state.message not in leaf.message:
             leaf.notes.append(f"now {state.reason}: {state.message}")
         self._fresh.append(leaf)
+
+    def _copy_solved(self, parent: Finding, culprits: Sequence[Finding]) -> bool:
+        """Put the paths to `culprits` below `parent`, unless they cross this walk. Return whether there were any."""
+        originals = [*dict.fromkeys(each for culprit in culprits for each in culprit.path())]
+        if any(each.obj and identity(each.obj) in self._known for each in originals):
+            return False
+        copies: dict[Finding | None, Finding] = {None: parent}
+        for each in originals:
+            above = copies[each.parent]
+            copies[each] = replace(each, parent=above, below=[], depth=above.depth + 1, log=None)
+            above.below.append(copies[each])
+            if each.obj:
+                self._known[identity(each.obj)] = copies[each]
+        return bool(originals)
 
     def _create(self, obj: Object, state: Health, parent: Finding | None) -> Finding:
         failure, depth = state.failure, parent.depth + 1 if parent else 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upwell.diagnose.diagnosis import Diagnosis, lone_diagnosis
+from upwell.diagnose.edges.releases import helm_releases, pending_releases
 from upwell.diagnose.graph import identity
 from upwell.diagnose.options import configured
 from upwell.diagnose.rules import Rules
@@ -17,7 +18,7 @@ from upwell.diagnose.sources.dump import read_dump
 from upwell.diagnose.sources.listing import Listing
 from upwell.diagnose.sources.live import LiveReader, LiveSource, kind_of
 from upwell.diagnose.sources.snapshot import Snapshot
-from upwell.diagnose.sources.source import POD, Address, Kind, Source, Unseen
+from upwell.diagnose.sources.source import POD, Address, Kind, Reader, Source, Unseen
 from upwell.diagnose.survey import survey, worst_first
 from upwell.diagnose.targets import Target, Wanted, connected, find_in_dump, parse_target, unambiguous
 from upwell.diagnose.walk.scope import USER, Scope
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 UNREADABLE = "Unreadable"
 """The reason, in `unseen`, of a part of a dump that was left out."""
 
+_HELM = "helm"
 _NAMESPACE = Kind("v1", "Namespace", namespaced=False)
 
 
@@ -134,7 +136,7 @@ async def _from_dump(
     dump = read_dump([os.fspath(file) for file in files])
     snapshot = Snapshot(dump.objects, dump.logs)
     try:
-        named = [obj for each in wanted for obj in find_in_dump(snapshot, each)]
+        named = [obj for each in wanted for obj in await _find(snapshot, each)]
         objects = _matching(named or _within(snapshot, namespace), requirements)
     except SetupError as error:
         if not dump.problems:
@@ -143,9 +145,27 @@ async def _from_dump(
     if wanted:
         diagnoses = await _diagnose_each(objects, snapshot, scope, strict)
     else:
+        objects = [*objects, *([] if requirements else await pending_releases(snapshot.reader(), namespace))]
         diagnoses = await survey(objects, snapshot, snapshot, scope=scope, strict=strict)
     problems = [Unseen(kind="", reason=UNREADABLE, message=str(problem)) for problem in dump.problems]
     return _with_unseen(worst_first(diagnoses), problems)
+
+
+async def _find(snapshot: Snapshot, wanted: Wanted) -> list[Object]:
+    if wanted.kind.lower() == _HELM:
+        return await _releases(snapshot.reader(), wanted, wanted.namespace)
+    return find_in_dump(snapshot, wanted)
+
+
+async def _releases(reader: Reader, wanted: Wanted, namespace: str | None) -> list[Object]:
+    releases = await helm_releases(reader, namespace)
+    where = f" in namespace {namespace}" if namespace else ""
+    if releases is None:
+        lack = "the dump has none" if reader.is_dump else "they cannot be listed"
+        raise SetupError(f"Helm keeps its releases in Secrets, and {lack}{where}")
+    if not (found := [each for each in releases if wanted.name in ("", each["metadata"]["name"])]):
+        raise SetupError(f"there is no Helm release {wanted.name}".rstrip() + f"{where}; `helm list -A` lists them")
+    return unambiguous(found, wanted)
 
 
 def _within(snapshot: Snapshot, namespace: str | None) -> Collection[Object]:
@@ -171,6 +191,9 @@ def _matching(objects: Collection[Object], requirements: Sequence[Requirement]) 
 
 
 async def _read_targets(client: "Client", wanted: Wanted, selector: str, all_namespaces: bool) -> list[Object]:
+    if wanted.kind.lower() == _HELM:
+        place = None if all_namespaces else wanted.namespace or client.namespace
+        return await _releases(LiveSource(client).reader(), wanted, place)
     resources = list(dict.fromkeys([await client.find(each.kind) for each in wanted.by_kind()]))
     namespaced = not all_namespaces and any(resource.namespaced for resource in resources)
     namespace = (wanted.namespace or client.namespace) if namespaced else None
@@ -205,7 +228,8 @@ async def _survey_cluster(
     objects = list(listing.snapshot.objects)
     if not objects and (refusal := next((each for each in listing.unseen if each.kind == POD.name), None)):
         raise SetupError(f"nothing could be read: {refusal.message}")
-    objects = [*_matching(objects + await _leaving_namespaces(listing), requirements)]
+    objects += await _leaving_namespaces(listing) + await pending_releases(listing.reader(), namespace)
+    objects = [*_matching(objects, requirements)]
     if not objects:
         empty = ObjectRef(api_version="v1", kind="Namespace", name=namespace or "")
         return _with_unseen(lone_diagnosis(empty, "ready", "Empty", "nothing in it has a status"), listing.unseen)

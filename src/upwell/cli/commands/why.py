@@ -43,6 +43,7 @@ MAX_WARNINGS = 5
 @namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 @click.option("-l", "--selector", metavar="SELECTOR", help="Judge only objects with these labels.")
+@click.option("--all", "in_full", is_flag=True, help="Of many objects, show every finding in full, and not one screen.")
 @strict_option
 @logs_option
 @rules_option
@@ -56,6 +57,7 @@ def command(
     namespace: str | None,
     all_namespaces: bool,
     selector: str | None,
+    in_full: bool,
     strict: bool,
     logs: bool,
     rules: str | None,
@@ -71,6 +73,7 @@ def command(
     \b
     Examples:
       upwell why deployment/web -n shop
+      upwell why helm/shop -n shop
       upwell why deploy,sts -A
       upwell why -f must-gather.tar.gz
       kubectl get all,pvc,events -o yaml | upwell why -f -
@@ -92,7 +95,7 @@ def command(
         kubeconfig=kubeconfig,
         context=context,
     )
-    show = partial(_show, output=output, flags=kubectl_flags(kubeconfig, context))
+    show = partial(_show, output=output, flags=kubectl_flags(kubeconfig, context), in_full=in_full)
     if watch:
         asyncio.run(_watch(look, show, kubeconfig, context, is_text=output == "text"))
         return
@@ -109,13 +112,13 @@ def _warn(problems: Sequence[str]) -> None:
         click.echo(f"warning: {more:,} more parts of the dump were left out; -o json lists them", err=True)
 
 
-def _show(diagnosis: Diagnosis, *, output: str, flags: Sequence[str]) -> None:
+def _show(diagnosis: Diagnosis, *, output: str, flags: Sequence[str], in_full: bool) -> None:
     if output == "json":
         write_json(diagnosis.to_dict())
     elif output == "markdown":
-        write_markdown(diagnosis, partial(print_diagnosis, diagnosis, flags=flags))
+        write_markdown(diagnosis, partial(print_diagnosis, diagnosis, flags=flags, in_full=in_full))
     else:
-        print_diagnosis(diagnosis, flags=flags)
+        print_diagnosis(diagnosis, flags=flags, in_full=in_full)
 
 
 async def _watch(

@@ -7,19 +7,21 @@ from upwell.diagnose.diagnosis import Diagnosis, culprits_of
 from upwell.diagnose.edges.owners import blocks_update
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
+from upwell.healthcheck.builtin.helm import HELM_RELEASE
 from upwell.healthcheck.verdict import Flag
 from upwell.model.kind import english_plural
 from upwell.status.cause import ObjectRef
 
 _MAX_COMMANDS = 3
+_OWN_FLAGS = ("-n", "-c", "--previous", "--field-selector", "--all-namespaces", "--show-labels", "--replicas=1")
 _REFUSALS = frozenset({"Forbidden", "Invalid", "KindNotServed", "NamespaceNotFound", "NotFound"})
 
 
 def next_commands(diagnosis: Diagnosis, flags: Sequence[str] = ()) -> list[str]:
     """Return what to run about the first root causes. `flags` make kubectl reach the same cluster."""
-    commands = (
-        _kubectl(words, flags) for culprit in culprits_of(diagnosis)[:_MAX_COMMANDS] for words in _steps(culprit)
-    )
+    culprits = culprits_of(diagnosis)[:_MAX_COMMANDS]
+    commands = [_kubectl(words, flags) for culprit in culprits for words in _steps(culprit)]
+    commands += [_helm(each, flags) for culprit in culprits for each in culprit.path() if each.kind == HELM_RELEASE]
     return list(dict.fromkeys(filter(None, commands)))[:_MAX_COMMANDS]
 
 
@@ -45,6 +47,11 @@ def _steps(culprit: Finding) -> Iterator[list[str]]:
             yield ["delete", *_named(finding.object)]
             return
     ref = culprit.object
+    if culprit.kind == HELM_RELEASE:
+        return
+    if culprit.remedy:
+        yield [*culprit.remedy, *_in(ref.namespace)]
+        return
     if culprit.log and culprit.log.is_from_dump:
         return
     if container := culprit.container:
@@ -66,6 +73,10 @@ def _step(culprit: Finding) -> list[str]:
         )
     if ref.kind == "PersistentVolumeClaim" and reason in ("ProvisioningFailed", "FailedBinding"):
         return ["get", "storageclass"]
+    if reason == "NotScheduled":
+        return ["get", "leases", "--all-namespaces"]  # Each running scheduler renews one.
+    if Flag.REPORTED in culprit.flags:
+        return []  # It may never have been created.
     if reason == "NamespaceDeletionDiscoveryFailure":
         return ["get", "apiservices"]
     if culprit.verdict == "suspended" and (ref.group, ref.kind) == ("apps", "Deployment"):
@@ -89,8 +100,17 @@ def _in(namespace: str | None) -> list[str]:
 
 
 def _kubectl(words: Sequence[str], flags: Sequence[str]) -> str:
+    return _command("kubectl", words, flags)
+
+
+def _helm(release: Finding, flags: Sequence[str]) -> str:
+    # A rollback would undo someone's upgrade, so it is left to whoever has seen the history.
+    words = ["history", release.object.name, *_in(release.object.namespace)]
+    return _command("helm", words, ["--kube-context" if flag == "--context" else flag for flag in flags])
+
+
+def _command(program: str, words: Sequence[str], flags: Sequence[str]) -> str:
     """Return the command, or nothing if a name from a dump would be taken for a flag or cannot be typed."""
-    own_flags = ("-n", "-c", "--previous", "--field-selector", "--all-namespaces")
-    if all(word.isprintable() and (word in own_flags or not word.startswith("-")) for word in words):
-        return shlex.join(["kubectl", *words, *flags])
+    if all(word.isprintable() and (word in _OWN_FLAGS or not word.startswith("-")) for word in words):
+        return shlex.join([program, *words, *flags])
     return ""

@@ -2,61 +2,60 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 from itertools import pairwise
 
 from rich.console import Console
 from rich.text import Text
 
 from upwell.cli.render.advice import next_commands, saving_commands
+from upwell.cli.render.survey import survey_lines
 from upwell.cli.render.terminal import STYLES, cut, line, make_console, wrapped, write
-from upwell.cli.render.wording import clause, elsewhere, headline, without_echo
+from upwell.cli.render.wording import affected, clause, elsewhere, headline, without_echo
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
+from upwell.diagnose.evidence.onset import in_words
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Unseen
+from upwell.diagnose.survey import is_inconclusive
 from upwell.healthcheck.verdict import Flag
 
 MAX_CAUSES = 10
-MAX_IN_FULL = 10
 
 _MARKS = {"ready": "✓", "failing": "✗", "unknown": "?"}
 _MAX_KINDS = 6
+_WORTH_A_MENTION = timedelta(minutes=1)
 _BLANK = Text()
 
 
-def print_diagnosis(diagnosis: Diagnosis, console: Console | None = None, *, flags: Sequence[str] = ()) -> None:
-    """Print `diagnosis` and its `others` as `upwell why` does. `flags` are added to the kubectl commands in it."""
+def print_diagnosis(
+    diagnosis: Diagnosis, console: Console | None = None, *, flags: Sequence[str] = (), in_full: bool | None = None
+) -> None:
+    """Print `diagnosis` and its `others` as `upwell why` does. `flags` are added to the kubectl commands in it.
+
+    Many objects are cut to a screen, unless `in_full`. None means that the command has no flag for that.
+    """
     console = console or make_console()
-    write(console, _Report(console, flags).lines(diagnosis))
+    write(console, _Report(console, flags, in_full).lines(diagnosis))
 
 
 class _Report:
-    def __init__(self, console: Console, flags: Sequence[str]) -> None:
+    def __init__(self, console: Console, flags: Sequence[str], in_full: bool | None) -> None:
         self._console = console
+        self._in_full = in_full
         self._flags = flags
 
     def lines(self, worst: Diagnosis) -> Iterator[Text]:
         everything = [worst, *worst.others]
-        yield from self._many(everything) if worst.others else self._one(worst)
+        if worst.others or worst.affected:
+            yield from survey_lines(self._console, everything, self._one, in_full=self._in_full)
+        else:
+            yield from self._one(worst)
         yield from self._unseen(dict.fromkeys(each for diagnosis in everything for each in diagnosis.unseen))
-        absent = [each for diagnosis in everything if culprits_of(diagnosis) for each in diagnosis.absent]
+        absent = [each for diagnosis in everything if _has_a_cause(diagnosis) for each in diagnosis.absent]
         if commands := saving_commands(absent if worst.others else worst.absent):
             yield from self._section(
                 "The dump lacks objects that may say more. Save them, and add -f more.yaml:", commands
             )
-
-    def _many(self, diagnoses: Sequence[Diagnosis]) -> Iterator[Text]:
-        troubled = [each for each in diagnoses if culprits_of(each)]
-        told: set[object] = set()
-        for index, diagnosis in enumerate(troubled):
-            # Ten Services in front of one broken Deployment need its story only once.
-            if index < MAX_IN_FULL and not told.issuperset(causes := diagnosis.root_causes or diagnosis.hidden):
-                told.update(causes)
-                yield from self._one(diagnosis)
-                yield from (_BLANK, line(("─" * 40, "dim")), _BLANK)
-            else:
-                yield from wrapped(self._console, headline(diagnosis))
-                yield from [_BLANK] * (index < MAX_IN_FULL or index == len(troubled) - 1)
-        yield _tally(diagnoses)
 
     def _one(self, diagnosis: Diagnosis) -> Iterator[Text]:
         yield from wrapped(self._console, headline(diagnosis))
@@ -68,12 +67,15 @@ class _Report:
             yield from self._quote(culprit)
         if more := len(culprits_of(diagnosis)) - len(culprits):
             yield from (_BLANK, line(f"There are {more:,} more root causes; -o json lists them all."))
-        if diagnosis.hidden and diagnosis.verdict == "ready":
+        if diagnosis.affected:
+            yield from (_BLANK, *wrapped(self._console, affected(diagnosis)))
+        is_caution = any(Flag.CAUTION in culprit.flags for culprit in culprits)
+        if diagnosis.hidden and diagnosis.verdict == "ready" and not is_caution:
             yield from (
                 _BLANK,
                 line(("warning: ", "bold yellow"), "the verdict stays ready; --strict makes it a failure."),
             )
-        if any(culprit.parent for culprit in culprits):
+        if any(each.object != diagnosis.object or each.stored for it in culprits if it.parent for each in it.path()):
             yield _BLANK
             yield from self._tree(top_of(diagnosis), culprits)
         if commands := next_commands(diagnosis, self._flags):
@@ -92,6 +94,8 @@ class _Report:
         ]
         for text in (reason, *(line(each.expandtabs(4)) for each in (*rest, *notes))):
             yield from wrapped(self._console, text, prefix=line(("  │ ", style)))
+        if culprit.lasted and culprit.lasted >= _WORTH_A_MENTION:
+            yield line((f"  It has been so for {in_words(culprit.lasted)}.", "dim"))
         if culprit.log and culprit.log_lines:
             name, previous = culprit.log.container
             yield from (_BLANK, line((f'  From the log of "{name}"{", previous run" * previous}:', "dim")))
@@ -134,6 +138,10 @@ class _Report:
     def _section(self, title: str, commands: Sequence[str]) -> Iterator[Text]:
         yield from (_BLANK, *wrapped(self._console, line((title, "bold"))))
         yield from (line("  ", (command, "cyan")) for command in commands)
+
+
+def _has_a_cause(diagnosis: Diagnosis) -> bool:
+    return bool(culprits_of(diagnosis)) and not is_inconclusive(diagnosis)
 
 
 def mark(verdict: str) -> str:
@@ -179,14 +187,3 @@ def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
     # Below a failing claim, "1 more ready" would be taken for another claim, though it is the pod's node.
     are_alike = set(kinds) <= {each.object.kind for each in shown}
     return counts if are_alike or not counts else f"{counts} ({', '.join(kinds)})"
-
-
-def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
-    counts = Counter(each.verdict for each in diagnoses)
-    silent = sum(each.assumed for each in diagnoses)
-    assumed = f" (assumed for {silent:,} with no status)" if silent else ""
-    if set(counts) == {"ready"}:
-        state = "gone" if Flag.GONE in top_of(diagnoses[0]).flags else "ready"
-        return line((f"All {len(diagnoses):,} objects are {state}", "green"), assumed, ".")
-    parts = (line((f"{count:,} {verdict}", STYLES[verdict])) for verdict, count in counts.items())
-    return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + f"{assumed}."

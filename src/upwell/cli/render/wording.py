@@ -8,6 +8,7 @@ from upwell.diagnose.finding import Finding
 from upwell.healthcheck.verdict import Flag, Verdict
 from upwell.status.cause import ObjectRef
 
+_MAX_AFFECTED = 8
 _STATES: dict[Verdict, str] = {
     "ready": "is ready",
     "progressing": "is not ready yet",
@@ -19,10 +20,14 @@ _STATES: dict[Verdict, str] = {
 # What the reasons of Kubernetes' own controllers mean. The exact words always follow the sentence.
 _BUILT_IN_MEANINGS = {
     "BackoffLimitExceeded": "has run out of retries",
+    "BlocksDrain": "keeps it from being drained",
+    "BlocksSchedule": "is still running, and keeps later runs from starting",
+    "Cordoned": "is cordoned",
     "CrashLoopBackOff": "keeps crashing",
     "CreateContainerConfigError": "cannot start, for a fault in its configuration",
     "CreateContainerError": "cannot create its container",
     "DeadlineExceeded": "has run out of time",
+    "DiskPressure": "is short of disk",
     "ErrImagePull": "cannot pull its image",
     "Error": "exited with an error",
     "Evicted": "was evicted from its node",
@@ -34,13 +39,20 @@ _BUILT_IN_MEANINGS = {
     "ImagePullBackOff": "cannot pull its image",
     "InvalidImageName": "names an image that is not valid",
     "LivenessProbeFailed": "is killed for failing its liveness probe",
+    "MemoryPressure": "is short of memory",
     "NamespaceDeletionDiscoveryFailure": "waits for an API that does not answer",
+    "NoDisruptionsAllowed": "lets none of its pods be evicted",
+    "NoMatchingVolume": "finds no volume that fits",
     "NoReadyPods": "has no ready pod behind it",
     "NodeStatusUnknown": "has stopped reporting",
+    "NotProvisioned": "is not served by its provisioner",
     "NotScheduled": "has not been looked at by any scheduler",
     "OOMKilled": "ran out of memory",
+    "PortNotDeclared": "may send to the wrong port",
+    "PortNotOffered": "sends to a port that its pods do not have",
     "PostStartHookFailed": "is killed because its postStart hook fails",
     "ProvisioningFailed": "cannot get a volume",
+    "ScaledToZero": "is scaled to 0",
     "StartupProbeFailed": "is killed for failing its startup probe",
     "Unhealthy": "fails its health check",
     "Unschedulable": "cannot be placed on any node",
@@ -63,7 +75,8 @@ def headline(diagnosis: Diagnosis) -> Text:
         culprit = culprits_of(diagnosis)[0]
         meaning = _meaning(culprit)
         if culprit.object == top.object:
-            sentence += line(f": it {meaning}" if meaning else "")
+            link = ", but" if diagnosis.verdict == "ready" else ":"
+            sentence += line(f"{link} it {meaning}" if meaning else "")
         elif diagnosis.verdict == "ready":
             sentence += line(", but ") + clause(culprit, top.object)
         elif meaning or culprit.verdict != diagnosis.verdict:
@@ -77,6 +90,14 @@ def headline(diagnosis: Diagnosis) -> Text:
 def clause(culprit: Finding, target: ObjectRef) -> Text:
     """Return what is wrong with one root cause, such as `Pod/web-0 keeps crashing`."""
     return _named(culprit, target) + f" {_meaning(culprit) or _STATES[culprit.verdict]}{_and_more(culprit)}"
+
+
+def affected(diagnosis: Diagnosis) -> Text:
+    """Return the sentence that names what else the same cause takes down."""
+    refs, home = diagnosis.affected, diagnosis.object
+    names = ", ".join(f"{ref}{elsewhere(ref, home)}" for ref in refs[:_MAX_AFFECTED])
+    more = f" and {len(refs) - _MAX_AFFECTED:,} more" if len(refs) > _MAX_AFFECTED else ""
+    return line(("It also affects ", "bold"), f"{names}{more}.")
 
 
 def elsewhere(ref: ObjectRef, target: ObjectRef) -> str:
@@ -109,7 +130,7 @@ def _state(diagnosis: Diagnosis) -> str:
     if Flag.GONE in top_of(diagnosis).flags:
         return "is gone"
     if diagnosis.assumed and not diagnosis.hidden:
-        return "is assumed to be ready: it has no status, and nothing shows that its kind gets one"
+        return "is assumed to be ready: no status says so, and nothing shows that its kind gets one"
     if diagnosis.verdict == "ready" and diagnosis.hidden:
         return "says that it is ready"
     return "has failed" if diagnosis.terminal else _STATES[diagnosis.verdict]
@@ -123,5 +144,5 @@ def _meaning(culprit: Finding) -> str:
     if Flag.EXITS_CLEANLY in culprit.flags and culprit.reason == "CrashLoopBackOff":
         return "keeps exiting, with no error"
     ref = culprit.object
-    built_in = ref.group in ("", "apps", "batch") and ref.kind != "CronJob"  # Its FailedCreate is about Jobs.
+    built_in = ref.group in ("", "apps", "batch", "policy") and ref.kind != "CronJob"  # Its FailedCreate is about Jobs.
     return _BUILT_IN_MEANINGS.get(culprit.reason, "") if built_in else ""

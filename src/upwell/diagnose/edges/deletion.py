@@ -33,7 +33,10 @@ async def _note_claim_users(walk: Walk, claim: Finding) -> None:
 
 async def _follow_budget(walk: Walk, budget: Finding) -> None:
     if selector := selector_of(budget.obj):
-        walk.graph.add_all(budget, await walk.reader.pods(budget.object.namespace or "", selector) or ())
+        pods = await walk.reader.pods(budget.object.namespace or "", selector)
+        walk.graph.add_all(budget, pods or ())
+        if pods == [] and budget.reason == "InsufficientPods":
+            budget.revise("ready", "", "")  # With no pods it protects nothing, and holds up nothing.
 
 
 NAMESPACE_CONTENTS = Edge(of_kind(_NAMESPACE), one_by_one(_follow_contents))

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from upwell.diagnose.edges.references import is_name
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.graph import Graph
 from upwell.diagnose.sources.source import Address, Reader
 from upwell.healthcheck.verdict import Flag
+from upwell.objects.fields import Object
 from upwell.status.cause import ObjectRef
 from upwell.status.redaction import Redactor
 
@@ -72,10 +74,29 @@ def of_kind(*kinds: tuple[str, str]) -> Callable[[Finding], bool]:
     return lambda finding: finding.kind in kinds
 
 
-def missing(referrer: Finding, address: Address, field: str) -> Finding:
-    """Return the failure of an object that `referrer` names in `field`, and that does not exist."""
+def add_missing(referrer: Finding, address: Address, field: str) -> Finding:
+    """Return a new failure below `referrer`: an object that it names in `field`, and that does not exist."""
     kind, namespace, name = address
     ref = ObjectRef(api_version=kind.api_version, kind=kind.name, namespace=namespace, name=name)
     message = f'{ref.kind} "{ref.name}" does not exist, and {referrer.object} names it in {field}'
-    flags = frozenset([Flag.MISSING])
-    return Finding(ref, "failing", "NotFound", message, parent=referrer, depth=referrer.depth + 1, flags=flags)
+    return referrer.add_below(ref, "failing", "NotFound", message, Flag.MISSING)
+
+
+async def look_up(walk: Walk, address: Address) -> Object | None:
+    """Return the object at `address`; an empty one if it does not exist, and None if that is not known.
+
+    In a dump, one counts as missing if others of its kind were saved from the same namespace.
+    """
+    if not all(map(is_name, (address.name, address.namespace or "default"))):
+        return None
+    found = await walk.reader.fetch([address])
+    if address in found:
+        return found[address] or {}
+    return {} if walk.reader.is_dump and await walk.reader.select(address.kind, address.namespace) else None
+
+
+def add_needed(walk: Walk, parent: Finding, obj: Object) -> Finding | None:
+    """Put `obj` below `parent`, and return its finding; None if a limit or a cycle keeps it out."""
+    walk.graph.add(parent, obj)
+    ref = ObjectRef.of(obj)
+    return next((each for each in reversed(parent.below) if each.object == ref), None)

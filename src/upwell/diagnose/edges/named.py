@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from upwell.diagnose.edges.edge import Edge, Need, Walk, missing
+from upwell.diagnose.edges.edge import Edge, Need, Walk, add_missing
 from upwell.diagnose.edges.references import Reference, mentions, owner_addresses, references
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.graph import MAX_LEVELS, Identity, identity, says_nothing
 from upwell.diagnose.sources.source import Address, Kind
 from upwell.healthcheck import is_built_in
-from upwell.objects.fields import Object, group_kind
+from upwell.healthcheck.verdict import Flag, flags_of
+from upwell.objects.fields import Object, group_kind, text_at
 from upwell.status.cause import ObjectRef
 
 
@@ -40,10 +41,16 @@ async def _add(walk: Walk, referrer: Finding, obj: Object) -> None:
     state = walk.graph.judge(obj)
     if says_nothing(state) and not is_built_in(obj):
         return
+    if Flag.PRESSURE in flags_of(state) and referrer.kind == ("", "Pod") and not _was_evicted_by_node(referrer.obj):
+        return
     ends_here = state.verdict == "ready" and not walk.seeks_hidden
     # A pod's node is below it even if it owns the pod, as it does a static one.
     if ends_here or group_kind(obj) == ("", "Node") or identity(obj) not in await _owners(walk, referrer):
         walk.graph.add(referrer, obj)
+
+
+def _was_evicted_by_node(pod: Object) -> bool:
+    return text_at(pod, "status", "reason") == "Evicted" and "node" in text_at(pod, "status", "message").lower()
 
 
 async def _owners(walk: Walk, finding: Finding) -> set[Identity]:
@@ -82,8 +89,10 @@ async def _blame_missing(walk: Walk, referrers: Sequence[Finding]) -> None:
     found = await walk.reader.fetch({need.address for need in needs if not need.is_known_missing})
     blamed: dict[Address, Finding] = {}
     for referrer, address, field, _, is_known_missing in needs:
-        if is_known_missing or found.get(address, True) is None:
-            referrer.below.append(blamed.setdefault(address, missing(referrer, address, field)))
+        if address in blamed:
+            referrer.below.append(blamed[address])
+        elif is_known_missing or found.get(address, True) is None:
+            blamed[address] = add_missing(referrer, address, field)
 
 
 def _awaits_output(need: Need) -> bool:

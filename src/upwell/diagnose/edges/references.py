@@ -40,7 +40,7 @@ def references(obj: Object, catalog: Catalog) -> list[Reference]:
     found = [*_pod_references(obj)] if group_kind(obj) == ("", "Pod") else [*scan.section("status")]
     unique: dict[Address, Reference] = {}
     for reference in [*scan.section("spec"), *found]:
-        if _is_name(reference.address.name) and (reference.need == "required" or reference.address not in unique):
+        if is_name(reference.address.name) and (reference.need == "required" or reference.address not in unique):
             unique[reference.address] = reference
     return list(unique.values())
 
@@ -58,7 +58,7 @@ def owner_addresses(obj: Object, catalog: Catalog) -> list[Address]:
     """Return where the owners of `obj` are."""
     scan = _Scan(obj, catalog)
     owners = maps_at(obj, "metadata", "ownerReferences")
-    return [each.address for owner in owners for each in scan.typed(owner, "") if _is_name(each.address.name)]
+    return [each.address for owner in owners for each in scan.typed(owner, "") if is_name(each.address.name)]
 
 
 def claims_of(pod: Object) -> list[str]:
@@ -190,6 +190,7 @@ def _kinship(one: str, other: str) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
-def _is_name(text: str) -> bool:
+def is_name(text: str) -> bool:
+    """Whether `text` could be an object's name, and so is safe in a request's path."""
     legal = 0 < len(text) <= _MAX_NAME_LENGTH and text.isascii() and text.isprintable() and text[0].isalnum()
     return legal and not any(char in text for char in " /%?#")

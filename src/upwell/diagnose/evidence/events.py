@@ -7,10 +7,9 @@ from upwell.diagnose.evidence.alarms import Alarm, current_alarms, most_telling
 from upwell.diagnose.evidence.onset import stated_onset
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.masking import masked
-from upwell.diagnose.sources.events import last_seen
 from upwell.healthcheck import follows_contract
 from upwell.healthcheck.verdict import Container, Flag
-from upwell.objects.fields import Object, text_at
+from upwell.objects.fields import Object
 from upwell.status.text import legal_reason, mask_volatile
 
 
@@ -58,13 +57,6 @@ def _quote_probe(walk: Walk, pod: Finding, alarms: Sequence[Alarm]) -> None:
         pod.message += f": {quoted(walk, alarm)}"
 
 
-async def _note_binding(walk: Walk, claim: Finding) -> None:
-    """Say what a pending claim waits for: a provisioner, a pod or a class. Only Normal Events tell."""
-    newest = max(await events_about(walk, claim, type="Normal"), key=last_seen, default=None)
-    if message := text_at(newest, "message") or text_at(newest, "note"):
-        claim.notes.append(message)
-
-
 def _adds_detail(alarm: Alarm, finding: Finding) -> bool:
     if alarm.is_restatement or alarm.reason in (finding.reason, "FailedScheduling"):
         return False
@@ -81,7 +73,9 @@ def _adds_detail(alarm: Alarm, finding: Finding) -> bool:
 
 
 def _waits(finding: Finding) -> bool:
-    return finding.verdict in ("progressing", "unknown") and not follows_contract(finding.obj)
+    # Whatever explains a derived verdict is below the object, so its own Warnings are symptoms or unrelated.
+    is_explained = Flag.WARMING_UP in finding.flags or Flag.DERIVED in finding.flags
+    return finding.verdict in ("progressing", "unknown") and not is_explained and not follows_contract(finding.obj)
 
 
 def _is_unready(finding: Finding) -> bool:
@@ -91,7 +85,3 @@ def _is_unready(finding: Finding) -> bool:
 
 WARNINGS_OF_WAITING = Edge(lambda each: _waits(each) or Flag.PROBE_FAILS in each.flags, one_by_one(_read_warnings))
 WARNINGS = Edge(_is_unready, one_by_one(_read_warnings))
-CLAIM_BINDING = Edge(
-    lambda finding: finding.kind == ("", "PersistentVolumeClaim") and finding.verdict == "progressing",
-    one_by_one(_note_binding),
-)

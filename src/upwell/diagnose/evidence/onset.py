@@ -1,6 +1,6 @@
 """Since when an object has been in its state."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from upwell.diagnose.finding import Finding
 from upwell.healthcheck.signals import signal, signals_at
@@ -20,4 +20,15 @@ def stated_onset(finding: Finding) -> datetime | None:
     telling = [each for each in signals if finding.reason and finding.reason in (each.reason, each.type)]
     if not telling and signal(finding.obj, "Ready").holds is False:
         telling = [signal(finding.obj, "Ready")]
-    return min(filter(None, (time_at(each.raw, "lastTransitionTime") for each in telling)), default=None)
+    times = (time_at(each.raw, "lastTransitionTime") for each in telling)
+    return min((time for time in times if time and time.year > 1970), default=None)
+
+
+def in_words(time: timedelta) -> str:
+    """Return a time in its two largest units, as kubectl writes an age: `45s`, `12m5s`, `2h5m`, `3d4h`."""
+    minutes, seconds = divmod(int(time.total_seconds()), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
+    first = next((index for index, (count, _) in enumerate(parts) if count), 3)
+    return "".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count) or "0s"

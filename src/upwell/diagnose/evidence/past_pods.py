@@ -114,8 +114,8 @@ def _in_a_pod_s_words(walk: Walk, alarm: Alarm) -> tuple[str, str]:
 
 def _add_past_pod(owner: Finding, name: str, reason: str, message: str, since: datetime) -> Finding:
     ref = ObjectRef(api_version="v1", kind="Pod", namespace=owner.object.namespace, name=name)
-    pod = Finding(ref, "failing", reason, message, parent=owner, depth=owner.depth + 1, since=since)
-    owner.below.append(pod)
+    pod = owner.add_below(ref, "failing", reason, message)
+    pod.since = since
     return pod
 
 

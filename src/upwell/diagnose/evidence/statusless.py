@@ -13,6 +13,11 @@ def _lacks_status(finding: Finding) -> bool:
     return Flag.NO_STATUS in finding.flags and not is_built_in(finding.obj)
 
 
+def _is_silent(finding: Finding) -> bool:
+    """Whether it has no status, or one that says nothing of readiness."""
+    return says_nothing(finding) and not is_built_in(finding.obj) and Flag.BY_USER not in finding.flags
+
+
 async def _check_discovery(walk: Walk, finding: Finding) -> None:
     if await walk.reader.serves_status(finding.obj) is False:
         finding.revise("ready", "", "")
@@ -33,14 +38,11 @@ async def _assume_ready(walk: Walk, finding: Finding) -> None:
         return
     events = await walk.reader.events(finding.object.namespace or "default", "type=Warning")
     if not any(event.get("type") == "Warning" for event in events.about(finding.obj)):
-        message = f"it has no status, and nothing shows that one is written for a {finding.object.kind}"
+        message = f"no status says whether it is ready, and nothing shows that a {finding.object.kind} gets one"
         finding.revise("ready", "AssumedReady", message, Flag.ASSUMED)
 
 
 NO_STATUS_SERVED = Edge(_lacks_status, one_by_one(_check_discovery))
-NO_STATUS_DECLARED = Edge(
-    lambda finding: says_nothing(finding) and not is_built_in(finding.obj) and Flag.BY_USER not in finding.flags,
-    one_by_one(_check_schema),
-)
-ASSUME_FOR_CHILDREN = Edge(lambda each: each.parent is not None and _lacks_status(each), one_by_one(_assume_ready))
-ASSUME_FOR_TARGET = Edge(lambda each: each.parent is None and _lacks_status(each), one_by_one(_assume_ready))
+NO_STATUS_DECLARED = Edge(_is_silent, one_by_one(_check_schema))
+ASSUME_FOR_CHILDREN = Edge(lambda each: each.parent is not None and _is_silent(each), one_by_one(_assume_ready))
+ASSUME_FOR_TARGET = Edge(lambda each: each.parent is None and _is_silent(each), one_by_one(_assume_ready))

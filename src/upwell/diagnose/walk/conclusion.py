@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from upwell.diagnose.diagnosis import Diagnosis
 from upwell.diagnose.edges.edge import Walk
+from upwell.diagnose.evidence.onset import onset
 from upwell.diagnose.finding import RANK, Finding
 from upwell.diagnose.walk.ranking import as_cause, failure_tree, root_causes, worst_below
 from upwell.healthcheck import follows_contract
@@ -14,10 +15,12 @@ from upwell.status.text import clip
 
 
 def choose_culprits(top: Finding) -> list[Finding]:
-    """Return the root causes of `top` or, if it is ready, the failures that it hides."""
+    """Return the root causes of `top` or, if it is ready, the failures that it hides, or else the cautions."""
     _respect_contract(top)
     culprits = root_causes(top, in_stored_order=top.stored is not None)
-    return culprits if top.verdict != "ready" or _fail(culprits) else []
+    if top.verdict != "ready" or _fail(culprits):
+        return culprits
+    return [caution for finding in top.reachable() for caution in finding.cautions]
 
 
 def conclude(walk: Walk, culprits: Sequence[Finding], *, strict: bool) -> Diagnosis:
@@ -25,6 +28,9 @@ def conclude(walk: Walk, culprits: Sequence[Finding], *, strict: bool) -> Diagno
     top = walk.graph.top
     for finding in {each for culprit in culprits for each in culprit.path()}:
         _redact(walk, finding)
+    for culprit in culprits:
+        culprit.since, now = onset(culprit), walk.reader.now
+        culprit.lasted = now - culprit.since if now and culprit.since and now >= culprit.since else None
     causes = tuple(map(as_cause, culprits))
     rises = _fail(culprits) and top.verdict in ("progressing", "unknown", "ready" if strict else "")
     verdict = "failing" if rises else top.verdict
@@ -44,7 +50,7 @@ def conclude(walk: Walk, culprits: Sequence[Finding], *, strict: bool) -> Diagno
 
 
 def _fail(culprits: Sequence[Finding]) -> bool:
-    return bool(culprits) and culprits[0].verdict == "failing"
+    return bool(culprits) and culprits[0].verdict == "failing" and Flag.CAUTION not in culprits[0].flags
 
 
 def _redact(walk: Walk, finding: Finding) -> None:

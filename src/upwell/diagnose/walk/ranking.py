@@ -36,7 +36,7 @@ def root_causes(top: Finding, *, in_stored_order: bool = False) -> list[Finding]
     leaders = []
     for group in groups:
         leader = group[0] if in_stored_order else min(group, key=_name)
-        leader.count = sum(each.stored.count if each.stored else 1 for each in group)
+        leader.count = sum(each.stored.count if each.stored else each.count for each in group)
         leaders.append(leader)
     return leaders if in_stored_order else sorted(leaders, key=lambda each: (-each.depth, -each.count, _name(each)))
 

@@ -3,9 +3,19 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from upwell.diagnose.edges import deletion, named, owners, services
+from upwell.diagnose.edges import (
+    api_extensions,
+    deletion,
+    inventories,
+    named,
+    nodes,
+    owners,
+    releases,
+    routes,
+    services,
+)
 from upwell.diagnose.edges.edge import Edge, Rights
-from upwell.diagnose.evidence import events, kills, past_pods, ready_workloads, statusless
+from upwell.diagnose.evidence import claims, cron_jobs, events, kills, past_pods, ready_workloads, statusless
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import CRON_JOB
 from upwell.diagnose.sources.source import Address, Reader
@@ -38,7 +48,8 @@ class Scope:
 
     def assuming_ready(self) -> "Scope":
         """Return this scope, taking a target with no status for ready unless something shows that it will get one."""
-        return replace(self, checks=(*self.checks, statusless.ASSUME_FOR_TARGET))
+        at = self.checks.index(statusless.ASSUME_FOR_CHILDREN)
+        return replace(self, checks=(*self.checks[:at], statusless.ASSUME_FOR_TARGET, *self.checks[at:]))
 
     @property
     def rights(self) -> Rights:
@@ -71,25 +82,37 @@ USER = Scope(
         statusless.ASSUME_FOR_CHILDREN,
         ready_workloads.PODS_OF_READY,
         services.SERVICE_PODS,
+        routes.BACKENDS,
+        api_extensions.WEBHOOKS,
+        nodes.DRAIN_BLOCKERS,
+        nodes.STRICT_BUDGET,
+        cron_jobs.SKIPPED_RUNS,
+        releases.RELEASE_WORKLOADS,
         named.STORED_LEAVES,
     ),
     edges=(
         events.WARNINGS,
-        events.CLAIM_BINDING,
         kills.KILLS,
+        claims.PENDING_CLAIM,
         owners.OWNED,
         past_pods.EVICTIONS,
         past_pods.DELETED_PODS,
         named.REFERENCES,
         named.MENTIONS,
+        routes.GATEWAYS,
+        inventories.INVENTORY,
+        releases.CHART_WORKLOADS,
+        nodes.UNUSABLE_NODES,
         owners.BLOCKED_UPDATE,
         owners.LEAVING_PODS,
         deletion.NAMESPACE_CONTENTS,
         deletion.NAMESPACE_CONDITIONS,
         deletion.CLAIM_USERS,
         deletion.BUDGET_PODS,
+        api_extensions.FAILED_WEBHOOK_CALL,
+        api_extensions.UNSERVED_API,
     ),
-    last=(named.MISSING,),
+    last=(releases.RELEASE_VERDICT, inventories.RESOURCE_MESSAGES, named.MISSING),
     may_read=lambda referrer, address: True,
     may_hide_failure=_may_hide_failure,
     # A stored tree is all that fails. Only the objects that it names can add depth.

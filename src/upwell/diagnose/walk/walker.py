@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from upwell.diagnose.diagnosis import Diagnosis
 from upwell.diagnose.edges.edge import Edge, Walk
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.graph import Graph
+from upwell.diagnose.graph import Graph, Solved
 from upwell.diagnose.sources.source import Source
 from upwell.diagnose.walk.conclusion import choose_culprits, conclude
 from upwell.diagnose.walk.scope import USER, Scope
@@ -13,16 +13,19 @@ from upwell.healthcheck.verdict import Flag, Options
 from upwell.objects.fields import Object
 
 
-async def diagnose(obj: Object, source: Source, *, scope: Scope = USER, strict: bool = False) -> Diagnosis:
+async def diagnose(
+    obj: Object, source: Source, *, scope: Scope = USER, strict: bool = False, solved: Solved | None = None
+) -> Diagnosis:
     """Return the verdict on `obj` and its root causes. What `source` cannot give is `unseen`, never an error.
 
-    `strict` makes a failure that is hidden below a ready object count as that object's own.
+    `strict` makes a failure that is hidden below a ready object count as that object's own. `solved` spares a survey
+    walking below the same object again and again.
     """
     reader = source.reader()
     options = Options(scope.steady, reader.now)
     walk = Walk(
         reader=reader,
-        graph=Graph(obj, lambda each: scope.rules.judge(each, options)),
+        graph=Graph(obj, lambda each: scope.rules.judge(each, options), solved or {}),
         steady=scope.steady,
         may_read=scope.may_read,
         may_hide_failure=scope.may_hide_failure,
