@@ -97,7 +97,10 @@ async def test_watch_shows_a_failure_its_end_and_the_targets_deletion(cluster):
     web = await cluster.apply(deployment("web", "web:typo"))
     command = [sys.executable, "-m", "upwell", "why", "deploy/web", "--watch", "--kubeconfig", cluster.kubeconfig]
     watching = await asyncio.create_subprocess_exec(
-        *command, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.STDOUT
+        *command,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
     )
     try:
         async with asyncio.timeout(90):

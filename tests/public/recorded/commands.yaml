@@ -142,6 +142,7 @@ upwell wait -n: {means: --namespace}
 upwell wait -o: {means: --output}
 upwell wait ARGUMENT-1: {takes: text, repeats: true}
 upwell why: {}
+upwell why --all: {}
 upwell why --all-namespaces: {}
 upwell why --context: {takes: text}
 upwell why --filename: {takes: path, repeats: true}
