@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from upwell import operators
-from upwell.operators import _shared
+from upwell.operators import _leniency, _shared
 
 PACKAGES = sorted(path.parent for path in Path(operators.__file__).parent.glob("*/__init__.py"))
 PUBLIC = {"upwell", "upwell.certificates", "upwell.content", "upwell.local"}
@@ -26,7 +26,8 @@ def test_an_operator_imports_only_the_public_api_and_itself(package):
     ours = {module for module in modules if module.partition(".")[0] == "upwell"}
     assert "upwell" in ours
     others = {module for module in ours if not module.startswith(f"upwell.operators.{package.name}")}
-    assert others <= {*PUBLIC, _shared.__name__, "upwell._exports"}  # The last only names what the package exports.
+    shared = {_shared.__name__, _leniency.__name__}
+    assert others <= {*PUBLIC, *shared, "upwell._exports"}  # The last only names what the package exports.
 
 
 def test_what_the_operators_share_imports_only_the_public_api():

@@ -83,6 +83,7 @@ async def test_what_is_added_to_a_workload_is_reverted_and_defaults_are_not_take
     for edits in (
         {f"{main}/command": ["sleep"], f"{main}/env/-": {"name": "DEBUG", "value": "1"}},
         {"/spec/template/spec/containers/-": {"name": "sidecar", "image": "web:1"}},
+        {"/spec/template/spec/dnsPolicy": "Default", "/spec/template/spec/securityContext": {"runAsUser": 0}},
         {f"{main}/readinessProbe": {"exec": {"command": ["true"]}}},
         {f"{main}/securityContext": {"runAsUser": 0}, "/spec/strategy": {"type": "Recreate"}, "/spec/paused": True},
     ):

@@ -1,11 +1,11 @@
 """Where a workload needs more than a server-side apply of its manifest. Pure."""
 
 import copy
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from upwell import Failure, ObjectRef
+from upwell.operators._leniency import with_unique_variables
 from upwell.operators._shared import Object, dig
 
 INJECT_PROXY = "config.openshift.io/inject-proxy"
@@ -21,6 +21,16 @@ _TEMPLATE_PATHS = {
 _STRATEGY_FIELDS = {"Deployment": "strategy", "DaemonSet": "updateStrategy", "StatefulSet": "updateStrategy"}
 _PROXY_VARIABLES = {"HTTP_PROXY": "httpProxy", "HTTPS_PROXY": "httpsProxy", "NO_PROXY": "noProxy"}
 _POD_LISTS = ("containers", "initContainers", "volumes")
+# The settings of a pod that upstream resets when the manifest leaves them out, and what the API server then fills in.
+_POD_DEFAULTS: dict[str, object] = {
+    "automountServiceAccountToken": None,
+    "dnsPolicy": "ClusterFirst",
+    "hostNetwork": None,
+    "hostUsers": None,
+    "securityContext": {},
+    "shareProcessNamespace": None,
+    "terminationGracePeriodSeconds": 30,
+}
 _KEYED_BY = {"env": "name", "volumeMounts": "mountPath", "ports": "containerPort"}
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _HANDLERS = frozenset({"exec", "grpc", "httpGet", "tcpSocket"})
@@ -51,9 +61,7 @@ def with_environment(body: Mapping[str, Any], proxy: Mapping[str, str]) -> Objec
                 raise Failure("InvalidManifest", f"{INJECT_PROXY} names the container {name!r}, and there is none")
             container["env"] = [*_items(container, "env"), *variables]
     for container in containers:
-        names = [str(variable.get("name")) for variable in _items(container, "env")]
-        if len(set(names)) < len(names):
-            container["env"] = _without_repeats(_items(container, "env"))
+        container |= with_unique_variables(container)
     return result
 
 
@@ -67,7 +75,7 @@ def reverting_patch(live: Object, wanted: Mapping[str, Any]) -> Object | None:
     if not isinstance(dig(template, "spec"), dict):
         return None
     if any(_additions(dig(live, *path, "spec"), template["spec"])):
-        spec = template | {"spec": dict.fromkeys(_POD_LISTS) | template["spec"]}
+        spec = template | {"spec": dict.fromkeys((*_POD_LISTS, *_POD_DEFAULTS)) | template["spec"]}
         for key in reversed(path[1:]):
             spec = {key: spec}
     if field := _STRATEGY_FIELDS.get(wanted["kind"]):
@@ -90,28 +98,10 @@ def _items(holder: object, field: str) -> list[Object]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def _without_repeats(env: list[Object]) -> list[Object]:
-    """Server-side apply refuses a repeated name. The kubelet takes the last, which may refer to an earlier one."""
-    kept: list[Object] = []
-    env = [dict(variable) for variable in env]
-    for index, variable in enumerate(env):
-        name, later = variable.get("name"), env[index + 1 :]
-        repeat = next((place for place, other in enumerate(later) if other.get("name") == name), None)
-        if repeat is None:
-            kept.append(variable)
-            continue
-        # `$$` is an escaped dollar sign.
-        reference, alias = re.compile(rf"(?<!\$)((?:\$\$)*)\$\({re.escape(str(name))}\)"), f"UPWELL_ENV_{index}"
-        users = [other for other in later[: repeat + 1] if reference.search(str(other.get("value")))]
-        for user in users:
-            user["value"] = reference.sub(rf"\g<1>$({alias})", str(user["value"]))
-        if users:
-            kept.append(variable | {"name": alias})
-    return kept
-
-
 def _additions(live: Object, wanted: Object) -> Iterator[bool]:
     """Yield True for each thing that is in the live pod spec, and not in the wanted one."""
+    for field, default in _POD_DEFAULTS.items():
+        yield wanted.get(field) in (None, "") and live.get(field) not in (None, default)
     for volume, ours in _paired(live, wanted, "volumes", "name"):
         yield ours is None or _has_more(volume, ours if len(ours) > 1 else ours | {"emptyDir": {}})
     for field in ("containers", "initContainers"):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upwell import ApiError, Context, ObjectRef
+from upwell.operators._leniency import without_unknown_fields
 from upwell.operators._shared import Object, dig, digest_of, some_of
-from upwell.operators.release.applying.unknown_fields import without_unknown_fields
 from upwell.operators.release.applying.workloads import INJECT_PROXY, is_workload, reverting_patch, with_environment
 from upwell.operators.release.kinds import ClusterVersionStatus, CompletedJob
 from upwell.operators.release.payloads.manifest import Manifest

@@ -1,6 +1,6 @@
-"""Dropping the fields that the API server does not know. Pure.
+"""Mending what a create lets pass and server-side apply refuses: unknown fields, and repeated variables. Pure.
 
-OpenShift's own operator drops them, so real manifests have some. Server-side apply refuses the whole object.
+OLM and OpenShift's own operator create and update, so real manifests have both.
 """
 
 import copy
@@ -21,6 +21,29 @@ def without_unknown_fields(body: Mapping[str, Any], refusal: str) -> tuple[Objec
     pruned = copy.deepcopy(dict(body))
     paths = [*_IN_AN_APPLY.findall(refusal), *(f".{path}" for path in _IN_A_CREATE.findall(refusal))]
     return pruned, [path for path in paths if _remove(pruned, path)]
+
+
+def with_unique_variables(container: Object) -> Object:
+    """Return `container` with each variable once. The kubelet takes the last, which may refer to an earlier one."""
+    given = container.get("env")
+    if not (isinstance(given, list) and all(isinstance(variable, dict) for variable in given)):
+        return container  # The API server will say what is wrong with it, if anything is.
+    kept: list[Object] = []
+    env = [dict(variable) for variable in given]
+    for index, variable in enumerate(env):
+        name, later = variable.get("name"), env[index + 1 :]
+        repeat = next((place for place, other in enumerate(later) if other.get("name") == name), None)
+        if repeat is None:
+            kept.append(variable)
+            continue
+        # `$$` is an escaped dollar sign.
+        reference, alias = re.compile(rf"(?<!\$)((?:\$\$)*)\$\({re.escape(str(name))}\)"), f"UPWELL_ENV_{index}"
+        users = [other for other in later[: repeat + 1] if reference.search(str(other.get("value")))]
+        for user in users:
+            user["value"] = reference.sub(rf"\g<1>$({alias})", str(user["value"]))
+        if users:
+            kept.append(variable | {"name": alias})
+    return container | {"env": kept}
 
 
 def _remove(value: object, path: str) -> bool:
