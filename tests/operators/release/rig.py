@@ -22,10 +22,10 @@ class Rig:
     async def use_the_generated_rbac(self):
         self._kubeconfig = (await self.cluster.account(rbac_rules(operator))).kubeconfig
 
-    async def start(self, *others, **options):
+    async def start(self, *others, kubeconfig=None, **options):
         options = [ReleaseOptions(release_dir=self.folder, **options)]
         self.running = await self.cluster.run(
-            operator, *others, options=options, kubeconfig=self._kubeconfig, all_namespaces=True
+            operator, *others, options=options, kubeconfig=kubeconfig or self._kubeconfig, all_namespaces=True
         )
 
     async def restart(self):

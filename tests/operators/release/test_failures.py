@@ -249,3 +249,31 @@ async def test_status_is_the_same_whichever_chain_finishes_first(rig, monkeypatc
     await rig.cluster.eventually(lambda: not orders)
     await rig.running.stop()
     assert {write.resource for write in await rig.running.writes()} == {"services"}
+
+
+async def test_a_right_that_is_taken_away_shows_and_clears_when_it_is_back(rig):
+    def rules(*core):
+        groups = ["release.upwell.dev", "apiextensions.k8s.io", "events.k8s.io"]
+        return [
+            {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]},
+            {"apiGroups": [""], "resources": ["configmaps", "events"], "verbs": ["get", "list", "watch", *core]},
+        ]
+
+    account, settings = (
+        await rig.cluster.account(rules("create", "patch")),
+        config_map("settings", rig.namespace, a="1"),
+    )
+    rig.write("1.0.0", {"50_a_1": settings})
+    await rig.start(kubeconfig=account.kubeconfig)
+    await rig.ask("1.0.0")
+    await rig.until(ready=True)
+
+    await account.grant(rules("create"))
+    await rig.cluster.patch(settings, {"data": {"a": "edited"}})
+    status = await rig.until_failing("UpdatePayloadResourceForbidden")
+    assert (said(status, "Ready")[0], said(status, "Failing")[0]) == ("False", "True")
+    assert 'cannot patch resource "configmaps"' in said(status, "Failing")[2]
+
+    await account.grant(rules("create", "patch"))
+    assert (await rig.until(ready=True)).failure is None
+    assert await rig.data("settings") == {"a": "1"}
