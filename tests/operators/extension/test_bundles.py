@@ -8,6 +8,7 @@ import pytest
 
 from tests.operators.extension.content import RBAC, bundle, crd, manifest, noise, workload
 from upwell import Failure, Metadata
+from upwell.operators._shared import canonical, digest_of
 from upwell.operators.extension import ClusterExtension
 from upwell.operators.extension.bundle.parse import parse_bundle
 from upwell.operators.extension.bundle.render import Target, render
@@ -69,6 +70,8 @@ def test_only_accounts_that_do_not_exist_otherwise_are_made_and_role_names_fit()
         (EVERY_MODE, {"watchNamespace": "a,b"}, "not the name of a namespace"),
         (EVERY_MODE, {"watchNamespace": ["a"]}, "not the name of a namespace"),
         (EVERY_MODE, {"watchNamespaces": "a"}, "unknown key 'watchNamespaces'"),
+        (EVERY_MODE, {"deploymentConfig": {"envs": []}}, "deploymentConfig: Object contains unknown field `envs`"),
+        (EVERY_MODE, {"deploymentConfig": {"env": {"A": "1"}}}, "Expected `array`, got `object`"),
     ],
 )
 def test_a_configuration_that_the_bundle_cannot_take_says_what_to_set(modes, config, words):
@@ -113,6 +116,54 @@ def test_a_bundle_needs_exactly_one_cluster_service_version():
     files = bundle()
     with pytest.raises(Failure, match="holds 2 ClusterServiceVersions"):
         parse_bundle(files | {"manifests/again.yaml": files["manifests/csv.yaml"]})
+
+
+def test_manifests_are_read_as_tolerantly_as_olm_reads_them():
+    sample = manifest("serving.example.com/v1", "Service", "sample")
+    files = bundle("1.0.0", [{"apiVersion": "v1", "kind": "List", "items": [sample]}])
+    files["manifests/map.yaml"] = b"apiVersion: v1\nkind: Pod\nkind: ConfigMap\nmetadata: {!!merge <<: {name: x}}"
+    phases = rendered(files)
+    assert [phases[phase][0]["metadata"]["name"] for phase in ("configuration", "publish")] == ["x", "sample"]
+
+
+def test_a_deployment_config_merges_as_in_olm():
+    spec, term = workload("a", "a"), {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1}]}
+    pod = spec["template"]["spec"]
+    pod |= {"tolerations": [{"key": "a"}], "affinity": {"nodeAffinity": term, "podAffinity": term}}
+    pod["containers"][0] |= {"env": [{"name": "A", "value": "1"}, {"name": "B"}], "resources": {"limits": {"cpu": 1}}}
+    spec["template"]["metadata"]["annotations"] = {"kept": "bundle"}
+    contents = parse_bundle(bundle(install={"spec": {"deployments": [{"name": "a", "spec": spec}]}}))
+    before = canonical(render(contents, TARGET, {}))
+    config = {
+        "env": [{"name": "A", "value": "2"}, {"name": "C"}],
+        "envFrom": [{"secretRef": {"name": "s"}}],
+        "volumes": [{"name": "v", "emptyDir": {}}],
+        "volumeMounts": [{"name": "v", "mountPath": "/v"}],
+        "resources": {"requests": {"cpu": 2}},
+        "tolerations": [{"key": "a"}, {"key": "b"}],
+        "nodeSelector": {"disk": "fast"},
+        "affinity": {"nodeAffinity": {}},
+        "annotations": {"kept": "config", "added": "config"},
+    }
+    (deployment,) = render(contents, TARGET, {"deploymentConfig": config})["deploy"]
+    template = deployment["spec"]["template"]
+    container = {"name": "manager", "image": "a", "env": [config["env"][0], {"name": "B"}, {"name": "C"}]}
+    assert template["spec"] == {
+        "containers": [container | {key: config[key] for key in ("envFrom", "volumeMounts", "resources")}],
+        "affinity": {"podAffinity": term},
+        **{key: config[key] for key in ("volumes", "tolerations", "nodeSelector")},
+    }
+    assert template["metadata"]["annotations"].items() >= {"kept": "bundle", "added": "config"}.items()
+    assert deployment["metadata"]["annotations"]["added"] == "config"
+    assert canonical(render(contents, TARGET, {})) == before  # The parsed bundle is shared between extensions.
+
+
+def test_a_bundle_renders_as_it_was_released_or_every_extension_would_get_a_new_revision():
+    shipped = [crd(), manifest("v1", "Service", "metrics"), manifest(f"{RBAC}/v1", "ClusterRole", "view")]
+    assert (
+        digest_of(rendered(bundle("1.0.0", shipped)))
+        == "sha256:8148588598056565de79e56d93b03a1da751bd82199be01161bc0392134d1566"
+    )
 
 
 def test_long_phases_are_split_until_a_revision_is_full():

@@ -22,6 +22,11 @@ MIGRATE_FROM_HELM = f"{GROUP}/migrate-from-helm"
 CONTENT_DIGEST = f"{GROUP}/content-digest"
 SOURCE_DIGEST = f"{GROUP}/source-digest"
 CONFIG_DIGEST = f"{GROUP}/config-digest"
+CERTIFICATE_FOR = f"{GROUP}/certificate-for"
+"""On a Secret of a revision: it is to hold a serving certificate for the Service of this name."""
+CERTIFICATE_FROM = f"{GROUP}/certificate-from"
+"""NAMESPACE/NAME of such a Secret, on a CRD or webhook configuration that trusts it, or a Deployment that mounts it."""
+CERTIFICATE_DIGEST = f"{GROUP}/certificate-digest"
 
 
 def owner_labels(extension: str) -> dict[str, str]:

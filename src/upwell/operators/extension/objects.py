@@ -1,15 +1,22 @@
 """Kubernetes objects as plain dicts. Pure."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import msgspec
 
 from upwell import ObjectRef, Resource
-from upwell.operators._shared import Object
+from upwell.operators._shared import Object, dig
 
 GroupKind = tuple[str, str]
 
+ADMISSION = "admissionregistration.k8s.io"
+API_SERVICE = "apiregistration.k8s.io/v1/APIService"
+CONFIG_MAP = "v1/ConfigMap"
 CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 NAMESPACE = "v1/Namespace"
 SECRET = "v1/Secret"
+SERVICE_ACCOUNT = "v1/ServiceAccount"
 CRD_KIND: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
@@ -33,6 +40,13 @@ def shape_problem(obj: object) -> str | None:
     except msgspec.ValidationError as error:
         return f"not a Kubernetes object: {error}"
     return None if shape.api_version and shape.kind and shape.metadata.name else "apiVersion, kind or name is empty"
+
+
+def flattened(documents: list[Any]) -> Iterator[Any]:
+    """Yield `documents`, with the items of a List in its place."""
+    for document in documents:
+        items = dig(document, "items") if str(dig(document, "kind")).endswith("List") else None
+        yield from items if isinstance(items, list) else [] if dig(document, "kind") == "List" else [document]
 
 
 def group_kind(obj: Object | ObjectRef) -> GroupKind:

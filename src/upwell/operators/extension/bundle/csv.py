@@ -1,6 +1,6 @@
 """The parts of a ClusterServiceVersion that an install needs."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -50,12 +50,47 @@ class _ApiServices(_Part):
     owned: list[Any] | None = None
 
 
+class Webhook(_Part):
+    type: Literal["ValidatingAdmissionWebhook", "MutatingAdmissionWebhook", "ConversionWebhook"]
+    generate_name: str = ""
+    deployment_name: str = ""
+    container_port: int | None = None
+    """Despite its name, the port of the Service."""
+    target_port: int | str | None = None
+    webhook_path: str | None = None
+    admission_review_versions: list[str] | None = None
+    rules: list[dict[str, Any]] | None = None
+    failure_policy: str | None = None
+    match_policy: str | None = None
+    object_selector: dict[str, Any] | None = None
+    side_effects: str | None = None
+    timeout_seconds: int | None = None
+    reinvocation_policy: str | None = None
+    conversion_crds: list[str] | None = msgspec.field(default=None, name="conversionCRDs")
+
+    @property
+    def name(self) -> str:
+        return self.generate_name.removesuffix("-")
+
+    @property
+    def port(self) -> int:
+        return self.container_port or 443
+
+    @property
+    def converts(self) -> bool:
+        return self.type == "ConversionWebhook"
+
+    @property
+    def converts_crds(self) -> list[str]:
+        return (self.conversion_crds or []) if self.converts else []
+
+
 class _Spec(_Part):
     install: _Install
     install_modes: list[_InstallMode] | None = None
     customresourcedefinitions: _Definitions | None = None
     apiservicedefinitions: _ApiServices | None = None
-    webhookdefinitions: list[Any] | None = None
+    webhookdefinitions: list[Webhook] | None = None
 
 
 class ClusterServiceVersion(_Part):
@@ -63,6 +98,14 @@ class ClusterServiceVersion(_Part):
 
     metadata: _Metadata
     spec: _Spec
+
+    @property
+    def deployments(self) -> list[Deployment]:
+        return self.spec.install.spec.deployments or []
+
+    @property
+    def webhooks(self) -> list[Webhook]:
+        return self.spec.webhookdefinitions or []
 
     @property
     def install_modes(self) -> list[str]:

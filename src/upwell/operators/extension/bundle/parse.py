@@ -8,10 +8,11 @@ import msgspec
 
 from upwell import Cause, Failure, ObjectRef, SetupError, load_documents
 from upwell.operators._shared import Object, dig
+from upwell.operators.extension.bundle import webhooks
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
 from upwell.operators.extension.fetch import Files, Format
-from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
+from upwell.operators.extension.objects import CRD_KIND, flattened, group_kind, shape_problem
 
 _ANNOTATIONS = "metadata/annotations.yaml"
 _PACKAGE = "operators.operatorframework.io.bundle.package.v1"
@@ -37,6 +38,19 @@ class _CrdSpec(msgspec.Struct):
 
 class _Crd(msgspec.Struct):
     spec: _CrdSpec
+
+
+class _Container(msgspec.Struct, rename="camel"):
+    env: list[Object] | None = None
+    volume_mounts: list[Object] | None = None
+
+
+class _Pod(msgspec.Struct, rename="camel"):
+    """The lists that rendering looks into."""
+
+    containers: list[_Container]
+    init_containers: list[_Container] | None = None
+    volumes: list[Object] | None = None
 
 
 def parse_bundle(files: Files) -> Contents:
@@ -66,7 +80,7 @@ def parse_bundle(files: Files) -> Contents:
 
 def _check_package(files: Files) -> Iterator[Cause]:
     try:
-        documents = load_documents(files.get(_ANNOTATIONS, b""), source=_ANNOTATIONS)
+        documents = load_documents(files.get(_ANNOTATIONS, b""), source=_ANNOTATIONS, strict=False)
     except SetupError as error:
         yield _invalid(str(error))
     else:
@@ -79,11 +93,11 @@ def _read_manifests(path: str, data: bytes, found: list[tuple[str, Object]]) -> 
         yield _invalid(f"{path} is in a subfolder, and manifests/ must be flat")
         return
     try:
-        documents = load_documents(data, source=path)
+        documents = load_documents(data, source=path, strict=False)
     except SetupError as error:
         yield _invalid(str(error))
         return
-    for document in documents:
+    for document in flattened(documents):
         if problem := shape_problem(document):
             yield _invalid(f"{path}: {problem}")
         else:
@@ -98,7 +112,7 @@ def _check_manifests(manifests: list[tuple[str, Object]]) -> Iterator[Cause]:
         if key in first_seen:
             yield _invalid(f"{path}: {ref} is in {first_seen[key]} already")
         first_seen.setdefault(key, path)
-        if group_kind(ref) not in SHIPPABLE:
+        if ref.kind not in SHIPPABLE:
             yield _unsupported(f"{path}: a bundle cannot ship the kind {ref.kind} of {ref.api_version}")
         elif group_kind(ref) == CRD_KIND and ref.api_version.endswith("/v1"):
             try:
@@ -109,23 +123,33 @@ def _check_manifests(manifests: list[tuple[str, Object]]) -> Iterator[Cause]:
 
 def _check_csv(path: str, csv: ClusterServiceVersion, manifests: list[Object]) -> Iterator[Cause]:
     spec = csv.spec
-    deployments = spec.install.spec.deployments or []
+    deployments = csv.deployments
     for name, count in Counter(deployment.name for deployment in deployments).items():
         if count > 1:
             yield _invalid(f"{path}: {count} deployments are named {name}")
     for deployment in deployments:
-        if not isinstance(dig(deployment.spec, "template", "spec"), dict):
-            yield _invalid(f"{path}: the deployment {deployment.name} has no spec.template.spec")
+        if problem := _pod_problem(dig(deployment.spec, "template", "spec")):
+            yield _invalid(f"{path}: the deployment {deployment.name} {problem}")
     shipped = {obj["metadata"]["name"] for obj in manifests if group_kind(obj) == CRD_KIND}
     owned = (spec.customresourcedefinitions and spec.customresourcedefinitions.owned) or []
     for name in sorted({crd.name for crd in owned} - shipped):
         yield _invalid(f"{path}: it owns the CRD {name}, which is not in manifests/")
-    if spec.webhookdefinitions:
-        yield _unsupported(f"{path}: webhooks (spec.webhookdefinitions) are not supported")
+    yield from (_invalid(f"{path}: {problem}") for problem in webhooks.problems(csv, shipped))
+    yield from (_unsupported(f"{path}: {problem}") for problem in webhooks.dangers(csv))
     if spec.apiservicedefinitions and spec.apiservicedefinitions.owned:
         yield _unsupported(f"{path}: API services (spec.apiservicedefinitions.owned) are not supported")
     if not csv.install_modes:
         yield _unsupported(f"{path}: it supports none of AllNamespaces, OwnNamespace and SingleNamespace")
+
+
+def _pod_problem(pod: object) -> str | None:
+    if not isinstance(pod, dict):
+        return "has no spec.template.spec"
+    try:
+        msgspec.convert(pod, _Pod)
+    except msgspec.ValidationError as error:
+        return f"has a malformed spec.template.spec: {error}"
+    return None
 
 
 def _invalid(message: str) -> Cause:

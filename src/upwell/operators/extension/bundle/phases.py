@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from upwell import ObjectRef, Stalled
 from upwell.operators._shared import Object
 from upwell.operators.extension.kinds.revision import MAX_PHASE_OBJECTS, MAX_PHASES
-from upwell.operators.extension.objects import CRD_KIND, GroupKind, group_kind
+from upwell.operators.extension.objects import ADMISSION, CRD_KIND, GroupKind, group_kind
 
 Phases = dict[str, list[Object]]
 """Objects by the name of their phase, in the order of the rollout."""
@@ -46,12 +46,13 @@ _PHASES: dict[str, tuple[set[GroupKind], set[GroupKind]]] = {
     "publish": (_MONITORING | _CONSOLE, {("networking.k8s.io", "Ingress"), ("route.openshift.io", "Route")}),
     "admission": (
         set(),
-        _kinds("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"),
+        _kinds(ADMISSION, "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"),
     ),
 }
 _PHASE_OF = {kind: phase for phase, (shipped, others) in _PHASES.items() for kind in shipped | others}
 
-SHIPPABLE = frozenset(kind for shipped, _ in _PHASES.values() for kind in shipped)
+SHIPPABLE = frozenset(name for shipped, _ in _PHASES.values() for _, name in shipped)
+"""By name alone, as in OLM, so a custom resource may share one."""
 CLUSTER_SCOPED = frozenset({CRD_KIND, _PRIORITY_CLASS, *_CONSOLE, *_kinds(RBAC, "ClusterRole", "ClusterRoleBinding")})
 """Those of the shippable kinds that have no namespace."""
 
@@ -60,7 +61,8 @@ def into_phases(objects: Iterable[Object]) -> Phases:
     """Return `objects` sorted into phases. One that is too long is split, as in `crds`, `crds-2`."""
     grouped: Phases = {phase: [] for phase in _PHASES}
     for obj in sorted(objects, key=_order):
-        grouped[_PHASE_OF.get(group_kind(obj), _OTHER_KINDS)].append(obj)
+        # A custom resource that a bundle ships may need the bundle's webhooks to be running.
+        grouped[_PHASE_OF.get(group_kind(obj), "publish" if obj["kind"] in SHIPPABLE else _OTHER_KINDS)].append(obj)
     phases = {
         phase if part == 1 else f"{phase}-{part}": members[start : start + MAX_PHASE_OBJECTS]
         for phase, members in grouped.items()

@@ -5,16 +5,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from upwell import Stalled
+from upwell.operators._leniency import with_unique_variables
 from upwell.operators._shared import DNS_LABEL, Object, dig, digest_of
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion, Deployment, Permission
+from upwell.operators.extension.bundle.deployment_config import DeploymentConfig, configured
 from upwell.operators.extension.bundle.parse import Contents
 from upwell.operators.extension.bundle.phases import CLUSTER_SCOPED, RBAC, Phases, into_phases
+from upwell.operators.extension.bundle.webhooks import with_webhooks
 from upwell.operators.extension.objects import group_kind
 
 INVALID_CONFIGURATION = "InvalidConfiguration"
 
-_WATCH = "watchNamespace"
+_WATCH, _DEPLOYMENT_CONFIG = "watchNamespace", "deploymentConfig"
 _READ_NAMESPACES = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]}
 _HOW_TO_CHOOSE = {
     "AllNamespaces": "leave it unset",
@@ -39,7 +44,7 @@ def render(bundle: Contents, target: Target, config: Mapping[str, Any]) -> Phase
     strategy = csv.spec.install.spec
     objects = [
         *(placed(obj, None if group_kind(obj) in CLUSTER_SCOPED else namespace) for obj in bundle.manifests),
-        *(_deployment(deployment, csv, namespace, watched) for deployment in strategy.deployments or ()),
+        *(_deployment(deployment, csv, namespace, watched) for deployment in csv.deployments),
         *_service_accounts(bundle, namespace),
     ]
     grants: list[tuple[Permission, str | None]] = [(each, None) for each in strategy.cluster_permissions or ()]
@@ -48,6 +53,9 @@ def render(bundle: Contents, target: Target, config: Mapping[str, Any]) -> Phase
         grants.append((each, watched) if watched else (cluster_wide, None))
     for permission, scope in {digest_of(grant): grant for grant in grants}.values():
         objects += _role_and_binding(permission, csv.metadata.name, namespace, scope)
+    objects = with_webhooks(objects, csv, namespace, watched)
+    if (changes := _deployment_config(config)) is not None:
+        objects = [configured(obj, changes) if group_kind(obj) == ("apps", "Deployment") else obj for obj in objects]
     return into_phases(marked(obj, target) for obj in objects)
 
 
@@ -68,8 +76,8 @@ def marked(obj: Object, target: Target) -> Object:
 
 
 def _watched_namespace(config: Mapping[str, Any], namespace: str, modes: list[str]) -> str | None:
-    if unknown := sorted(config.keys() - {_WATCH}):
-        message = f"spec.config.inline has the unknown key {unknown[0]!r}; the only one is {_WATCH}"
+    if unknown := sorted(config.keys() - {_WATCH, _DEPLOYMENT_CONFIG}):
+        message = f"spec.config.inline has the unknown key {unknown[0]!r}; it takes {_WATCH} and {_DEPLOYMENT_CONFIG}"
         raise Stalled(INVALID_CONFIGURATION, message)
     field, watched = f"spec.config.inline.{_WATCH}", config.get(_WATCH)
     if watched is not None and not (isinstance(watched, str) and re.fullmatch(DNS_LABEL, watched)):
@@ -82,6 +90,14 @@ def _watched_namespace(config: Mapping[str, Any], namespace: str, modes: list[st
     return watched
 
 
+def _deployment_config(config: Mapping[str, Any]) -> DeploymentConfig | None:
+    written = config.get(_DEPLOYMENT_CONFIG)
+    try:
+        return None if written is None else msgspec.convert(written, DeploymentConfig)
+    except msgspec.ValidationError as error:
+        raise Stalled(INVALID_CONFIGURATION, f"spec.config.inline.{_DEPLOYMENT_CONFIG}: {error}") from None
+
+
 def _deployment(deployment: Deployment, csv: ClusterServiceVersion, namespace: str, watched: str | None) -> Object:
     template = deployment.spec["template"]
     annotations = {
@@ -91,7 +107,11 @@ def _deployment(deployment: Deployment, csv: ClusterServiceVersion, namespace: s
         "olm.operatorNamespace": namespace,
     }
     metadata = {name: value for name, value in (template.get("metadata") or {}).items() if value is not None}
-    template = template | {"metadata": metadata | {"annotations": annotations}}
+    pod = dict(template["spec"])
+    for field in ("containers", "initContainers"):
+        if pod.get(field):
+            pod[field] = [with_unique_variables(container) for container in pod[field]]
+    template = template | {"metadata": metadata | {"annotations": annotations}, "spec": pod}
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -105,7 +125,7 @@ def _service_accounts(bundle: Contents, namespace: str) -> Iterator[Object]:
     named = {
         each.service_account_name for each in (*(strategy.permissions or ()), *(strategy.cluster_permissions or ()))
     }
-    shipped = {obj["metadata"]["name"] for obj in bundle.manifests if obj["kind"] == "ServiceAccount"}
+    shipped = {obj["metadata"]["name"] for obj in bundle.manifests if group_kind(obj) == ("", "ServiceAccount")}
     for name in named - shipped - {"", "default"}:
         yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}
 
