@@ -149,6 +149,12 @@ spec:
                 type: integer
                 x-kubernetes-validations:
                 - {message: is immutable, rule: self == oldSelf}
+              serviceAccount:
+                properties:
+                  name: {maxLength: 253, minLength: 1, type: string}
+                  namespace: {maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$', type: string}
+                required: [name, namespace]
+                type: object
             required: [revision, collisionProtection, phases]
             type: object
           status:
@@ -172,6 +178,28 @@ spec:
                 x-kubernetes-list-type: map
               contract: {type: string}
               failure: {type: the contract's failure tree}
+              missingRules:
+                items:
+                  properties:
+                    apiGroups:
+                      items: {type: string}
+                      type: array
+                    namespace: {type: string}
+                    nonResourceURLs:
+                      items: {type: string}
+                      type: array
+                    resourceNames:
+                      items: {type: string}
+                      type: array
+                    resources:
+                      items: {type: string}
+                      type: array
+                    verbs:
+                      items: {type: string}
+                      type: array
+                  required: [verbs]
+                  type: object
+                type: array
               observedGeneration: {default: -1, type: integer}
               observedPhases:
                 items:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from upwell import Atomic, Column, Immutable, Model, ObjectRef, Resource, Rule, Status
 from upwell.operators.extension import keys
@@ -93,6 +93,21 @@ class Probe(Model):
     assertions: Annotated[list[Assertion], Meta(min_length=1, max_length=20)]
 
 
+class Account(Model):
+    """A ServiceAccount."""
+
+    name: Name
+    namespace: DnsLabel
+
+    @property
+    def user(self) -> str:
+        """Its name to the API server."""
+        return f"system:serviceaccount:{self.namespace}:{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
 class RevisionSpec(Model):
     revision: Annotated[int, Meta(ge=1), Immutable]
     """A higher revision of the same extension takes objects over from a lower one."""
@@ -113,6 +128,8 @@ class RevisionSpec(Model):
     progression_probes: Annotated[list[Probe], Meta(max_length=20)] = []
     progress_deadline_minutes: DeadlineMinutes | None = None
     """How long the first rollout may take, from the revision's creation."""
+    service_account: Account | None = None
+    """Whose rights the objects are written with. Unset is the operator's own."""
 
 
 class ObservedPhase(Model):
@@ -123,8 +140,21 @@ class ObservedPhase(Model):
     """What a teardown looks for. It cannot count on the Secrets, which the garbage collector may take first."""
 
 
+class MissingRule(Model, omit_defaults=True):
+    """A rule for a Role in `namespace`, or without one for a ClusterRole."""
+
+    namespace: str | None = None
+    api_groups: list[str] | None = None
+    resources: list[str] | None = None
+    resource_names: list[str] | None = None
+    non_resource_urls: list[str] | None = field(default=None, name="nonResourceURLs")
+    verbs: list[str]
+
+
 class RevisionStatus(Status):
     observed_phases: list[ObservedPhase] = []
+    missing_rules: list[MissingRule] | None = None
+    """All that spec.serviceAccount lacks."""
 
 
 class ClusterExtensionRevision(

@@ -12,7 +12,7 @@ DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 MIGRATED = "Migrated"
 PROBE_FAILURE = "ProbeFailure"
 ROLLING_OUT = "RollingOut"
-TROUBLE = (RETRYING, BLOCKED, DEADLINE_EXCEEDED)
+FAILING_REASONS = (RETRYING, BLOCKED, DEADLINE_EXCEEDED)
 """The reasons of Progressing that say that something is wrong."""
 
 
@@ -25,7 +25,7 @@ class Probed:
 
 @dataclass(frozen=True, slots=True)
 class Unprobed:
-    """The revision was made from a Helm release, and there is no verdict on its objects yet."""
+    """The revision was made from a Helm release, and its objects have not been probed yet."""
 
 
 def project_revision(revision: ClusterExtensionRevision, outcome: Outcome) -> None:
@@ -33,7 +33,7 @@ def project_revision(revision: ClusterExtensionRevision, outcome: Outcome) -> No
     status, failure = revision.status, outcome.failure
     message = shown.message if (shown := failure or outcome.waiting) else ""
     if not outcome.finished:
-        if reason_for(revision, PROGRESSING) in (None, *TROUBLE):
+        if reason_for(revision, PROGRESSING) in (None, *FAILING_REASONS):
             status.set_condition(PROGRESSING, True, ROLLING_OUT, message)
     elif outcome.noted(Unprobed):
         status.set_condition(AVAILABLE, None, MIGRATED, message)

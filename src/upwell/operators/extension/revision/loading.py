@@ -14,7 +14,7 @@ from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import unpack
 
 RETRY_SECONDS = 10
-"""For faults that someone must mend, and that nothing may tell us of."""
+"""For errors that need a person, and whose fix may cause no watch event."""
 
 _INVALID = "RevisionValidationFailure"
 

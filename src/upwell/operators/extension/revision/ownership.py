@@ -21,7 +21,7 @@ class Holder(Enum):
     """Or it was retained for this extension."""
     NEWER_SIBLING = auto()
     NOBODY = auto()
-    STRANGER = auto()
+    OTHER_CONTROLLER = auto()
 
 
 def holds_data(ref: ObjectRef) -> bool:
@@ -53,12 +53,14 @@ def holder_of(live: Object | None, me: ClusterExtensionRevision, other: ClusterE
         return Holder.SELF
     if other and extension_name(me) and extension_name(other) == extension_name(me):
         if other.spec.revision == me.spec.revision:
-            return Holder.STRANGER
+            return Holder.OTHER_CONTROLLER
         return Holder.OLDER_SIBLING if other.spec.revision < me.spec.revision else Holder.NEWER_SIBLING
     controller = controller_of(live)
     # Nothing removes the annotation when the revision that it names is forced out.
     if controller and (other or controller.owns or not is_revision(controller)):
-        return Holder.STRANGER
+        return Holder.OTHER_CONTROLLER
+    if _olm_owner(live):
+        return Holder.OTHER_CONTROLLER
     retained = dig(live, "metadata", "labels", keys.RETAINED_BY) == retention_label(me)
     return Holder.OLDER_SIBLING if retained else Holder.NOBODY
 
@@ -67,7 +69,7 @@ def collides(holder: Holder, protection: Protection) -> bool:
     """Whether `protection` forbids taking an object from `holder`."""
     if holder is Holder.NOBODY:
         return protection == "Prevent"
-    return holder is Holder.STRANGER and protection != "None"
+    return holder is Holder.OTHER_CONTROLLER and protection != "None"
 
 
 def describe_collision(live: Object, other: ClusterExtensionRevision | None) -> str:
@@ -76,11 +78,19 @@ def describe_collision(live: Object, other: ClusterExtensionRevision | None) -> 
     if controller:
         of = f" of the extension {extension_name(other)}" if other and extension_name(other) else ""
         return f"{what} is controlled by {controller.kind}/{controller.name}{of}"
+    if csv := _olm_owner(live):
+        return f"{what} belongs to OLM; delete its Subscription, then ClusterServiceVersion/{csv} with --cascade=orphan"
     if retainer := dig(live, "metadata", "labels", keys.RETAINED_BY):
         return f"{what} was retained by the extension {retainer}"
     if release := dig(live, "metadata", "annotations", "meta.helm.sh/release-name"):
         return f"{what} belongs to the Helm release {release}, which {keys.MIGRATE_FROM_HELM} can take over"
-    return f"{what} already exists, and has no controller"
+    return f"{what} already exists, and has no controller; collisionProtection: IfNoController takes it over"
+
+
+def _olm_owner(live: Object) -> str | None:
+    """OLM v0 keeps reconciling what a ClusterServiceVersion owns, though it never marks that as the controller."""
+    owners = dig(live, "metadata", "ownerReferences") or ()
+    return next((owner["name"] for owner in owners if owner["kind"] == "ClusterServiceVersion"), None)
 
 
 def demoted_owners(live: Object) -> list[Object]:

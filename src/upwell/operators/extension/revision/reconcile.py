@@ -8,11 +8,12 @@ from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import AVAILABLE, PROGRESSING
 from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, is_migrated, reason_for
+from upwell.operators.extension.revision.account import reviewing_account
 from upwell.operators.extension.revision.conditions import ARCHIVED, MIGRATED, PROBE_FAILURE, Probed, Unprobed
 from upwell.operators.extension.revision.live import active_siblings
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, load
 from upwell.operators.extension.revision.probes import NOT_OBSERVED
-from upwell.operators.extension.revision.rollout import Rollout, Unmet
+from upwell.operators.extension.revision.rollout import FailedProbe, Rollout
 from upwell.operators.extension.revision.teardown import Purpose, Teardown
 
 MINUTE_SECONDS = 60
@@ -28,24 +29,26 @@ async def reconcile_revision(revision: ClusterExtensionRevision, ctx: Context) -
         ctx.note(Unprobed())
         raise Waiting(MIGRATED, _MIGRATING, after=0)
     with classifying_errors("looking after its siblings"):
-        successors = await _settle_succession(revision, ctx)
+        successors = await _archive_predecessors(revision, ctx)
     if successors and not has_succeeded(revision):
-        await _stand_aside(revision, successors, ctx)
+        await _wait_for_successors(revision, successors, ctx)
     with _first_rollout_deadline(revision, ctx), classifying_errors("reconciling"):
-        unmet = await Rollout(revision, ctx).run(await load(revision, ctx))
+        phases = await load(revision, ctx)
+        async with reviewing_account(revision, phases, ctx):
+            unmet = await Rollout(revision, ctx).run(phases)
         await _judge(revision, unmet, ctx)
     if not has_succeeded(revision):
         ctx.wake_after(0)  # To archive the older ones, but only once Succeeded is stored: one is always installed.
 
 
 async def finalize_revision(revision: ClusterExtensionRevision, ctx: Context) -> None:
-    """Let go of a deleted revision's objects. Only the deletion of its extension deletes those that hold data."""
+    """Delete or retain a deleted revision's objects. Only an uninstall deletes those that hold data."""
     if revision.spec.lifecycle_state == "Archived":
         await _retire(revision, ctx)
         return
     name = extension_name(revision)
     with classifying_errors("reading its extension"):
-        # Not from the cache, which may hear of the extension's deletion after the garbage collector has acted on it.
+        # Not from the cache, which may see the extension's deletion after the garbage collector has acted on it.
         extension = await ctx.api.get(ClusterExtension, name) if name else None
     await Teardown(revision, _purpose_of_deleting(revision, extension), ctx).run()
 
@@ -75,7 +78,7 @@ async def _retire(revision: ClusterExtensionRevision, ctx: Context) -> None:
         await Teardown(revision, Purpose.RETIRE, ctx).run()
 
 
-async def _settle_succession(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
+async def _archive_predecessors(revision: ClusterExtensionRevision, ctx: Context) -> list[ClusterExtensionRevision]:
     """Archive the older Active siblings if this revision has succeeded, and return the newer ones."""
     active, number = await active_siblings(revision, ctx), revision.spec.revision
     for sibling in active:
@@ -84,23 +87,23 @@ async def _settle_succession(revision: ClusterExtensionRevision, ctx: Context) -
     return [sibling for sibling in active if sibling.spec.revision > number]
 
 
-async def _stand_aside(
+async def _wait_for_successors(
     revision: ClusterExtensionRevision, successors: list[ClusterExtensionRevision], ctx: Context
 ) -> None:
-    """Only probe. What kept this revision from finishing is no longer anyone's trouble, nor is its deadline."""
+    """Only probe. A superseded revision reports neither its errors nor its deadline."""
     with classifying_errors("probing"):
         unmet = await Rollout(revision, ctx, probe_only=True).run(await load(revision, ctx))
-    ctx.note(Probed(_in_words(unmet)))
+    ctx.note(Probed(_describe(unmet)))
     raise Waiting("Superseded", f"it gives way to {some_of([successor.metadata.name for successor in successors])}")
 
 
-async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Context) -> None:
+async def _judge(revision: ClusterExtensionRevision, unmet: list[FailedProbe], ctx: Context) -> None:
     """Return if all probes pass. Waiting for a first rollout is no failure, unless what is awaited reports one."""
     if reason_for(revision, AVAILABLE) == MIGRATED and {each.assertion for each in unmet} == {NOT_OBSERVED}:
         ctx.note(Unprobed())  # Taking a Deployment over gives it a new generation, though no pod changes.
         raise Waiting(MIGRATED, _MIGRATING)
     faults = [(each, cause) for each in unmet if not each.handed_over and (cause := await _fault(revision, each, ctx))]
-    failing = _in_words(unmet)
+    failing = _describe(unmet)
     ctx.note(Probed(failing))
     if faults:
         first, cause = faults[0]
@@ -110,7 +113,7 @@ async def _judge(revision: ClusterExtensionRevision, unmet: list[Unmet], ctx: Co
         raise Waiting(PROBE_FAILURE, failing)
 
 
-async def _fault(revision: ClusterExtensionRevision, unmet: Unmet, ctx: Context) -> Cause | None:
+async def _fault(revision: ClusterExtensionRevision, unmet: FailedProbe, ctx: Context) -> Cause | None:
     if unmet.live and (failure := (await ctx.inspect(unmet.live)).failure):
         return failure.with_terminal(False)  # It may yet recover, and then so does the rollout.
     if has_succeeded(revision):
@@ -118,9 +121,9 @@ async def _fault(revision: ClusterExtensionRevision, unmet: Unmet, ctx: Context)
     return None
 
 
-def _with_root_cause(unmet: Unmet, cause: Cause) -> str:
+def _with_root_cause(unmet: FailedProbe, cause: Cause) -> str:
     return f"phase {unmet.phase}: {unmet.ref}: {cause.root_cause.message}"
 
 
-def _in_words(unmet: list[Unmet]) -> str | None:
+def _describe(unmet: list[FailedProbe]) -> str | None:
     return some_of([each.message for each in unmet], limit=3, separator="; ") or None

@@ -1,15 +1,18 @@
 """One pass over a revision's phases: check all of a phase, apply it, probe it, and only then go on."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef, controller_of
-from upwell.operators._shared import Object, dig, identity
+from upwell.operators._leniency import without_unknown_fields
+from upwell.operators._shared import Object, canonical, dig, identity, some_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
-from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, inventory_of, is_migrated
+from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, inventory_of
 from upwell.operators.extension.objects import NAMESPACE, describe
+from upwell.operators.extension.revision.injection import Injector
 from upwell.operators.extension.revision.live import active_siblings, controlling_revision, find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
 from upwell.operators.extension.revision.ownership import (
@@ -25,10 +28,12 @@ from upwell.operators.extension.revision.probes import probe
 
 _COLLISION = "Collision"
 _RACES = 3
+_INSTALLERS = re.compile(r"helm|catalog|operator-controller|olm([.-].*)?")
+"""The field managers of Helm, and of OLM v0 and v1."""
 
 
 @dataclass(frozen=True, slots=True)
-class Unmet:
+class FailedProbe:
     """A probe that fails."""
 
     phase: str
@@ -36,7 +41,7 @@ class Unmet:
     assertion: str
     live: Object | None
     handed_over: bool
-    """Whether the object is another revision's concern by now."""
+    """Whether the object now belongs to another revision."""
 
     @property
     def message(self) -> str:
@@ -47,9 +52,16 @@ class Unmet:
 class _Plan:
     wanted: Wanted
     live: Object | None = None
-    action: Literal["apply", "seize", "leave"] = "leave"
-    """To seize is to apply once another controller is demoted."""
-    objection: Cause | None = None
+    action: Literal["apply", "force", "leave"] = "leave"
+    """`force` first demotes the object's present controller."""
+    rejection: Cause | None = None
+
+
+@dataclass
+class _Reported:
+    """The warnings that have had their Event."""
+
+    messages: set[str] = field(default_factory=set)
 
 
 class Rollout:
@@ -59,15 +71,19 @@ class Rollout:
         self._revision = revision
         self._ctx = ctx
         self._probe_only = probe_only
+        account = revision.spec.service_account
+        self._user = account.user if account else None
 
-    async def run(self, phases: Loaded) -> list[Unmet]:
+    async def run(self, phases: Loaded) -> list[FailedProbe]:
         """Return the probes that fail. Until the revision has succeeded once, they hold back the later phases."""
-        unmet: list[Unmet] = []
+        unmet: list[FailedProbe] = []
+        injector = Injector(phases, self._ctx)
         for name, members in phases.items():
             with classifying_errors(f"phase {name}", step=name):
-                for plan in await self._converge(name, members):
+                filled = members if self._probe_only else [await injector.filled(wanted) for wanted in members]
+                for plan in await self._converge(name, filled):
                     if assertion := probe(plan.live, self._revision.spec.progression_probes):
-                        unmet.append(Unmet(name, plan.wanted.ref, assertion, plan.live, plan.action == "leave"))
+                        unmet.append(FailedProbe(name, plan.wanted.ref, assertion, plan.live, plan.action == "leave"))
             if unmet and not has_succeeded(self._revision):
                 break
         return unmet
@@ -78,10 +94,10 @@ class Rollout:
         races = 0
         while True:
             plans = await self._ctx.gather(*map(self._plan, members))
-            if objections := [plan.objection for plan in plans if plan.objection]:
-                raise _refusal(phase, objections)
+            if rejections := [plan.rejection for plan in plans if plan.rejection]:
+                raise _refusal(phase, rejections)
             try:
-                return [await self._carry_out(plan) for plan in plans]
+                return [await self._execute(plan) for plan in plans]
             except Failure as error:
                 races += 1  # An object changed hands after its plan was made.
                 if error.reason != "AlreadyExists" or races > _RACES:
@@ -92,18 +108,18 @@ class Rollout:
         try:
             resource = await self._ctx.api.resolve(ref.qualified_kind)
         except KindNotServed as error:
-            return _objecting(wanted, error.reason, error.message)
+            return _rejected(wanted, error.reason, error.message)
         if resource.namespaced and not ref.namespace:
-            return _objecting(wanted, "Invalid", "its kind is namespaced; set metadata.namespace")
+            return _rejected(wanted, "Invalid", "its kind is namespaced; set metadata.namespace")
         live = await find(ref, self._ctx)
         other = await controlling_revision(live, self._ctx) if live and not controls(self._revision, live) else None
         holder = holder_of(live, self._revision, other)
         if live and collides(holder, wanted.protection):
             collision = Cause(object=ref, reason=_COLLISION, message=describe_collision(live, other), terminal=False)
-            return _Plan(wanted, objection=collision)
+            return _Plan(wanted, rejection=collision)
         if await self._is_handed_over(ref, live, holder):
             return _Plan(wanted, live)
-        return await self._rehearse(_Plan(wanted, live, "seize" if holder is Holder.STRANGER else "apply"))
+        return await self._dry_run(_Plan(wanted, live, "force" if holder is Holder.OTHER_CONTROLLER else "apply"))
 
     async def _is_handed_over(self, ref: ObjectRef, live: Object | None, holder: Holder) -> bool:
         if live is None:
@@ -117,57 +133,79 @@ class Rollout:
             return extension is not None and extension.status.last_revision > self._revision.spec.revision
         return holder is Holder.NEWER_SIBLING
 
-    async def _rehearse(self, plan: _Plan) -> _Plan:
+    async def _dry_run(self, plan: _Plan) -> _Plan:
         wanted, manifest = plan.wanted, plan.wanted.manifest
-        if plan.action == "seize" and plan.live:
+        if plan.action == "force" and plan.live:
             manifest = manifest | {"metadata": manifest["metadata"] | {"ownerReferences": demoted_owners(plan.live)}}
         try:
-            await self._ctx.apply(manifest, adopt=lambda _: True, owned=not holds_data(wanted.ref), dry_run=True)
+            await self._ctx.apply(
+                manifest, adopt=lambda _: True, owned=not holds_data(wanted.ref), dry_run=True, as_user=self._user
+            )
         except ApiError as error:
             if error.code == 404 and error.details.get("kind") == "namespaces" and wanted.ref.namespace:
                 await self._ctx.get(NAMESPACE, wanted.ref.namespace)  # So that its creation starts an attempt.
                 message = f"the namespace {wanted.ref.namespace} does not exist; create it"
-                return _objecting(wanted, "NamespaceNotFound", message)
+                return _rejected(wanted, "NamespaceNotFound", message)
+            if pruned := await self._without_unknown_fields(wanted, error):
+                return await self._dry_run(replace(plan, wanted=pruned))
             if reason := _reason_for_refusal(error):
-                return _objecting(wanted, reason, error.message)
+                return _rejected(wanted, reason, error.message)
             raise
         return plan
 
-    async def _carry_out(self, plan: _Plan) -> _Plan:
+    async def _without_unknown_fields(self, wanted: Wanted, refusal: ApiError) -> Wanted | None:
+        """Drop a bundle's misplaced fields, as OLM does. A slip in the administrator's own config stays an error."""
+        manifest, paths = without_unknown_fields(wanted.manifest, refusal.message)
+        name = extension_name(self._revision)
+        if not (paths and name and keys.BUNDLE_REFERENCE in self._revision.metadata.annotations):
+            return None
+        extension = await self._ctx.api.get(ClusterExtension, name)
+        config = canonical(extension.spec.config.inline if extension else {})
+        if any(canonical(path.rpartition(".")[2]) + b":" in config for path in paths):
+            return None
+        message = f"{wanted.ref} is written without {some_of(paths)}, which its kind does not have"
+        if message not in (reported := self._ctx.memory(_Reported).messages):
+            reported.add(message)
+            await self._ctx.event("UnknownFieldsDropped", message, warning=True)
+        return replace(wanted, manifest=manifest)
+
+    async def _execute(self, plan: _Plan) -> _Plan:
         if plan.action == "leave":
             return plan
         ref = plan.wanted.ref
         if plan.live and await find(ref, self._ctx) is None and await self._is_handed_over(ref, None, Holder.ABSENT):
             return _Plan(plan.wanted)  # It was deleted after the plan was made, and an apply would create it.
-        seen = _standing(plan.live) if plan.live else None
+        seen = _ownership(plan.live) if plan.live else None
         unchanged = {seen}
-        if plan.action == "seize" and plan.live:
-            await self._ctx.api.modify(plan.live, lambda live: _demotion(live) if _standing(live) == seen else None)
+        if plan.action == "force" and plan.live:
+            await self._ctx.api.modify(plan.live, lambda live: _demotion(live) if _ownership(live) == seen else None)
             unchanged.add((plan.live["metadata"]["uid"], None))
         live = await self._ctx.apply(
             plan.wanted.manifest,
-            adopt=lambda live: _standing(live) in unchanged,
+            adopt=lambda live: _ownership(live) in unchanged,
             owned=not holds_data(ref),
+            as_user=self._user,
             judge=False,  # The revision's own probes decide, as in OLM: an object that has none passes.
         )
-        await self._ctx.api.modify(live, self._leftovers)
+        await self._ctx.api.modify(live, self._cleanup_patch)
         return replace(plan, live=live)
 
-    def _leftovers(self, live: Object) -> Object | None:
-        """Return the patch that rids an object of its former owners' traces, which an apply cannot remove."""
+    def _cleanup_patch(self, live: Object) -> Object | None:
+        """Return the patch that removes the labels and field managers of former owners, as an apply cannot."""
         if not controls(self._revision, live):
             return None
         change: Object = {}
         if dig(live, "metadata", "labels", keys.RETAINED_BY):
             change["labels"] = {keys.RETAINED_BY: None}
-        # While Helm shares a field, it would stay when a later revision drops it.
+        # While the former installer shares a field, it would stay when a later revision drops it.
         managers = dig(live, "metadata", "managedFields") or []
-        if is_migrated(self._revision) and any(entry.get("manager") == "helm" for entry in managers):
-            change["managedFields"] = [entry for entry in managers if entry.get("manager") != "helm"]
+        kept = [entry for entry in managers if not _INSTALLERS.fullmatch(entry.get("manager") or "")]
+        if self._revision.spec.collision_protection != "Prevent" and kept != managers:
+            change["managedFields"] = kept
         return {"metadata": change} if change else None
 
 
-def _standing(live: Object) -> tuple[str, str | None]:
+def _ownership(live: Object) -> tuple[str, str | None]:
     """Return what a plan rests on: the uids of the object and of its controller."""
     controller = controller_of(live)
     return live["metadata"]["uid"], controller.uid if controller else None
@@ -179,18 +217,20 @@ def _demotion(live: Object) -> Object | None:
 
 
 def _reason_for_refusal(error: ApiError) -> str | None:
-    """Return the reason if the server refused this object, and None if it is the server that is in trouble."""
+    """Return the reason if the server refused this object, and None if the server itself is failing."""
     if error.code == 404:
         return "KindNotServed"
+    if "failed to create typed patch object" in error.message:  # The object is at fault, though the code is 500.
+        return "Invalid"
     return error.reason if error.reason == "Invalid" or error.code in (400, 403, 405, 413) else None
 
 
-def _objecting(wanted: Wanted, reason: str, problem: str) -> _Plan:
+def _rejected(wanted: Wanted, reason: str, problem: str) -> _Plan:
     ref = wanted.ref
-    return _Plan(wanted, objection=Cause(object=ref, reason=reason, message=f"{ref}: {problem}", terminal=False))
+    return _Plan(wanted, rejection=Cause(object=ref, reason=reason, message=f"{ref}: {problem}", terminal=False))
 
 
-def _refusal(phase: str, objections: list[Cause]) -> Failure:
-    only_collisions = all(objection.reason == _COLLISION for objection in objections)
+def _refusal(phase: str, rejections: list[Cause]) -> Failure:
+    only_collisions = all(rejection.reason == _COLLISION for rejection in rejections)
     reason = "ObjectCollisions" if only_collisions else "PhaseValidationError"
-    return Failure.from_causes(reason, objections, summary=f"phase {phase}", step=phase, after=RETRY_SECONDS)
+    return Failure.from_causes(reason, rejections, summary=f"phase {phase}", step=phase, after=RETRY_SECONDS)

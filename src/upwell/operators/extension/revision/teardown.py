@@ -1,4 +1,4 @@
-"""Letting go of a revision's objects: when it is archived, when it is deleted, and at an uninstall."""
+"""Deleting or retaining a revision's objects: when it is archived, when it is deleted, and at an uninstall."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -10,16 +10,18 @@ from upwell.operators.extension import keys
 from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import inventory_of
-from upwell.operators.extension.objects import CRD_KIND, describe, group_kind
+from upwell.operators.extension.objects import ADMISSION, CRD_KIND, describe, group_kind
 from upwell.operators.extension.revision.live import controlling_revision, find, refreshed
 from upwell.operators.extension.revision.ownership import controls, holds_data, retention_label
 
 TEARDOWN_PENDING = "TeardownPending"
-PATIENCE_SECONDS = 30
+DELETION_TIMEOUT_SECONDS = 30
+
+_NO_CONVERSION = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
 
 
 class Purpose(Enum):
-    """Why a revision lets go, which decides what outlives it."""
+    """Why a revision is torn down, which decides what outlives it."""
 
     RETIRE = auto()
     """What holds data is retained, and the rest is deleted."""
@@ -39,29 +41,48 @@ class Teardown:
         self._crds = [ref for ref in inventory_of(revision) if group_kind(ref) == CRD_KIND]
 
     async def run(self) -> None:
-        """Go through the phases in reverse. Raise `Waiting`, and later `TeardownPending`, while an object lingers."""
+        """Go through the phases in reverse. Raise `Waiting`, and later `TeardownPending`, while an object remains."""
         with classifying_errors("tearing down"):
             if self._purpose is Purpose.UNINSTALL:
+                # A webhook that is down would refuse the writes that clear the finalizers.
+                webhooks = [ref for ref in inventory_of(self._revision) if ref.group == ADMISSION]
+                self._wait_for([await self._remove(ref) for ref in webhooks])
                 await self._remove_crds()
             for phase in reversed(self._revision.status.observed_phases):
-                self._wait_for([await self._let_go(ref) for ref in phase.objects])
+                self._wait_for([await self._remove(ref) for ref in phase.objects])
 
     async def _remove_crds(self) -> None:
         """These go first, while the installed operator still runs and can clear its finalizers."""
-        lingering = [await self._let_go(ref) for ref in self._crds]
+        remaining = [await self._remove(ref) for ref in self._crds]
         for ref in self._crds:
             live = await find(ref, self._ctx)
-            if live and not controls(self._revision, live) and await self._goes_with_a_sibling(live):
-                lingering.append(live)
-        self._wait_for(lingering)
+            if live and not controls(self._revision, live) and await self._is_deleted_by_a_sibling(live):
+                remaining.append(live)
+        for live in remaining:
+            if (
+                live
+                and _converts(live)
+                and _seconds_terminating(live) >= DELETION_TIMEOUT_SECONDS
+                and await self._is_down(live)
+            ):
+                await self._ctx.api.patch(live, _NO_CONVERSION)  # Or its objects cannot be listed, and so never go.
+        self._wait_for(remaining)
 
-    async def _goes_with_a_sibling(self, live: Object) -> bool:
+    async def _is_down(self, crd: Object) -> bool:
+        """Whether no pod serves the conversion webhook of `crd`."""
+        source = _certificate_of(crd)
+        deployments = await self._ctx.list("apps/v1/Deployment", namespace=source.partition("/")[0])
+        return not any(
+            dig(each, "status", "availableReplicas") for each in deployments if _certificate_of(each) == source
+        )
+
+    async def _is_deleted_by_a_sibling(self, live: Object) -> bool:
         other = await controlling_revision(live, self._ctx)
         if other is None or controller_uid(other) != controller_uid(self._revision):
             return False
         return other.spec.lifecycle_state == "Active"
 
-    async def _let_go(self, ref: ObjectRef) -> Object | None:
+    async def _remove(self, ref: ObjectRef) -> Object | None:
         """Retain or delete one object. Return it if it is to go, and is still there."""
         live = await find(ref, self._ctx)
         if live is None or not controls(self._revision, live):
@@ -94,21 +115,31 @@ class Teardown:
             "annotations": {"upwell.dev/parent": None},  # What `owned=False` has in place of an owner reference.
             "labels": {keys.RETAINED_BY: retention_label(self._revision)},
         }
-        return {"metadata": metadata}
+        # The webhook goes with this revision, and a CRD that calls a missing one stops the cluster's garbage collector.
+        return {"metadata": metadata} | (_NO_CONVERSION if self._purpose is Purpose.RETIRE and _converts(live) else {})
 
     def _wait_for(self, results: Sequence[Object | None]) -> None:
-        lingering = [live for live in results if live]
-        if not lingering:
+        remaining = [live for live in results if live]
+        if not remaining:
             return
-        if stuck := [live for live in lingering if _seconds_lingered(live) >= PATIENCE_SECONDS]:
+        if stuck := [live for live in remaining if _seconds_terminating(live) >= DELETION_TIMEOUT_SECONDS]:
             causes = [_pending(live) for live in stuck]
             raise Failure.from_causes(TEARDOWN_PENDING, causes, summary="the teardown is held up")
-        names = some_of([describe(ObjectRef.of(live)) for live in lingering], limit=3)
-        left = PATIENCE_SECONDS - max(map(_seconds_lingered, lingering))
+        names = some_of([describe(ObjectRef.of(live)) for live in remaining], limit=3)
+        left = DELETION_TIMEOUT_SECONDS - max(map(_seconds_terminating, remaining))
         raise Waiting("TearingDown", f"waiting for the deletion of {names}", after=max(left, 0))
 
 
-def _seconds_lingered(live: Object) -> float:
+def _certificate_of(live: Object) -> str:
+    return dig(live, "metadata", "annotations", keys.CERTIFICATE_FROM) or ""
+
+
+def _converts(live: Object) -> bool:
+    """Whether it is a CRD that one of the bundle's own webhooks converts."""
+    return bool(_certificate_of(live) and dig(live, "spec", "conversion", "webhook"))
+
+
+def _seconds_terminating(live: Object) -> float:
     deleted = dig(live, "metadata", "deletionTimestamp")
     return (datetime.now(UTC) - datetime.fromisoformat(deleted)).total_seconds() if deleted else 0
 
