@@ -52,7 +52,7 @@ def documents(bundles: int) -> Iterator[dict[str, object]]:
 
 async def load(root: Path) -> int:
     _, index = await Fetcher(CATALOG, size=1).folder(".", ExtensionOptions(content_root=root))
-    return sum(len(package.bundles) for package in index.values())
+    return sum(len(package.bundles) for package in index.packages.values())
 
 
 async def measure(root: Path) -> dict[str, float]:

@@ -18,6 +18,7 @@ from upwell.operators.extension.objects import CRD
 API = f"{keys.GROUP}/{keys.VERSION}"
 REVISIONS = f"{API}/ClusterExtensionRevision"
 DEPLOYMENT = "apps/v1/Deployment"
+WEBHOOKS = [f"admissionregistration.k8s.io/v1/{type}WebhookConfiguration" for type in ("Validating", "Mutating")]
 
 
 def says(obj, type):
@@ -110,6 +111,14 @@ class Rig:
         live = {str(ref): await self.get(f"{ref.api_version}/{ref.kind}", ref.name, ref.namespace) for ref in inventory}
         return {ref: obj["metadata"]["uid"] for ref, obj in live.items() if obj}
 
+    async def leftovers(self):
+        """What is labelled as an extension's, of the kinds that bundles with webhooks have."""
+        kinds = [*WEBHOOKS, CRD, DEPLOYMENT, REVISIONS, f"{content.RBAC}/v1/ClusterRole"]
+        kinds += [f"v1/{kind}" for kind in ("ConfigMap", "Secret", "Service", "ServiceAccount")]
+        found = [obj for kind in kinds for obj in await self.cluster.client.list(kind, labels=keys.OWNER_NAME)]
+        ours = (obj for obj in found if obj["metadata"].get("namespace", self.namespace).startswith(self.namespace))
+        return [f"{obj['kind']}/{obj['metadata']['name']}" for obj in ours]
+
     async def create_namespace(self, name):
         self._namespaces.append(name)
         await self.cluster.apply(content.manifest("v1", "Namespace", name))
@@ -156,8 +165,8 @@ class Rig:
         for kind in ("ClusterExtension", "ClusterExtensionRevision", "ClusterCatalog"):
             for obj in await client.list(f"{API}/{kind}"):
                 await self._force_out(obj)
-        for kind in ("ClusterRole", "ClusterRoleBinding"):
-            for obj in await client.list(f"{content.RBAC}/v1/{kind}", labels=keys.OWNER_NAME):
+        for kind in (*WEBHOOKS, f"{content.RBAC}/v1/ClusterRole", f"{content.RBAC}/v1/ClusterRoleBinding"):
+            for obj in await client.list(kind, labels=keys.OWNER_NAME):
                 await self.cluster.delete(obj)
         crds = [
             {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": each["metadata"]}

@@ -3,7 +3,7 @@
 from tests.operators.extension.rig import says
 from upwell import Cause, Metadata, Outcome
 from upwell.operators.extension import ClusterExtension, ClusterExtensionRevision
-from upwell.operators.extension.install.conditions import Relayed, project_extension
+from upwell.operators.extension.install.conditions import FromRevisions, project_extension
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds.revision import RevisionSpec
 from upwell.operators.extension.revision.conditions import Probed, project_revision
@@ -16,7 +16,7 @@ def revision(number, state="Active"):
 
 def projected(outcome, *revisions, relayed=True):
     extension = ClusterExtension(metadata=Metadata(name="app"), spec=None)
-    notes = {History: History(revisions), Relayed: Relayed()} if relayed else {}
+    notes = {History: History(revisions), FromRevisions: FromRevisions()} if relayed else {}
     project_extension(extension, Outcome(**outcome, _notes=notes))
     return extension
 

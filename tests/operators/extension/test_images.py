@@ -67,8 +67,11 @@ async def test_a_broken_catalog_image_is_the_cause_on_the_extension_and_leaves_n
     await registry.stop()
     await rig.start(plain_http=[registry.host])
     now = await cluster.until(catalog, reason="SourceUnavailable")
-    assert (says(now, "Serving"), now.status.resolved_source) == ("False/Unavailable", None)
-    assert says(await cluster.until(extension, root_cause="SourceUnavailable"), "Installed") == "True/Succeeded"
+    assert (says(now, "Serving"), now.status.resolved_source.image.ref) == ("True/Available", pinned)
+    await rig.want(extension, version="9")
+    now = await cluster.until(extension, reason="VersionNotFound")  # The last good content has outlived the process.
+    assert now.status.failure.message.endswith("it has 1.0.0")
+    await rig.want(extension, version=None)
 
     await registry.start()
     await registry.push_catalog("catalog:v1", files)  # But not the bundle, which is installed and so not missed.
@@ -109,10 +112,10 @@ async def test_a_catalog_image_cannot_reach_into_the_content_root(rig, registry)
 async def test_other_objects_go_on_while_a_catalog_of_ten_thousand_bundles_loads(rig, monkeypatch):
     load, loading, others_done = parse.load_documents, threading.Event(), threading.Event()
 
-    def held_up(data, source):
+    def held_up(data, **options):
         loading.set()
         assert others_done.wait(120)
-        return load(data, source=source)
+        return load(data, **options)
 
     versions = [f"1.{number}.0" for number in range(10_000)]
     documents = content.catalog_documents(*versions)

@@ -119,7 +119,7 @@ async def test_deleting_the_newest_revision_does_not_roll_a_crd_back(rig):
 
 @pytest.mark.parametrize("patience", [2, pytest.param(30, marks=pytest.mark.soak)])
 async def test_a_foreign_finalizer_shows_on_the_extension_and_an_uninstall_leaves_nothing(rig, monkeypatch, patience):
-    monkeypatch.setattr(teardown, "PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(teardown, "DELETION_TIMEOUT_SECONDS", patience)
     cluster = rig.cluster
     rig.publish({"1.0.0": bundle("1.0.0", [rig.crd(), SETTINGS]), "1.1.0": bundle("1.1.0", [rig.crd()])})
     await rig.start()

@@ -185,7 +185,7 @@ async def test_what_cannot_become_a_revision_blocks_the_extension_with_a_status_
             "1.0.0": bundle("1.0.0", [rig.crd(fields=["size", *fields])]),
             "2.0.0": bundle("2.0.0", [rig.crd(fields=["size"])]),
             "3.0.0": bundle("3.0.0", [manifest("v1", "ConfigMap", "noise", data={"noise": noise(2_700_000)})]),
-            "4.0.0": bundle("4.0.0", webhookdefinitions=[{"type": "ValidatingAdmissionWebhook"}]),
+            "4.0.0": bundle("4.0.0", apiservicedefinitions={"owned": [{}]}),
             "5.0.0": bundle("5.0.0", modes=["OwnNamespace"]),
         }
     )

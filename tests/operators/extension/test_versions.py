@@ -50,3 +50,16 @@ def test_a_skip_range_holds_pre_releases_by_their_order():
 def test_what_is_no_range_is_refused(text):
     with pytest.raises(ValueError, match="is not a version range"):
         Range.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "inside", "outside"),
+    [
+        (">=1.0.0 <1.1.0 !1.0.1", "1.0.2", "1.0.1"),
+        ("==1.0.0 || >= 2.0.0", "1.0.0", "1.0.1"),
+        ("<=1.2.x", "1.3.0-rc.1", "1.3.0"),
+        (">1.x", "2.0.0", "2.0.0-rc.1"),
+    ],
+)
+def test_a_skip_range_has_all_the_syntax_of_blang_semver(text, inside, outside):
+    assert [Range.parse(text).spans(Version.parse(each)) for each in (inside, outside)] == [True, False]

@@ -1,4 +1,4 @@
-"""Installs and upgrades operator bundles from catalogs, in phased revisions whose trouble reaches the extension."""
+"""Installs and upgrades operator bundles from catalogs, in phased revisions whose failures reach the extension."""
 
 from upwell._exports import set_public_module
 from upwell.operators.extension.kinds import ClusterCatalog, ClusterExtension, ClusterExtensionRevision

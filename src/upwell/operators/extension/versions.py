@@ -13,11 +13,20 @@ from semver import Version
 _PART = r"(?:[0-9]{1,19}|[xX*])"
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _TERM = re.compile(
-    rf"\s*(?P<operator>!=|>=|=>|<=|=<|~>|[=><~^]|)\s*v?(?P<parts>{_PART}(?:\.{_PART}){{0,2}})"
+    rf"\s*(?P<operator>!=?|==|>=|=>|<=|=<|~>|[=><~^]|)\s*v?(?P<parts>{_PART}(?:\.{_PART}){{0,2}})"
     rf"(?:-(?P<prerelease>{_WORDS}))?(?:\+{_WORDS})?(?:\s*,(?!\s*$)|\s+|$)"
 )
 _HYPHENATED = re.compile(r"([^\s,]+) +- +([^\s,]+)")
-_SPELLINGS = {"": "=", "=>": ">=", "=<": "<=", "~>": "~"}
+_SPELLINGS = {"": "=", "==": "=", "!": "!=", "=>": ">=", "=<": "<=", "~>": "~"}
+
+Rank = tuple[Version, bool, Version]
+
+
+def rank_of(version: Version, release: str | None) -> Rank:
+    """Return what orders bundles: the version, then its rebuilds, which OLM compares as if they were pre-releases."""
+    if release and Version.is_valid(f"0.0.0-{release}"):
+        return version, True, Version.parse(f"0.0.0-{release}")
+    return version, False, Version(0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +37,11 @@ class _Term:
     """The first version past those that the term's own version stands for, if that is more than one."""
     exact: bool
 
-    def holds(self, version: Version) -> bool:
+    def holds(self, version: Version, *, by_order: bool = False) -> bool:
+        # For a catalog's ranges, 1.2.x reaches up to 1.3.0 and so holds 1.3.0-rc.1.
+        end = self.end.finalize_version() if self.end and by_order and self.operator not in ("~", "^") else self.end
         below = version < self.low
-        above = version > self.low if self.exact else self.end is not None and version >= self.end
+        above = version > self.low if self.exact else end is not None and version >= end
         match self.operator:
             case "<":
                 return below
@@ -58,8 +69,8 @@ class Range:
         return cls(text, tuple(_terms(alternative.strip(), text) for alternative in text.split("||")))
 
     def spans(self, version: Version) -> bool:
-        """Whether `version` is inside by semver's order alone, as `skipRange` means it."""
-        return any(all(term.holds(version) for term in terms) for terms in self._alternatives)
+        """Whether `version` is inside by semver's order alone, as a catalog's ranges mean it."""
+        return any(all(term.holds(version, by_order=True) for term in terms) for terms in self._alternatives)
 
     def allows(self, version: Version) -> bool:
         """Like `spans`, but a pre-release matches only an alternative that names one."""

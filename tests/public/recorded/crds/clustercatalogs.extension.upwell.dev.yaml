@@ -88,6 +88,9 @@ spec:
                     type: string
                 required: [type]
                 type: object
+              skipped:
+                items: {type: string}
+                type: array
               waitingSince: {format: date-time, type: string}
             type: object
         required: [spec]

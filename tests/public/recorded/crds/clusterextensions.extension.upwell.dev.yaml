@@ -39,6 +39,9 @@ spec:
                   preflight:
                     crdUpgradeSafety: {enforcement: Strict}
                 properties:
+                  collisionProtection:
+                    enum: [Prevent, IfNoController]
+                    type: string
                   preflight:
                     default:
                       crdUpgradeSafety: {enforcement: Strict}
@@ -60,6 +63,11 @@ spec:
                 x-kubernetes-validations:
                 - {message: is immutable, rule: self == oldSelf}
               progressDeadlineMinutes: {maximum: 720, minimum: 1, type: integer}
+              serviceAccount:
+                properties:
+                  name: {maxLength: 253, minLength: 1, type: string}
+                required: [name]
+                type: object
               source:
                 properties:
                   catalog:

@@ -1,4 +1,4 @@
-"""The content that this process serves. It is held in memory only, and loaded again after a restart."""
+"""The content that this process serves."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ class CatalogCache:
 
     content: Content | None = None
     """The last that was good."""
+    saved: ResolvedSource | None = None
+    """The source of the content that has been backed up."""
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a load has ended, well or badly."""
     fetcher: Fetcher[Index] = field(default_factory=lambda: Fetcher(CATALOG, size=1))
@@ -30,4 +32,5 @@ class CatalogCache:
     def clear(self) -> None:
         """Free the content, and release any extension that waits for its first load."""
         self.tried.set()
-        self.content, self.tried, self.fetcher = None, asyncio.Event(), Fetcher(CATALOG, size=1)
+        self.content = self.saved = None
+        self.tried, self.fetcher = asyncio.Event(), Fetcher(CATALOG, size=1)

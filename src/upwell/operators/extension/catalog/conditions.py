@@ -11,9 +11,10 @@ def project_catalog(catalog: ClusterCatalog, outcome: Outcome) -> None:
     """Set the catalog's own conditions."""
     status, cache = catalog.status, outcome.noted(CatalogCache)
     if cache and cache.content:
-        status.set_condition(SERVING, True, "Available")
+        remark = "some of it cannot be read and is left out; see status.skipped" if status.skipped else ""
+        status.set_condition(SERVING, True, "Available", remark)
     else:
-        status.resolved_source = status.last_unpacked = None
+        status.resolved_source = status.last_unpacked = status.skipped = None
         switched_off = catalog.spec.availability_mode == "Unavailable"
         status.set_condition(SERVING, False, "UserSpecifiedUnavailable" if switched_off else "Unavailable")
     if failure := outcome.failure:

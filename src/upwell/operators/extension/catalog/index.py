@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from semver import Version
 
-from upwell.operators.extension.versions import Range
+from upwell.operators.extension.catalog.requirements import Constraint
+from upwell.operators.extension.versions import Range, Rank, rank_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,8 +15,13 @@ class Bundle:
     name: str
     version: Version
     image: str
-    dependencies: tuple[str, ...] = ()
-    """The types of those of its properties that ask for other packages."""
+    release: str | None = None
+    """Which rebuild of the version it is. Catalogs write that as the version's build metadata, or on its own."""
+    needs: tuple[Constraint, ...] = ()
+
+    @property
+    def rank(self) -> Rank:
+        return rank_of(self.version, self.release)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +48,16 @@ class Package:
     bundle_notices: dict[str, str] = field(default_factory=dict)
 
 
-Index = dict[str, Package]
+@dataclass(slots=True)
+class Index:
+    """A catalog's packages, and what had to be left out."""
+
+    packages: dict[str, Package] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The packages that are left out, each with its first problem."""
+    problems: list[str] = field(default_factory=list)
+    documents: bytes = field(default=b"", compare=False, repr=False)
+    """The smallest catalog file that gives `packages` again."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from upwell import Failure, Stalled
 from upwell.operators._shared import some_of
 from upwell.operators.extension.catalog.index import Bundle, Entry, Offer
 from upwell.operators.extension.kinds.extension import BundleId, CatalogFilter
-from upwell.operators.extension.versions import Range
+from upwell.operators.extension.versions import Range, Rank, rank_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +47,7 @@ def resolve(wanted: CatalogFilter, offers: Sequence[Offer], installed: BundleId 
         raise Failure("VersionNotFound", message)
     if installed and wanted.upgrade_constraint_policy == "CatalogProvided":
         candidates = _reachable(wanted, candidates, in_channels, installed)
-    winner = _best(candidates, installed)
-    if needs := winner.bundle.dependencies:
-        message = f"{winner.bundle.name} depends on other packages ({', '.join(needs)}), which is not supported"
-        raise Stalled("UnsupportedBundle", message)
-    return winner
+    return _best(candidates, installed)
 
 
 def _in_channels(wanted: CatalogFilter, offers: Sequence[Offer]) -> list[Candidate]:
@@ -73,11 +69,10 @@ def _reachable(
     wanted: CatalogFilter, candidates: list[Candidate], in_channels: list[Candidate], installed: BundleId
 ) -> list[Candidate]:
     name, version = installed.name, Version.parse(installed.version)
-    if reachable := [
-        each for each in candidates if each.bundle.version == version or each.entry.follows(name, version)
-    ]:
+    rank = next((each.bundle.rank for each in in_channels if each.bundle.name == name), rank_of(version, version.build))
+    if reachable := [each for each in candidates if each.bundle.rank == rank or each.entry.follows(name, version)]:
         return reachable
-    successors = [each for each in in_channels if each.bundle.version != version and each.entry.follows(name, version)]
+    successors = [each for each in in_channels if each.bundle.rank != rank and each.entry.follows(name, version)]
     hint = f"its successor is {_versions(successors)}: allow that too" if successors else "it has no successor"
     message = (
         f"{_scope(wanted)} has {_versions(candidates)}, but no upgrade leads there from the installed {version}; "
@@ -87,10 +82,10 @@ def _reachable(
 
 
 def _best(candidates: list[Candidate], installed: BundleId | None) -> Candidate:
-    def merit(candidate: Candidate) -> tuple[bool, Version, bool, str]:
-        # Builds of one version are equal to semver. Staying with the installed one keeps them from taking turns.
+    def preference(candidate: Candidate) -> tuple[bool, Rank, bool, str]:
+        # Two bundles can rank the same. Staying with the installed one keeps them from alternating.
         name = candidate.bundle.name
-        return candidate.is_current, candidate.bundle.version, installed is not None and name == installed.name, name
+        return candidate.is_current, candidate.bundle.rank, installed is not None and name == installed.name, name
 
     top = max((each.is_current, each.offer.priority) for each in candidates)
     finalists = [each for each in candidates if (each.is_current, each.offer.priority) == top]
@@ -101,7 +96,7 @@ def _best(candidates: list[Candidate], installed: BundleId | None) -> Candidate:
             "raise spec.priority on one, or choose one with spec.source.catalog.selector"
         )
         raise Failure("AmbiguousCatalogs", message)
-    return max(finalists, key=merit)
+    return max(finalists, key=preference)
 
 
 def _scope(wanted: CatalogFilter) -> str:

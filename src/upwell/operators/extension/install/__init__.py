@@ -1,1 +1,1 @@
-"""What a ClusterExtension does: make revisions, and tell how they are."""
+"""What a ClusterExtension does: make revisions, and report their state."""

@@ -14,7 +14,7 @@ from upwell.operators.extension.revision.conditions import ROLLING_OUT
 
 
 @dataclass(frozen=True, slots=True)
-class Relayed:
+class FromRevisions:
     """The extension's own work went well, so the outcome is that of its revisions."""
 
 
@@ -48,13 +48,13 @@ def _set_installed(status: ExtensionStatus, installed: ClusterExtensionRevision 
 
 
 def _set_progressing(status: ExtensionStatus, outcome: Outcome, history: History | None) -> None:
-    failure, relayed = outcome.failure, outcome.noted(Relayed)
-    if relayed and history and (progressing := history.progressing):
+    failure, from_revisions = outcome.failure, outcome.noted(FromRevisions)
+    if from_revisions and history and (progressing := history.progressing):
         _copy(progressing, status)
     elif failure is None:
         status.set_condition(PROGRESSING, True, ROLLING_OUT, outcome.message)
     elif outcome.waiting:
-        return  # The failure is one that was kept, and Progressing tells of it already.
+        return  # The failure is one that was kept, and Progressing reports it already.
     elif failure.terminal:
         reason = INVALID_CONFIGURATION if failure.reason == INVALID_CONFIGURATION else BLOCKED
         status.set_condition(PROGRESSING, False, reason, failure.message)

@@ -10,7 +10,7 @@ from semver import Version
 from upwell import Failure, SetupError, load_documents
 from upwell.operators._shared import Object, dig, holds_documents
 from upwell.operators.extension import keys
-from upwell.operators.extension.objects import CRD_KIND, group_kind, shape_problem
+from upwell.operators.extension.objects import CRD_KIND, flattened, group_kind, shape_problem
 from upwell.operators.extension.revision.storage import inflate
 
 MIGRATION_FAILED = "MigrationFailed"
@@ -82,11 +82,10 @@ def _deployed_secret(release: str, secrets: Sequence[Object]) -> Object:
 
 
 def _objects(data: bytes, source: str) -> Iterator[Object]:
-    for document in load_documents(data, source=source):
-        for obj in (dig(document, "items") or ()) if dig(document, "kind") == "List" else [document]:
-            if problem := shape_problem(obj):
-                raise ValueError(f"{source}: {problem}")
-            yield obj
+    for obj in flattened(load_documents(data, source=source, strict=False)):
+        if problem := shape_problem(obj):
+            raise ValueError(f"{source}: {problem}")
+        yield obj
 
 
 def _label(secret: Object, name: str) -> str:

@@ -11,7 +11,7 @@ from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.common import PROGRESSING
 from upwell.operators.extension.kinds.extension import BundleId
 from upwell.operators.extension.kinds.revision import has_succeeded, is_active, is_stalled
-from upwell.operators.extension.revision.conditions import TROUBLE
+from upwell.operators.extension.revision.conditions import FAILING_REASONS
 
 _KEPT = 5
 
@@ -43,13 +43,15 @@ class History:
 
     @property
     def progressing(self) -> Condition | None:
-        """The Progressing to show on the extension: the newest that tells of trouble, or else the newest revision's."""
-        told = [(revision, each) for revision in self.relevant if (each := revision.status.condition(PROGRESSING))]
-        trouble = next((condition for _, condition in told if condition.reason in TROUBLE), None)
-        return trouble or next((condition for revision, condition in told if revision is self.newest), None)
+        """The Progressing to show on the extension: the newest that reports an error, or else the newest revision's."""
+        conditions = [
+            (revision, each) for revision in self.relevant if (each := revision.status.condition(PROGRESSING))
+        ]
+        trouble = next((condition for _, condition in conditions if condition.reason in FAILING_REASONS), None)
+        return trouble or next((condition for revision, condition in conditions if revision is self.newest), None)
 
     def _is_outdated(self, revision: ClusterExtensionRevision) -> bool:
-        """Whether it stalled on something that has changed since. To relay that would fail a wait for the fix."""
+        """Whether it stalled on something that has changed since. Reporting that would fail a wait for the fix."""
         superseded = is_active(revision) and revision is not self.newest and not has_succeeded(revision)
         return is_stalled(revision) and (
             superseded or revision.status.observed_generation != revision.metadata.generation

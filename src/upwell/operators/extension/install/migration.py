@@ -5,7 +5,7 @@ from upwell.operators._shared import Object, identity
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import into_phases
 from upwell.operators.extension.bundle.render import marked, placed
-from upwell.operators.extension.install.catalogs import Survey
+from upwell.operators.extension.install.catalogs import SelectedCatalogs
 from upwell.operators.extension.install.helm import MIGRATION_FAILED, deployed_release
 from upwell.operators.extension.install.revisions import Draft, target_of
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
@@ -15,7 +15,7 @@ from upwell.operators.extension.kinds.revision import is_migrated
 from upwell.operators.extension.objects import CRD, SECRET
 
 
-async def draft_from_helm(extension: ClusterExtension, name: str, catalogs: Survey, ctx: Context) -> Draft:
+async def draft_from_helm(extension: ClusterExtension, name: str, catalogs: SelectedCatalogs, ctx: Context) -> Draft:
     """Return the first revision of `extension`, made of what the Helm release `name` has deployed."""
     namespace = extension.spec.namespace
     release = await ctx.run_blocking(deployed_release, name, namespace, await _secrets(extension, name, ctx))

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from upwell import ApiError, Cause, Context, Failure, Metadata, ObjectRef, OwnerReference, unsafe_changes
-from upwell.operators._shared import Object, digest_of
+from upwell import Cause, Context, Failure, Metadata, ObjectRef, OwnerReference, unsafe_changes
+from upwell.operators._shared import digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import Phases
 from upwell.operators.extension.bundle.render import Target
 from upwell.operators.extension.install.history import History
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.extension import BundleId
-from upwell.operators.extension.kinds.revision import Protection, RevisionSpec
+from upwell.operators.extension.kinds.revision import Account, Protection, RevisionSpec, has_succeeded
 from upwell.operators.extension.objects import CRD, controlled_by
 from upwell.operators.extension.options import ExtensionOptions
 from upwell.operators.extension.revision.storage import pack
+from upwell.operators.extension.system import create_in_system_namespace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,10 +38,26 @@ def target_of(extension: ClusterExtension, version: str) -> Target:
     return Target(namespace=extension.spec.namespace, labels=labels, annotations=annotations)
 
 
-def request_of(extension: ClusterExtension) -> dict[str, str]:
-    """Return the annotations by which a revision remembers the spec that it answers."""
+def spec_digests(extension: ClusterExtension) -> dict[str, str]:
+    """Return the annotations that record which spec a revision was made for."""
     spec = extension.spec
     return {keys.SOURCE_DIGEST: digest_of(spec.source), keys.CONFIG_DIGEST: digest_of(spec.config.inline)}
+
+
+def protection_of(extension: ClusterExtension) -> Protection:
+    """Return which existing objects the extension's next revision may take."""
+    return extension.spec.install.collision_protection or "Prevent"
+
+
+def has_wanted_protection(revision: ClusterExtensionRevision, extension: ClusterExtension) -> bool:
+    """False if `revision` is unfinished, and its immutable collision protection is no longer the extension's."""
+    return has_succeeded(revision) or revision.spec.collision_protection == protection_of(extension)
+
+
+def account_of(extension: ClusterExtension) -> Account | None:
+    """Return the ServiceAccount that the extension's revisions write as."""
+    account = extension.spec.service_account
+    return Account(name=account.name, namespace=extension.spec.namespace) if account else None
 
 
 async def check_crds(draft: Draft, ctx: Context) -> None:
@@ -62,9 +79,9 @@ async def create_revision(extension: ClusterExtension, draft: Draft, history: Hi
     with ctx.step("render"):
         packed = await ctx.run_blocking(pack, draft.phases, revision=name, extension=extension, namespace=namespace)
     for secret in packed.secrets:
-        await _store(secret, ctx)
+        await create_in_system_namespace(secret, ctx)  # It is named after its content, so one that is there will do.
     target, owner = target_of(extension, draft.bundle.version), controlled_by(extension)
-    annotations = {**target.annotations, keys.BUNDLE_NAME: draft.bundle.name, **request_of(extension)}
+    annotations = {**target.annotations, keys.BUNDLE_NAME: draft.bundle.name, **spec_digests(extension)}
     metadata = Metadata(
         name=name,
         labels={**target.labels, **draft.labels},
@@ -76,28 +93,10 @@ async def create_revision(extension: ClusterExtension, draft: Draft, history: Hi
         revision=number,
         collision_protection=draft.protection,
         phases=packed.phases,
+        service_account=account_of(extension),
         progress_deadline_minutes=extension.spec.progress_deadline_minutes,
     )
     await ctx.api.create(ClusterExtensionRevision(metadata=metadata, spec=spec))
     extension.status.last_revision = number
     for expired in history.expired:
         await ctx.api.delete(expired)
-
-
-async def _store(secret: Object, ctx: Context) -> None:
-    try:
-        await _create_if_absent(secret, ctx)
-    except ApiError as error:
-        if error.code != 404:
-            raise
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": secret["metadata"]["namespace"]}}
-        await _create_if_absent(namespace, ctx)
-        await _create_if_absent(secret, ctx)
-
-
-async def _create_if_absent(obj: Object, ctx: Context) -> None:
-    try:
-        await ctx.api.create(obj)
-    except ApiError as error:
-        if error.reason != "AlreadyExists":  # A Secret is named after its content, so the one there will do.
-            raise

@@ -10,12 +10,20 @@ from upwell.operators._shared import digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.parse import BUNDLE, Contents
 from upwell.operators.extension.bundle.render import render
-from upwell.operators.extension.catalog.resolve import Candidate, resolve, version_range
+from upwell.operators.extension.catalog.resolve import Candidate, version_range
 from upwell.operators.extension.fetch import Fetcher
-from upwell.operators.extension.install.catalogs import Survey
+from upwell.operators.extension.install.catalogs import SelectedCatalogs
+from upwell.operators.extension.install.dependencies import check_dependencies
 from upwell.operators.extension.install.deprecation import Notices
 from upwell.operators.extension.install.history import bundle_of
-from upwell.operators.extension.install.revisions import Draft, check_crds, request_of, target_of
+from upwell.operators.extension.install.revisions import (
+    Draft,
+    check_crds,
+    has_wanted_protection,
+    protection_of,
+    spec_digests,
+    target_of,
+)
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.extension import BundleId
 from upwell.operators.extension.kinds.revision import has_succeeded, is_migrated
@@ -31,15 +39,18 @@ async def bundles(_: Host) -> AsyncIterator[Fetcher[Contents]]:
 
 
 async def next_draft(
-    extension: ClusterExtension, current: ClusterExtensionRevision | None, catalogs: Survey, ctx: Context
+    extension: ClusterExtension, current: ClusterExtensionRevision | None, catalogs: SelectedCatalogs, ctx: Context
 ) -> Draft | None:
     """Return what the next revision is to hold, or None if `current`, the latest one, will do."""
-    wanted, config, install = extension.spec.source.catalog, extension.spec.config.inline, extension.status.install
+    config, install = extension.spec.config.inline, extension.status.install
     with ctx.step("resolve"):
         kept = _satisfying_bundle(extension, current)
         if kept and not catalogs.selected:
             return None
-        choice = await ctx.run_blocking(resolve, wanted, catalogs.require_offers(), install.bundle if install else None)
+        installed = install.bundle if install else None
+        same = current and bundle_of(current) == installed
+        image = current.metadata.annotations.get(keys.BUNDLE_REFERENCE) if current and same else None
+        choice = await ctx.run_blocking(catalogs.choose, installed, image)
     ctx.note(Notices(choice.offer.package))
     bundle = BundleId(name=choice.bundle.name, version=str(choice.bundle.version))
     if current and is_migrated(current) and kept and kept.version == bundle.version:
@@ -54,11 +65,18 @@ async def next_draft(
         elif kept == bundle:
             return None
         raise
+    with ctx.step("dependencies"):
+        await check_dependencies(choice.bundle, contents.manifests, ctx)
     digest = await ctx.run_blocking(digest_of, phases)
-    if current and bundle_of(current) == bundle and current.metadata.annotations.get(keys.CONTENT_DIGEST) == digest:
+    if (
+        current
+        and bundle_of(current) == bundle
+        and current.metadata.annotations.get(keys.CONTENT_DIGEST) == digest
+        and has_wanted_protection(current, extension)
+    ):
         return None
     annotations = {keys.BUNDLE_REFERENCE: choice.bundle.image, keys.CONTENT_DIGEST: digest}
-    draft = Draft(bundle=bundle, phases=phases, annotations=annotations)
+    draft = Draft(bundle=bundle, phases=phases, protection=protection_of(extension), annotations=annotations)
     if extension.spec.install.preflight.crd_upgrade_safety.enforcement == "Strict":
         with ctx.step("preflight"):
             await check_crds(draft, ctx)
@@ -71,7 +89,7 @@ def _satisfying_bundle(extension: ClusterExtension, current: ClusterExtensionRev
     bundle = bundle_of(current) if current and has_succeeded(current) else None
     if current is None or bundle is None or (allowed and not allowed.allows(Version.parse(bundle.version))):
         return None
-    same_config = current.metadata.annotations.get(keys.CONFIG_DIGEST) == request_of(extension)[keys.CONFIG_DIGEST]
+    same_config = current.metadata.annotations.get(keys.CONFIG_DIGEST) == spec_digests(extension)[keys.CONFIG_DIGEST]
     return bundle if same_config else None
 
 

@@ -74,6 +74,8 @@ class CatalogStatus(Status):
     resolved_source: ResolvedSource | None = None
     last_unpacked: datetime | None = None
     """When this content was first loaded."""
+    skipped: list[str] | None = None
+    """What could not be read and is left out: a package, an upgrade edge or a deprecation."""
 
 
 class ClusterCatalog(

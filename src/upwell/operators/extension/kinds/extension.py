@@ -41,18 +41,27 @@ class Preflight(Model):
 
 class Install(Model):
     preflight: Preflight = Preflight()
+    collision_protection: Literal["Prevent", "IfNoController"] | None = None
+    """IfNoController takes over objects that exist already, such as CRDs. Unset is Prevent."""
+
+
+class ServiceAccount(Model):
+    name: Name
+    """In spec.namespace."""
 
 
 class Config(Model):
     config_type: Literal["Inline"] = "Inline"
     inline: dict[str, Any] = {}
-    """The only key is watchNamespace: the one namespace that the installed operator looks after."""
+    """watchNamespace, the one namespace that the installed operator looks after; deploymentConfig, for its pods."""
 
 
 class ExtensionSpec(Model):
     namespace: Annotated[DnsLabel, Immutable]
     """Where the bundle's namespaced objects go. It is not created for you."""
     source: ExtensionSource
+    service_account: ServiceAccount | None = None
+    """Whose rights the bundle's objects are written with. Unset is the operator's own."""
     install: Install = Install()
     config: Config = Config()
     progress_deadline_minutes: DeadlineMinutes | None = None
