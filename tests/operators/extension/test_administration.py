@@ -98,6 +98,27 @@ async def test_a_bundles_unknown_fields_and_repeated_variables_are_dropped_and_a
     await rig.until_installed(extension, "1.0.0")
 
 
+async def test_an_existing_crd_is_taken_over_on_request_and_an_invalid_sample_is_left_out(rig):
+    cluster, roles = rig.cluster, rig.crd(kind="Role")
+    roles["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["required"] = ["size"]
+    samples = [
+        manifest(f"{rig.group}/v1", "Role", name, spec=spec) for name, spec in (("empty", {}), ("whole", {"size": "1"}))
+    ]
+    rig.publish({"1.0.0": bundle("1.0.0", [roles, *samples])})
+    existing = await cluster.apply(roles)
+    await rig.start()
+    await rig.catalog()
+    extension = await cluster.until(await rig.install(), reason="ObjectCollisions")
+    assert "collisionProtection: IfNoController takes it over" in extension.status.failure.message
+
+    await cluster.patch(extension, {"spec": {"install": {"collisionProtection": "IfNoController"}}})
+    await rig.until_installed(extension, "1.0.0")
+    assert (await cluster.get(roles))["metadata"]["uid"] == existing["metadata"]["uid"]
+    assert [each["metadata"]["name"] for each in await cluster.client.list(f"{rig.group}/v1/Role")] == ["whole"]
+    events = await cluster.client.list("v1/Event", namespace="default")
+    assert any(each["reason"] == "SampleSkipped" and "spec.size: Required" in each["message"] for each in events)
+
+
 def test_missing_permissions_fold_into_rules_that_grant_just_those():
     rules = [
         {"apiGroups": ["", "apps"], "resources": ["a", "b/status"], "verbs": ["get", "list"]},

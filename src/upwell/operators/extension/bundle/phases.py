@@ -57,12 +57,17 @@ CLUSTER_SCOPED = frozenset({CRD_KIND, _PRIORITY_CLASS, *_CONSOLE, *_kinds(RBAC, 
 """Those of the shippable kinds that have no namespace."""
 
 
+def is_sample(ref: ObjectRef) -> bool:
+    """Whether it is a custom resource that can be in a bundle only because its kind shares an allowed one's name."""
+    return ref.kind in SHIPPABLE and group_kind(ref) not in _PHASE_OF
+
+
 def into_phases(objects: Iterable[Object]) -> Phases:
     """Return `objects` sorted into phases. One that is too long is split, as in `crds`, `crds-2`."""
     grouped: Phases = {phase: [] for phase in _PHASES}
     for obj in sorted(objects, key=_order):
-        # A custom resource that a bundle ships may need the bundle's webhooks to be running.
-        grouped[_PHASE_OF.get(group_kind(obj), "publish" if obj["kind"] in SHIPPABLE else _OTHER_KINDS)].append(obj)
+        # A sample may need the bundle's conversion webhook to be running.
+        grouped["publish" if is_sample(ObjectRef.of(obj)) else _PHASE_OF.get(group_kind(obj), _OTHER_KINDS)].append(obj)
     phases = {
         phase if part == 1 else f"{phase}-{part}": members[start : start + MAX_PHASE_OBJECTS]
         for phase, members in grouped.items()

@@ -8,6 +8,7 @@ from upwell import ApiError, Cause, Context, Failure, KindNotServed, ObjectRef, 
 from upwell.operators._leniency import without_unknown_fields
 from upwell.operators._shared import Object, canonical, dig, identity, some_of
 from upwell.operators.extension import keys
+from upwell.operators.extension.bundle.phases import is_sample
 from upwell.operators.extension.failures import classifying_errors
 from upwell.operators.extension.kinds import ClusterExtension, ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import extension_name, has_succeeded, inventory_of
@@ -52,8 +53,8 @@ class FailedProbe:
 class _Plan:
     wanted: Wanted
     live: Object | None = None
-    action: Literal["apply", "force", "leave"] = "leave"
-    """`force` first demotes the object's present controller."""
+    action: Literal["apply", "force", "leave", "skip"] = "leave"
+    """`force` first demotes the object's present controller. `leave` still probes it, and `skip` does not."""
     rejection: Cause | None = None
 
 
@@ -72,6 +73,7 @@ class Rollout:
         self._ctx = ctx
         self._probe_only = probe_only
         account = revision.spec.service_account
+        self._is_from_a_bundle = keys.BUNDLE_REFERENCE in revision.metadata.annotations
         self._user = account.user if account else None
 
     async def run(self, phases: Loaded) -> list[FailedProbe]:
@@ -97,7 +99,7 @@ class Rollout:
             if rejections := [plan.rejection for plan in plans if plan.rejection]:
                 raise _refusal(phase, rejections)
             try:
-                return [await self._execute(plan) for plan in plans]
+                return [await self._execute(plan) for plan in plans if plan.action != "skip"]
             except Failure as error:
                 races += 1  # An object changed hands after its plan was made.
                 if error.reason != "AlreadyExists" or races > _RACES:
@@ -148,7 +150,11 @@ class Rollout:
                 return _rejected(wanted, "NamespaceNotFound", message)
             if pruned := await self._without_unknown_fields(wanted, error):
                 return await self._dry_run(replace(plan, wanted=pruned))
-            if reason := _reason_for_refusal(error):
+            reason = _reason_for_refusal(error)
+            if reason == "Invalid" and self._is_from_a_bundle and is_sample(wanted.ref):
+                await self._warn("SampleSkipped", f"the sample {wanted.ref} is left out: {error.message}")
+                return replace(plan, action="skip")
+            if reason:
                 return _rejected(wanted, reason, error.message)
             raise
         return plan
@@ -157,17 +163,20 @@ class Rollout:
         """Drop a bundle's misplaced fields, as OLM does. A slip in the administrator's own config stays an error."""
         manifest, paths = without_unknown_fields(wanted.manifest, refusal.message)
         name = extension_name(self._revision)
-        if not (paths and name and keys.BUNDLE_REFERENCE in self._revision.metadata.annotations):
+        if not (paths and name and self._is_from_a_bundle):
             return None
         extension = await self._ctx.api.get(ClusterExtension, name)
         config = canonical(extension.spec.config.inline if extension else {})
         if any(canonical(path.rpartition(".")[2]) + b":" in config for path in paths):
             return None
         message = f"{wanted.ref} is written without {some_of(paths)}, which its kind does not have"
+        await self._warn("UnknownFieldsDropped", message)
+        return replace(wanted, manifest=manifest)
+
+    async def _warn(self, reason: str, message: str) -> None:
         if message not in (reported := self._ctx.memory(_Reported).messages):
             reported.add(message)
-            await self._ctx.event("UnknownFieldsDropped", message, warning=True)
-        return replace(wanted, manifest=manifest)
+            await self._ctx.event(reason, message, warning=True)
 
     async def _execute(self, plan: _Plan) -> _Plan:
         if plan.action == "leave":
