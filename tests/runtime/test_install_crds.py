@@ -109,7 +109,7 @@ async def test_a_name_that_is_taken_is_reported_and_can_be_changed(cluster, defi
 
 async def test_two_classes_cannot_define_one_crd_differently(cluster, define):
     with pytest.raises(SetupError, match="both define things"):
-        await install_crds(cluster.client, [define(), define(version="v2")])
+        await install_crds(cluster.client, [define(), define(short_names=["other"])])
 
 
 async def test_a_missing_permission_is_one_line_with_the_fix(cluster, define):

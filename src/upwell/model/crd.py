@@ -1,5 +1,6 @@
 """The CustomResourceDefinition of a kind."""
 
+import itertools
 import re
 from typing import Any
 
@@ -8,22 +9,28 @@ from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
 from upwell.model.kind import Column
 from upwell.model.resource import Resource, kind_info
 from upwell.model.schema import schema_of
+from upwell.model.versions import check_same_kind
 
 GENERATED_LABEL = "upwell.dev/generated"
 """Marks a CRD as made by upwell, which replaces no other."""
+
+UNSERVED_URL = "https://127.0.0.1:0/the-operator-has-not-started"
+"""Where a CRD sends conversions until its operator says where it answers. With no webhook they would drop fields."""
 
 _STEP = re.compile(r"\.((?:\\.|[^.\[\\])+)|\[[^\]]*\]")
 _METADATA_TYPES = {"creationTimestamp": "date", "deletionTimestamp": "date", "generation": "integer"}
 
 
-def crd_for(kind: type[Resource]) -> dict[str, Any]:
+def crd_for(kind: type[Resource], *others: type[Resource]) -> dict[str, Any]:
     """Return the CRD of `kind`, as the API server would store it.
 
     Args:
         kind: A subclass of `Resource`.
+        *others: Its other versions, which are served and not stored. They need the operator's conversion webhook.
 
     Raises:
-        SetupError: If the kind is `external`, or has a field or a column that a CRD cannot express.
+        SetupError: If the kind is `external`, or has a field or a column that a CRD cannot express, or if one of
+            `others` is not another version of it.
 
     Example:
         >>> crd_for(Website)["metadata"]["name"]
@@ -32,7 +39,8 @@ def crd_for(kind: type[Resource]) -> dict[str, Any]:
     info = kind_info(kind)
     if info.external:
         raise SetupError(f"{kind.__name__} is someone else's kind, and has no CRD here; remove external=True to own it")
-    schema = schema_of(kind)
+    for pair in itertools.combinations((kind, *others), 2):
+        check_same_kind(*pair)
     names = {
         "kind": info.kind,
         "listKind": f"{info.kind}List",
@@ -40,14 +48,6 @@ def crd_for(kind: type[Resource]) -> dict[str, Any]:
         "singular": info.kind.lower(),
         "shortNames": list(info.short_names),
         "categories": list(info.categories),
-    }
-    version = {
-        "name": info.version,
-        "served": True,
-        "storage": True,
-        "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
-        "subresources": {"status": {}},
-        "schema": {"openAPIV3Schema": schema},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -57,9 +57,30 @@ def crd_for(kind: type[Resource]) -> dict[str, Any]:
             "group": info.group,
             "names": _without_empty(names),
             "scope": "Namespaced" if info.namespaced else "Cluster",
-            "versions": [_without_empty(version)],
+            "versions": [_version(each) | {"storage": each is kind} for each in (kind, *others)],
+            **({"conversion": webhook_conversion({"url": UNSERVED_URL})} if others else {}),
         },
     }
+
+
+def webhook_conversion(client_config: dict[str, Any]) -> dict[str, Any]:
+    """Return the `spec.conversion` that calls this webhook."""
+    return {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client_config}}
+
+
+def _version(kind: type[Resource]) -> dict[str, Any]:
+    info, schema = kind_info(kind), schema_of(kind)
+    version = {
+        "name": info.version,
+        "served": True,
+        "storage": True,
+        "deprecated": bool(info.deprecated),
+        "deprecationWarning": isinstance(info.deprecated, str) and info.deprecated,
+        "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return _without_empty(version)
 
 
 def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:

@@ -89,6 +89,8 @@ class KindInfo:
     short_names: tuple[str, ...]
     categories: tuple[str, ...]
     columns: tuple[Column, ...]
+    deprecated: bool | str = False
+    """True, or the warning that clients of this version get."""
 
     @property
     def crd_name(self) -> str:
@@ -114,6 +116,10 @@ def english_plural(kind: str) -> str:
     return word if word.endswith("s") else word + "s"  # Endpoints and Settings are plural as they stand.
 
 
+def _is_warning(text: str) -> bool:
+    return text.isprintable() and 0 < len(text.encode()) <= 256
+
+
 def check_names(owner: str, info: KindInfo) -> None:
     """Raise SetupError for a name that the API server would refuse. `owner` is the class to blame."""
     if not _KIND.fullmatch(info.kind):
@@ -131,6 +137,9 @@ def check_names(owner: str, info: KindInfo) -> None:
                     f"{owner}: {name!r} is not a valid name for {keyword}=; use up to 63 lower-case letters, digits "
                     "and hyphens, starting with a letter"
                 )
+    warning = info.deprecated
+    if not isinstance(warning, bool) and not (isinstance(warning, str) and _is_warning(warning)):
+        raise SetupError(f"{owner}: deprecated= takes True, or a warning of one line and at most 256 bytes")
     if info.external:
         return
     if not _DOMAIN.fullmatch(info.group) or not _DOMAIN.fullmatch(info.crd_name):

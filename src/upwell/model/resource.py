@@ -13,7 +13,18 @@ from upwell.model.metadata import Metadata
 from upwell.model.status import Status
 from upwell.status.cause import ObjectRef
 
-_KEYWORDS = ("group", "version", "kind", "plural", "scope", "external", "short_names", "categories", "columns")
+_KEYWORDS = (
+    "group",
+    "version",
+    "kind",
+    "plural",
+    "scope",
+    "external",
+    "short_names",
+    "categories",
+    "columns",
+    "deprecated",
+)
 _EXAMPLE = 'group="example.com", version="v1"'
 
 
@@ -63,6 +74,7 @@ def _read_keywords(owner: str, keywords: Mapping[str, Any]) -> KindInfo:
         short_names=listed(owner, "short_names", keywords.get("short_names", ()), str),
         categories=listed(owner, "categories", keywords.get("categories", ()), str),
         columns=listed(owner, "columns", keywords.get("columns", DEFAULT_COLUMNS), Column),
+        deprecated=keywords.get("deprecated", False),
     )
     check_names(owner, info)
     return info
@@ -85,8 +97,9 @@ class Resource(Model, metaclass=ResourceMeta):
     """A kind of Kubernetes object. Subclass it with a `spec`, and a `status` if it has fields of its own.
 
     The class keywords are `group` and `version`, and optionally `kind` (the class's name), `plural` (the English one),
-    `scope` ("Namespaced" or "Cluster"), `short_names`, `categories`, `columns`, `rules`, and `external=True` for
-    someone else's kind, which gets no CRD and no status write. A subclass with no keywords is a base for other kinds.
+    `scope` ("Namespaced" or "Cluster"), `short_names`, `categories`, `columns`, `rules`, `deprecated` (True, or the
+    warning for this version's clients), and `external=True` for someone else's kind, which gets no CRD and no status
+    write. A subclass with no keywords is a base for other kinds.
 
     Raises:
         SetupError: When a subclass is defined, if a keyword is unknown, missing or not a legal name.

@@ -9,7 +9,7 @@ from typing import Any
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, KindNotServed
 from upwell.kube.encoding import JSON_PATCH, encode_json
-from upwell.model import Resource
+from upwell.model import Resource, kind_info
 from upwell.model.compatibility import UnsafeChange, unsafe_changes
 from upwell.model.crd import GENERATED_LABEL, crd_for
 from upwell.status.text import clip
@@ -46,15 +46,18 @@ async def install_crds(client: Client, kinds: Iterable[type[Resource]], *, drop_
 
 
 def definitions(kinds: Iterable[type[Resource]]) -> list[_Crd]:
-    """Return the CRDs of `kinds`, each once. Raises SetupError if two classes define one differently."""
-    by_name: dict[str, tuple[type[Resource], _Crd]] = {}
+    """Return the CRDs of `kinds`, each once, and with its first version as the stored one.
+
+    Raises SetupError if two classes define one version differently.
+    """
+    by_name: dict[str, dict[str, type[Resource]]] = {}
     for kind in kinds:
-        crd = crd_for(kind)
-        first, same = by_name.setdefault(_name(crd), (kind, crd))
-        if crd != same:
+        info = kind_info(kind)
+        first = by_name.setdefault(info.crd_name, {}).setdefault(info.version, kind)
+        if first is not kind and crd_for(first) != crd_for(kind):
             both = " and ".join(f"{one.__module__}.{one.__qualname__}" for one in (first, kind))
-            raise SetupError(f"{both} both define {_name(crd)}; mark one external=True, or share one class")
-    return [crd for _, crd in by_name.values()]
+            raise SetupError(f"{both} both define {info.crd_name}; mark one external=True, or share one class")
+    return [crd_for(*versions.values()) for versions in by_name.values()]
 
 
 def _name(crd: _Crd) -> str:
@@ -67,6 +70,8 @@ async def _write_changed(client: Client, crds: list[_Crd], drop_fields: bool) ->
         live = await client.get(CRD, _name(crd))
         if live is not None:
             _check_replaceable(live, crd, drop_fields)
+            if "conversion" in crd["spec"] and live["spec"]["conversion"]["strategy"] == "Webhook":
+                crd = crd | {"spec": crd["spec"] | {"conversion": live["spec"]["conversion"]}}
         if live is None or any(live["spec"].get(field) != value for field, value in crd["spec"].items()):
             changed.append((live, crd))
     if len(changed) > 1:  # Only the server can compile the rules, and one that it refuses must not leave half a set.
@@ -90,6 +95,12 @@ def _check_replaceable(live: _Crd, crd: _Crd, drop_fields: bool) -> None:
             "operator finalizes its objects"
         )
     losses = [change for change in unsafe_changes(live, crd) if change.loses_data]
+    if stored := [change.version for change in losses if change.reason == "StoredVersionRemoved"]:
+        raise SetupError(
+            f"updating the CRD {name} would lose stored data ({stored[0]}: a stored version was removed); keep its "
+            "class, with @operator.convert in both directions, until the operator has migrated the objects and taken "
+            "it out of status.storedVersions"
+        )
     if refused := [change for change in losses if not (drop_fields and change.path)]:
         raise SetupError(
             f"updating the CRD {name} would lose stored data ({_summary(refused)}); undo that in the model, or delete "
@@ -171,7 +182,8 @@ async def _is_served(client: Client, crd: _Crd) -> bool:
     if conditions.get("Established", {}).get("status") != "True":
         return False
     try:
-        await client.resolve(f"{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['kind']}")
+        for version in spec["versions"]:
+            await client.resolve(f"{spec['group']}/{version['name']}/{spec['names']['kind']}")
     except KindNotServed:
         return False
     return True

@@ -1,4 +1,4 @@
-"""A small certificate authority, for a local control plane and for webhooks. It needs the extra `certificates`."""
+"""A small certificate authority, for a local control plane and for webhooks."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -10,8 +10,6 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
-
-__all__ = ["Authority", "KeyPair"]
 
 _LIFETIME = timedelta(days=3650)
 _CLOCK_SKEW = timedelta(days=1)
