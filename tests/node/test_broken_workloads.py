@@ -54,19 +54,19 @@ async def test_the_container_runtimes_own_error_rises_to_the_top(cluster):
     await cluster.until(shop, lambda now: "/app/server: no such file" in now.status.failure.root_cause.message)
 
 
-async def exit_code_of_wait(cluster, workload):
+async def exit_code_of_wait(cluster, workload, *flags):
     await cluster.apply(workload)
     target = f"{workload['kind']}/{workload['metadata']['name']}"
-    done = await cluster.upwell("wait", target, "--timeout=4m", timeout=300)
+    done = await cluster.upwell("wait", target, "--timeout=4m", *flags, timeout=300)
     print(done.stdout, done.stderr)
     return done.returncode
 
 
-@pytest.mark.parametrize("trials", [2, pytest.param(10, marks=pytest.mark.soak)])
-async def test_wait_fails_on_a_container_that_crashes_after_two_seconds(cluster, trials):
+@pytest.mark.parametrize(("trials", "flags"), [(2, ["--grace=8s"]), pytest.param(10, [], marks=pytest.mark.soak)])
+async def test_wait_fails_on_a_container_that_crashes_after_two_seconds(cluster, trials, flags):
     kinds = [deployment, pod] * (trials // 2)
     workloads = [kind(f"app-{number}", container("sleep 2; exit 1")) for number, kind in enumerate(kinds)]
-    assert await asyncio.gather(*(exit_code_of_wait(cluster, each) for each in workloads)) == [1] * trials
+    assert await asyncio.gather(*(exit_code_of_wait(cluster, each, *flags) for each in workloads)) == [1] * trials
 
 
 @pytest.mark.soak
@@ -107,5 +107,5 @@ async def test_33_workloads_get_their_true_verdict_whenever_they_are_looked_at(c
 def is_true(name, case, diagnosis, *, settled):
     if not case["broken"]:
         return diagnosis.verdict == "ready" if settled else diagnosis.verdict != "failing"
-    evidence = "exit" if name in ONLY_IN_A_LOG_THAT_IS_GONE else case["evidence"]
+    evidence = "kept crashing" if name in ONLY_IN_A_LOG_THAT_IS_GONE else case["evidence"]
     return diagnosis.verdict == ("progressing" if name == "init-hangs" else "failing") and evidence in said(diagnosis)

@@ -96,6 +96,8 @@ def _kubelet(keys: Path) -> dict[str, object]:
         "makeIPTablesUtilChains": False,
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
+        # By default a volume that is over its limit goes unnoticed for up to two minutes, which a test must sit out.
+        "volumeStatsAggPeriod": "15s",
     }
 
 
