@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 # A real node runs alone: on a busy machine its kubelet reports late. In CI, a test that cannot have one fails.
 ALONE := $(BIN)/pytest $(if $(CI),--require-real-node)
 
-.PHONY: demo test quick lint docs image soak bench bench-node bench-scale record picture format clean
+.PHONY: demo test quick lint docs image soak bench bench-node bench-scale faults score record picture format clean
 
 demo: $(VENV)/installed ## Break something for real, watch the failure rise, mend it, watch it clear
 	$(BIN)/upwell demo
@@ -47,6 +47,12 @@ bench-node: $(VENV)/installed ## How long a real node takes to start
 
 bench-scale: $(VENV)/installed ## 20,000 objects, backlogs, crowds of failures, and ten minutes of churn
 	$(BIN)/python -m benchmarks.scale
+
+faults: $(VENV)/installed ## Break things on a real node, and save them as the corpus; FAULTS="a b" for only these
+	$(BIN)/python -m benchmarks.faults.capture $(FAULTS)
+
+score: $(VENV)/installed ## How often `why` is right on the saved corpus
+	$(BIN)/python -m benchmarks.faults.score
 
 record: $(VENV)/installed ## Record additions to the public API; a break is refused
 	$(BIN)/python -m tests.public.record
