@@ -1,7 +1,10 @@
 import asyncio
+import base64
 import json
 import signal
 import sys
+
+import yaml
 
 from tests.diagnose.live import deployment, manifest, over_quota, until_cause
 from upwell.diagnose.diagnosis import top_of
@@ -19,6 +22,17 @@ async def test_an_out_of_memory_loop_names_the_pod_the_container_and_the_exit_co
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.startswith(f"Deployment/web in {cluster.namespace} is failing: {found.root_causes[0].object} ")
     assert 'OOMKilled, exit code 137: container "app"' in done.stdout
+
+
+async def test_a_kubeconfig_without_an_authority_trusts_the_systems(cluster, tmp_path):
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    authority = config["clusters"][0]["cluster"].pop("certificate-authority-data")
+    (trusted := tmp_path / "system.pem").write_bytes(base64.b64decode(authority))
+    (kubeconfig := tmp_path / "kubeconfig").write_text(json.dumps(config))
+
+    done = await cluster.upwell("why", "ns/default", kubeconfig=kubeconfig, env={"SSL_CERT_FILE": str(trusted)})
+
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 async def test_the_view_role_is_enough_and_less_gives_what_can_be_seen(cluster):

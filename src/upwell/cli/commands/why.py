@@ -1,6 +1,8 @@
 """`upwell why`, which is also `kubectl why`."""
 
 import asyncio
+import importlib
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
@@ -82,6 +84,8 @@ def command(
     """
     if watch and dumps:
         raise click.UsageError("a dump does not change; leave out --watch or -f")
+    if not dumps:
+        _import_aiohttp()
     look = partial(
         why,
         [*targets_of(words)],
@@ -103,6 +107,19 @@ def command(
     _warn([each.message for each in diagnosis.unseen if each.reason == UNREADABLE])
     show(diagnosis)
     click.get_current_context().exit(EXIT_CODES.get(diagnosis.verdict, EXIT_NOT_READY))
+
+
+def _import_aiohttp() -> None:
+    """Keep aiohttp from parsing the system's certificates twice as it loads: that is a quarter of the command's time.
+
+    They are for its default TLS contexts, and every request to a cluster brings its own.
+    """
+    given, os.environ["SSL_CERT_FILE"] = os.environ.get("SSL_CERT_FILE"), os.devnull
+    try:
+        importlib.import_module("aiohttp")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({} if given is None else {"SSL_CERT_FILE": given})
 
 
 def _warn(problems: Sequence[str]) -> None:
