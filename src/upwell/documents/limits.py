@@ -24,7 +24,7 @@ class LimitError(DocumentError):
     """A document that is too deep or expands too far: nothing more is read from its file."""
 
 
-def check_size(size: int, source: str) -> None:
-    """Refuse a file of more than `MAX_BYTES`."""
-    if size > MAX_BYTES:
-        raise SetupError(f"{source} is larger than the limit of {MAX_BYTES // 2**20} MiB: split it into smaller files")
+def check_size(size: int, source: str, limit: int = MAX_BYTES) -> None:
+    """Refuse a file of more than `limit` bytes."""
+    if size > limit:
+        raise SetupError(f"{source} is larger than the limit of {limit // 2**20} MiB: split it into smaller files")

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upwell.diagnose.sources.dump.lists import decode_list
+from upwell import SetupError
+from upwell.diagnose.sources.dump import files, read_dump
+from upwell.diagnose.sources.dump.lists import MAX_LIST_BYTES, decode_list
 from upwell.diagnose.sources.dump.parse import parse_dump
 from upwell.documents.limits import LimitError
 
@@ -35,3 +37,14 @@ def test_equal_parts_are_held_once_and_equal_items_stay_apart():
 def test_an_item_that_is_too_deep_is_refused(depth):
     with pytest.raises(LimitError):
         parse_dump(b'{"items": [{"spec": {"a": %s}}]}' % (b"[" * depth + b"]" * depth), "f")
+
+
+def test_a_list_may_be_larger_than_other_files_up_to_its_own_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
+    (path := tmp_path / "dump.json").write_text('{"items": [{"kind": "Pod", "metadata": {"name": "a"}}]}')
+    assert len(read_dump([str(path)]).objects) == 1
+
+    with path.open("ab") as file:
+        file.truncate(MAX_LIST_BYTES + 1)
+    with pytest.raises(SetupError, match="2048 MiB"):
+        read_dump([str(path)])

@@ -11,6 +11,7 @@ from typing import IO
 
 from upwell.diagnose.sources.dump import archives
 from upwell.diagnose.sources.dump.archives import Allowance, Damaged, Member
+from upwell.diagnose.sources.dump.lists import MAX_LIST_BYTES
 from upwell.diagnose.sources.dump.logs import TAIL_BYTES, LogKey, SavedLogs, Tails, log_at, read_tails
 from upwell.diagnose.sources.dump.objects import Problem
 from upwell.diagnose.sources.dump.parse import parse_dump
@@ -86,8 +87,7 @@ class _DumpReader:
         if packed:
             self._read_archive(stream, source, size)
         else:
-            check_size(size, source)
-            self._parse(_read(stream, source), source, named=True)
+            self._parse(_read(stream, source, size=size), source, named=True)
 
     def _read_archive(self, stream: IO[bytes], source: str, size: int) -> None:
         # By what has been read so far, so that a large bomb is refused as early as a small one.
@@ -119,8 +119,8 @@ class _DumpReader:
                 elif self._is_wanted(str(file)) and not file.is_fifo():  # A pipe would block for ever.
                     try:
                         with file.open("rb") as stream:
-                            check_size(os.fstat(stream.fileno()).st_size, str(file))
-                            self._parse(_read(stream, str(file)), str(file), named=False)
+                            size = os.fstat(stream.fileno()).st_size
+                            self._parse(_read(stream, str(file), size=size), str(file), named=False)
                     except OSError as error:
                         note(error)
 
@@ -152,14 +152,17 @@ def _read_log(file: Path, key: LogKey) -> Tails:
         return {}
 
 
-def _read(stream: IO[bytes], source: str, allowance: Allowance | None = None) -> bytes:
-    """A pipe has no size to check beforehand, and may never end."""
+def _read(stream: IO[bytes], source: str, allowance: Allowance | None = None, *, size: int = 0) -> bytes:
+    """A pipe has no `size` to check beforehand, and may never end."""
+    chunk = stream.read(_CHUNK_BYTES)
+    limit = MAX_LIST_BYTES if chunk.startswith(b"{") else MAX_BYTES
     data = io.BytesIO()  # It hands its buffer over, where joining chunks would hold the file twice.
-    while data.tell() <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+    while chunk:
+        check_size(max(size, data.tell() + len(chunk)), source, limit)
         if allowance:
             allowance.spend(len(chunk))
         data.write(chunk)
-    check_size(data.tell(), source)
+        chunk = stream.read(_CHUNK_BYTES)
     return data.getvalue()
 
 

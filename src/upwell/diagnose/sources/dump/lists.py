@@ -15,6 +15,8 @@ from upwell.documents.json_values import check_depth
 from upwell.documents.limits import MAX_DEPTH
 from upwell.objects.fields import Object
 
+MAX_LIST_BYTES = 2**31
+
 _RECENT_VALUES = 4096  # Lists are sorted by namespace and name, so what is equal is near.
 
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

@@ -15,7 +15,7 @@ from upwell.diagnose.sources.dump.logs import LogKey, read_tails
 from upwell.diagnose.sources.dump.objects import Findings
 from upwell.diagnose.sources.dump.pieces import Piece, find_pieces
 from upwell.documents.json_values import check_depth, describe
-from upwell.documents.limits import DocumentError, LimitError
+from upwell.documents.limits import DocumentError, LimitError, check_size
 from upwell.documents.yaml_values import YamlReader
 from upwell.objects.fields import Object, list_at, text_at
 
@@ -37,6 +37,7 @@ def parse_dump(data: bytes, file: str) -> Findings:
     findings = Findings(file)
     if _parse_clean_json(data, findings):
         return findings
+    check_size(len(data), file)
     text = clean_text(data)
     # Two keys become equal when a support bundle masks the addresses in them.
     reader, advised = YamlReader(file, len(text), any_tag=True, last_key_wins="***" in text), False
@@ -58,6 +59,7 @@ def _parse_clean_json(data: bytes, findings: Findings) -> bool:
     if not _JSON_FILE.match(data) or b"\n==== START logs" in data:  # A log's brackets need not balance.
         return False
     if (document := decode_list(data, findings.file)) is None:
+        check_size(len(data), findings.file)  # Only a List may be larger.
         check_depth(data, source=findings.file)
         try:
             document = msgspec.json.decode(data)
