@@ -54,8 +54,15 @@ async def test_the_run_that_died_is_read():
     assert cause["message"].endswith("keeps crashing; its log says: ERROR died")
 
 
-async def test_the_current_log_serves_where_the_previous_one_is_lost():
-    lost = "unable to retrieve container logs for containerd://1"
+@pytest.mark.parametrize(
+    "lost",
+    [
+        "unable to retrieve container logs for containerd://1",
+        'failed to try resolving symlinks in path "/var/log/pods/shop_web_1/app/3.log": no such file or directory',
+        'failed to open log file "/var/log/pods/shop_web_1/app/3.log": no such file or directory',
+    ],
+)
+async def test_the_current_log_serves_where_the_previous_one_is_lost(lost):
     assert (await root_cause(pod("web", "crashing"), previous=lost, current="died"))["log"]["lines"] == ["died"]
 
 

@@ -1,5 +1,6 @@
 """Choosing the lines of a log that tell. The last ones seldom do: they are a trace's frames, or a usage text."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from upwell.status.text import mask_volatile
 MAX_LINES = 6
 
 # What the kubelet, and `kubectl cluster-info dump`, write in place of a log.
-_NO_LOG = ("unable to retrieve container logs for ", "Request log error: ")
+_NO_LOG = re.compile(
+    r"\s*+(?:unable to retrieve container logs for |Request log error: "
+    r'|failed to (?:try resolving symlinks in path|open log file|tail \d+ lines of log file) "/var/log/pods/)'
+)
 _RECENT = 25  # An error with more entries than this after it was survived.
 _LAST_LINES = 3
 _MAX_ERRORS = 3
@@ -26,7 +30,7 @@ class _Entry(NamedTuple):
 
 def telling_lines(log: str) -> list[str]:
     """Return at most `MAX_LINES` lines, in their order: the worst of the recent entries, or else the last ones."""
-    records = [] if log.lstrip().startswith(_NO_LOG) else read_records(log)
+    records = [] if _NO_LOG.match(log) else read_records(log)
     entries = _distinct(_entries(records)[-10 * _RECENT :], records)[-_RECENT:]
     worst = max((entry.level for entry in entries), default=Level.INFO)
     chosen = _around_worst(entries, worst, records) if worst >= Level.WORDED else entries[::-1][:_LAST_LINES]
