@@ -129,6 +129,7 @@ async def disturbed(client, how):
             yield
         finally:
             kubelet.resume()
+            kubelet.parent().resume()  # nsenter stops along with its child.
     else:
         await client.patch("v1/Node", NODE_NAME, {"spec": NODE_SPECS[how]})
         yield
