@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from upwell.diagnose.evidence.logs import add_logs, add_steady_logs
 from upwell.diagnose.rules import Rules, load_rules
 from upwell.diagnose.walk.scope import Scope
 
@@ -14,4 +13,4 @@ def configured(scope: Scope, *, rules: Rules | None, logs: bool) -> Scope:
 
 def with_logs(scope: Scope, logs: bool) -> Scope:
     """Return `scope`, reading containers' logs or not. They need the right to get `pods/log`."""
-    return replace(scope, enrich=(add_steady_logs if scope.steady else add_logs) if logs else None)
+    return replace(scope, enrich=scope.add_logs if logs else None)

@@ -8,6 +8,7 @@ from upwell.diagnose.edges.references import is_name
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.graph import Graph
 from upwell.diagnose.sources.source import Address, Reader
+from upwell.diagnose.wording import Wording
 from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object
 from upwell.status.cause import ObjectRef
@@ -34,8 +35,7 @@ class Walk:
 
     reader: Reader
     graph: Graph
-    steady: bool
-    """Whether messages must stay the same while a fault lasts."""
+    wording: Wording
     may_read: Callable[[Finding, Address], bool]
     may_hide_failure: Callable[[Finding], bool]
     redactor: Redactor = field(default_factory=Redactor)

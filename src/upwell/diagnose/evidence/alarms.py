@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from upwell.diagnose.sources.events import NEVER, last_seen, subject_of
+from upwell.diagnose.wording import Wording
 from upwell.healthcheck.builtin.containers import READINESS_BUDGET, containers_of
 from upwell.objects.fields import Object, count_at, group_kind, int_at, maps_at, text_at, time_at
 
@@ -69,19 +70,13 @@ class Alarm(NamedTuple):
         return word if self.reason == "Unhealthy" and word in ("liveness", "readiness", "startup") else ""
 
 
-def most_telling(alarms: Iterable[Alarm], *, steady: bool) -> Alarm | None:
-    """Return a specific error before a bare time-out, and of equal ones the newest."""
+def most_telling(alarms: Iterable[Alarm], wording: Wording) -> Alarm | None:
+    """Return a specific error before a bare time-out, and of equal ones that which `wording` prefers."""
 
     def vagueness(alarm: Alarm) -> tuple[bool, bool]:
         return alarm.is_restatement, _TIME_OUT.search(alarm.message) is not None
 
-    # Times are in whole seconds, so ties are common, and must not depend on the order of the input.
-    if steady:
-        # Two Warnings that take turns would make the newest one flap; the one that began first stays.
-        ordered = sorted(alarms, key=lambda each: (each.first_seen, each.message))
-    else:
-        ordered = sorted(alarms, key=lambda each: (each.last_seen, each.first_seen, each.message), reverse=True)
-    return min(ordered, key=vagueness, default=None)
+    return min(wording.in_order(alarms), key=vagueness, default=None)
 
 
 def current_alarms(obj: Object, events: Sequence[Object], now: datetime | None) -> list[Alarm]:

@@ -10,7 +10,7 @@ from upwell.diagnose.masking import masked
 from upwell.healthcheck import follows_contract
 from upwell.healthcheck.verdict import Container, Flag
 from upwell.objects.fields import Object
-from upwell.status.text import legal_reason, mask_volatile
+from upwell.status.text import legal_reason
 
 
 async def events_about(walk: Walk, finding: Finding, **fields: str) -> list[Object]:
@@ -22,39 +22,48 @@ async def events_about(walk: Walk, finding: Finding, **fields: str) -> list[Obje
     return [event for event in events if all(event.get(key) == value for key, value in fields.items())]
 
 
-def quoted(walk: Walk, alarm: Alarm) -> str:
-    """Return the message of `alarm`, as this walk may give it."""
-    return mask_volatile(alarm.message) if walk.steady else alarm.message
-
-
-async def _read_warnings(walk: Walk, finding: Finding) -> None:
-    """Let a current Warning make a waiting object fail. To any other it only adds detail."""
+async def _warnings(walk: Walk, finding: Finding) -> list[Object]:
     events = await events_about(walk, finding, type="Warning")
     if any(event.get("reason") == "FailedCreate" for event in events):
         events += await events_about(walk, finding, reason="SuccessfulCreate")
+    return events
+
+
+async def _explain(walk: Walk, finding: Finding) -> None:
+    _take_cause(walk, finding, await _warnings(walk, finding))
+
+
+async def _explain_or_add_detail(walk: Walk, finding: Finding) -> None:
+    events = await _warnings(walk, finding)
+    if _take_cause(walk, finding, events):
+        return
+    if Flag.RESTARTS in finding.flags:
+        finding.since = min((Alarm.of(e).first_seen for e in events if e.get("reason") == "BackOff"), default=None)
     alarms = current_alarms(finding.obj, events, walk.reader.now)
+    if detail := most_telling((each for each in alarms if _adds_detail(each, finding)), walk.wording):
+        finding.warnings.append(f"Warning {detail.reason}: {detail.message}")
+
+
+def _take_cause(walk: Walk, finding: Finding, events: Sequence[Object]) -> bool:
+    """Let a current Warning make a waiting object fail, or quote a failing probe. Return whether it was either."""
     if Flag.PROBE_FAILS in finding.flags:
         _quote_probe(walk, finding, [Alarm.of(event) for event in events])
-    elif _waits(finding) and (alarm := most_telling((each for each in alarms if each.is_failure), steady=walk.steady)):
-        finding.revise("failing", legal_reason(alarm.reason), quoted(walk, alarm))
+        return True
+    alarms = current_alarms(finding.obj, events, walk.reader.now) if _waits(finding) else []
+    if alarm := most_telling((each for each in alarms if each.is_failure), walk.wording):
+        finding.revise("failing", legal_reason(alarm.reason), walk.wording.quote(alarm.message))
         finding.since = alarm.first_seen
         if alarm.probe and alarm.container:
             finding.container = Container(alarm.container)
-    elif not walk.steady:
-        if Flag.RESTARTS in finding.flags:
-            finding.since = min((Alarm.of(e).first_seen for e in events if e.get("reason") == "BackOff"), default=None)
-        if detail := most_telling((each for each in alarms if _adds_detail(each, finding)), steady=False):
-            finding.warnings.append(f"Warning {detail.reason}: {detail.message}")
+    return alarm is not None
 
 
 def _quote_probe(walk: Walk, pod: Finding, alarms: Sequence[Alarm]) -> None:
     """The pod's status shows that the probe still fails, so an Event of any age gives its text."""
     name = pod.container.name if pod.container else ""
     own = [each for each in alarms if each.probe in ("readiness", "startup") and each.container in ("", name)]
-    # The first failures of a probe are those of any start, such as a refused connection.
-    if alarm := max(own, key=lambda each: (each.last_seen, each.times, each.message), default=None):
-        alarm = max(own, key=lambda each: (each.times, each.message)) if walk.steady else alarm
-        pod.message += f": {quoted(walk, alarm)}"
+    if alarm := walk.wording.typical(own):
+        pod.message += f": {walk.wording.quote(alarm.message)}"
 
 
 def _adds_detail(alarm: Alarm, finding: Finding) -> bool:
@@ -83,5 +92,5 @@ def _is_unready(finding: Finding) -> bool:
     return finding.verdict != "ready" and not follows_contract(finding.obj) and finding.kind != ("", "Namespace")
 
 
-WARNINGS_OF_WAITING = Edge(lambda each: _waits(each) or Flag.PROBE_FAILS in each.flags, one_by_one(_read_warnings))
-WARNINGS = Edge(_is_unready, one_by_one(_read_warnings))
+WARNINGS_OF_WAITING = Edge(lambda each: _waits(each) or Flag.PROBE_FAILS in each.flags, one_by_one(_explain))
+WARNINGS = Edge(_is_unready, one_by_one(_explain_or_add_detail))

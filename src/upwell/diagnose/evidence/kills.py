@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.evidence.alarms import MAX_AGE, MIN_PROBE_FAILURES, Alarm, most_telling
-from upwell.diagnose.evidence.events import events_about, quoted
+from upwell.diagnose.evidence.events import events_about
 from upwell.diagnose.finding import Finding
 from upwell.healthcheck.builtin.containers import PodContainer, containers_of
 from upwell.healthcheck.builtin.pods import restarts_so_far
@@ -27,29 +27,32 @@ def _may_be_killed(pod: Finding) -> bool:
     return pod.verdict == "failing" and pod.container is not None and _EXPLAINED.isdisjoint(pod.flags)
 
 
+def _blamed(pod: Finding) -> PodContainer | None:
+    return next((each for each in containers_of(pod.obj) if pod.container and each.name == pod.container.name), None)
+
+
+def _spec_can_kill(pod: Finding) -> bool:
+    spec = container.spec if (container := _blamed(pod)) else {}
+    return bool(spec.get("livenessProbe") or spec.get("startupProbe") or value_at(spec, "lifecycle", _HOOK))
+
+
 async def _name_the_killer(walk: Walk, pod: Finding) -> None:
-    container = next(
-        (each for each in containers_of(pod.obj) if pod.container and each.name == pod.container.name), None
-    )
-    if not container or not (container.ended or container.last_run):
+    if not (container := _blamed(pod)) or not (container.ended or container.last_run):
         return
-    spec = container.spec
-    can_kill = spec.get("livenessProbe") or spec.get("startupProbe") or value_at(spec, "lifecycle", _HOOK)
-    if walk.steady and not can_kill:
-        return  # Spares an operator a request for each plain crash.
     warnings = _about(container, await events_about(walk, pod, type="Warning"))
-    if not can_kill and not any(each.probe in ("liveness", "startup") for each in warnings):
+    if not _spec_can_kill(pod) and not any(each.probe in ("liveness", "startup") for each in warnings):
         return
     kills = _about(container, await events_about(walk, pod, reason="Killing"))
     if not (found := _killer(container, kills, warnings)):
         return
     (what, reason), evidence = found
     said = (each for each in warnings if each.probe == what or (what == _HOOK and each.reason == "FailedPostStartHook"))
-    text = most_telling((each for each in said if each.message != "PostStartHook failed"), steady=walk.steady)
-    count = "" if walk.steady else restarts_so_far(container)
+    alarm = most_telling((each for each in said if each.message != "PostStartHook failed"), walk.wording)
+    count = walk.wording.aside(restarts_so_far(container))
     message = f"the kubelet kills {container.label} for its {what} {'hook' if what == _HOOK else 'probe'}{count}"
-    is_output = what == _HOOK and walk.steady  # An older kubelet's Event holds what the hook wrote.
-    pod.revise("failing", reason, joined(message, quoted(walk, text) if text and not is_output else ""), *pod.flags)
+    # An older kubelet's Event holds what the hook wrote.
+    quote = walk.wording.aside if what == _HOOK else walk.wording.quote
+    pod.revise("failing", reason, joined(message, quote(alarm.message) if alarm else ""), *pod.flags)
     pod.warnings, pod.since = [], evidence.first_seen
 
 
@@ -83,3 +86,5 @@ def _killer(
 
 
 KILLS = Edge(_may_be_killed, one_by_one(_name_the_killer))
+KILLS_BY_SPEC = Edge(lambda pod: _may_be_killed(pod) and _spec_can_kill(pod), one_by_one(_name_the_killer))
+"""Spares an operator a request for each plain crash."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.evidence.alarms import Alarm, most_telling
-from upwell.diagnose.evidence.events import events_about, quoted
+from upwell.diagnose.evidence.events import events_about
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.events import NEVER, last_seen, subject_of
 from upwell.diagnose.sources.owners import JOB, POD_REPLACERS
@@ -79,8 +79,7 @@ async def _blame_evictions(walk: Walk, owner: Finding) -> None:
         (each for each in pods if last.life is not None and text_at(each, "metadata", "name") == last.pod), {}
     )
     pod.flags = frozenset([Flag.RUNNING_AGAIN] if pod.obj else [Flag.RUNNING_AGAIN, Flag.DELETED])
-    if not walk.steady:
-        pod.notes.append("the pod that replaces it has not yet stayed for long enough")
+    pod.notes += filter(None, [walk.wording.aside("the pod that replaces it has not yet stayed for long enough")])
 
 
 async def _recall_deleted_pods(walk: Walk, job: Finding) -> None:
@@ -98,7 +97,7 @@ async def _recall_deleted_pods(walk: Walk, job: Finding) -> None:
         starts = (await walk.reader.events(namespace, "reason=Started,involvedObject.kind=Pod")).about(pod)
         started = max((last_seen(each) for each in starts if each.get("reason") == "Started"), default=NEVER)
         alarms = [each for each in alarms if each.last_seen >= started or each.reason in ("BackOff", "Unhealthy")]
-        if alarm := most_telling(alarms, steady=walk.steady):
+        if alarm := most_telling(alarms, walk.wording):
             past = _add_past_pod(job, name, *_in_a_pod_s_words(walk, alarm), alarm.first_seen)
             past.terminal, past.flags = job.terminal, frozenset([Flag.DELETED])
             past.notes.append("the Job has deleted this pod, and its log with it")
@@ -109,7 +108,7 @@ def _in_a_pod_s_words(walk: Walk, alarm: Alarm) -> tuple[str, str]:
     if alarm.message.startswith("Back-off restarting"):
         return "CrashLoopBackOff", f'container "{alarm.container}" kept crashing' if alarm.container else alarm.message
     is_pull = alarm.message.startswith("Failed to pull image")
-    return "ImagePullBackOff" if is_pull else legal_reason(alarm.reason), quoted(walk, alarm)
+    return "ImagePullBackOff" if is_pull else legal_reason(alarm.reason), walk.wording.quote(alarm.message)
 
 
 def _add_past_pod(owner: Finding, name: str, reason: str, message: str, since: datetime) -> Finding:

@@ -9,9 +9,7 @@ from upwell.diagnose.finding import RANK, Finding
 from upwell.diagnose.walk.ranking import as_cause, failure_tree, root_causes, worst_below
 from upwell.healthcheck import follows_contract
 from upwell.healthcheck.verdict import Flag
-from upwell.status.bounds import MAX_MESSAGE_BYTES, bound
 from upwell.status.cause import Cause
-from upwell.status.text import clip
 
 
 def choose_culprits(top: Finding) -> list[Finding]:
@@ -55,8 +53,7 @@ def _fail(culprits: Sequence[Finding]) -> bool:
 
 def _redact(walk: Walk, finding: Finding) -> None:
     def clean(text: str) -> str:
-        text = walk.redactor.text(text)
-        return text if walk.steady else clip(text, max_bytes=MAX_MESSAGE_BYTES)
+        return walk.wording.clip(walk.redactor.text(text))
 
     finding.message = clean(finding.message)
     finding.notes, finding.warnings = [*map(clean, finding.notes)], [*map(clean, finding.warnings)]
@@ -67,7 +64,7 @@ def _failure(walk: Walk, culprits: Sequence[Finding]) -> Cause:
     failure = failure_tree(walk.graph.top, culprits)
     if any(each.stored for culprit in culprits for each in culprit.path()):
         failure = walk.redactor.tree(failure)
-    return failure if walk.steady else bound(failure)
+    return walk.wording.bound(failure)
 
 
 def _respect_contract(top: Finding) -> None:

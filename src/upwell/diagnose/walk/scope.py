@@ -15,12 +15,15 @@ from upwell.diagnose.edges import (
     services,
 )
 from upwell.diagnose.edges.edge import Edge, Rights
-from upwell.diagnose.evidence import claims, cron_jobs, events, kills, past_pods, ready_workloads, statusless
+from upwell.diagnose.evidence import claims, cron_jobs, events, kills, logs, past_pods, ready_workloads, statusless
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import CRON_JOB
 from upwell.diagnose.sources.source import Address, Reader
+from upwell.diagnose.wording import SteadyWording, Wording
 from upwell.healthcheck import DEFAULT_RULES, HealthRules, follows_contract, is_built_in
 from upwell.objects.fields import list_at
+
+Enricher = Callable[[Sequence[Finding], Reader], Awaitable[None]]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -39,11 +42,11 @@ class Scope:
     """Whether to go below an object that is ready."""
     goes_below: Callable[[Finding], bool]
     """Whether to go below an object that is not."""
-    steady: bool
-    """Whether the result is stored, and so must stay the same while a fault lasts. The caller then bounds it, since a
-    secret that only the caller knows must be redacted before a message is cut."""
+    wording: Wording
+    add_logs: Enricher
+    """What `enrich` is where logs may be read."""
     rules: HealthRules = DEFAULT_RULES
-    enrich: Callable[[Sequence[Finding], Reader], Awaitable[None]] | None = None
+    enrich: Enricher | None = None
     """Adds to the root causes, once they are chosen and before they are redacted."""
 
     def assuming_ready(self) -> "Scope":
@@ -117,7 +120,8 @@ USER = Scope(
     may_hide_failure=_may_hide_failure,
     # A stored tree is all that fails. Only the objects that it names can add depth.
     goes_below=lambda finding: not (finding.verdict == "failing" and follows_contract(finding.obj)),
-    steady=False,
+    wording=Wording(),
+    add_logs=logs.add_logs,
 )
 """Everything that can be read."""
 
@@ -125,7 +129,7 @@ OPERATOR = Scope(
     checks=(statusless.NO_STATUS_SERVED, statusless.NO_STATUS_DECLARED, ready_workloads.PODS_OF_READY),
     edges=(
         events.WARNINGS_OF_WAITING,
-        kills.KILLS,
+        kills.KILLS_BY_SPEC,
         owners.OWNED,
         past_pods.EVICTIONS,
         past_pods.DELETED_PODS,
@@ -138,7 +142,8 @@ OPERATOR = Scope(
     may_read=_is_in_own_namespace,
     may_hide_failure=lambda finding: False,
     goes_below=lambda finding: not follows_contract(finding.obj),
-    steady=True,
+    wording=SteadyWording(),
+    add_logs=logs.add_steady_logs,
 )
 """An operator looks with its own rights and writes where others read (guarantee 7). So it follows only owners and
 references within a namespace, never to a Secret, and asks nothing about an object that keeps the contract."""

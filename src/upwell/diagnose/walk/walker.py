@@ -9,7 +9,7 @@ from upwell.diagnose.graph import Graph, Solved
 from upwell.diagnose.sources.source import Source
 from upwell.diagnose.walk.conclusion import choose_culprits, conclude
 from upwell.diagnose.walk.scope import USER, Scope
-from upwell.healthcheck.verdict import Flag, Options
+from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object
 
 
@@ -22,11 +22,11 @@ async def diagnose(
     walking below the same object again and again.
     """
     reader = source.reader()
-    options = Options(scope.steady, reader.now)
+    options = scope.wording.options(reader.now)
     walk = Walk(
         reader=reader,
         graph=Graph(obj, lambda each: scope.rules.judge(each, options), solved or {}),
-        steady=scope.steady,
+        wording=scope.wording,
         may_read=scope.may_read,
         may_hide_failure=scope.may_hide_failure,
     )
