@@ -216,7 +216,8 @@ async def _read(
         obj = await client.get(resource, name, namespace=namespace)
         return [obj] if obj else []
     fields = {"metadata.name": name} if name else None
-    bare = not kind_of(resource).has_status and resource.kind != "Namespace"
+    is_judged_by_its_content = resource.kind == "Namespace" or resource.kind.endswith("WebhookConfiguration")
+    bare = not kind_of(resource).has_status and not is_judged_by_its_content
     return await client.list(resource, namespace=namespace, labels=labels, fields=fields, metadata_only=bare)
 
 

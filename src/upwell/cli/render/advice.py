@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of
 from upwell.diagnose.edges.owners import blocks_update
 from upwell.diagnose.finding import Finding
+from upwell.diagnose.sources.owners import DEPLOYMENT
 from upwell.diagnose.sources.source import Unseen
 from upwell.healthcheck.builtin.helm import HELM_RELEASE
 from upwell.healthcheck.verdict import Flag
 from upwell.model.kind import english_plural
+from upwell.objects.fields import count_at, map_at
 from upwell.status.cause import ObjectRef
 
 _MAX_COMMANDS = 3
@@ -52,13 +54,21 @@ def _steps(culprit: Finding) -> Iterator[list[str]]:
     if culprit.remedy:
         yield [*culprit.remedy, *_in(ref.namespace)]
         return
-    if culprit.log and culprit.log.is_from_dump:
-        return
-    if container := culprit.container:
+    if not (container := culprit.container):
+        yield from filter(None, [_step(culprit)])
+    elif not (culprit.log and culprit.log.is_from_dump):
         previous = ["--previous"] if container.previous else []
         yield ["logs", ref.name, "-c", container.name, *previous, *_in(ref.namespace)]
-    elif words := _step(culprit):
-        yield words
+    if culprit.kind == ("", "Pod") and culprit.verdict == "failing":
+        yield from (["rollout", "undo", *_named(each.object)] for each in culprit.path() if _has_a_way_back(each))
+
+
+def _has_a_way_back(finding: Finding) -> bool:
+    """Whether this is a Deployment whose earlier pods still serve, and that no controller would change again."""
+    status = map_at(finding.obj, "status")
+    has_old_pods = count_at(status, "replicas") > count_at(status, "updatedReplicas")
+    is_managed = finding.parent or map_at(finding.obj, "metadata").get("ownerReferences")
+    return finding.kind == DEPLOYMENT and has_old_pods and count_at(status, "availableReplicas") > 0 and not is_managed
 
 
 def _step(culprit: Finding) -> list[str]:
@@ -73,6 +83,10 @@ def _step(culprit: Finding) -> list[str]:
         )
     if ref.kind == "PersistentVolumeClaim" and reason in ("ProvisioningFailed", "FailedBinding"):
         return ["get", "storageclass"]
+    if reason == "NoMatchingVolume":
+        return ["get", "persistentvolumes,storageclasses"]
+    if reason == "NotProvisioned":
+        return ["get", "csidrivers,storageclasses"]
     if reason == "NotScheduled":
         return ["get", "leases", "--all-namespaces"]  # Each running scheduler renews one.
     if Flag.REPORTED in culprit.flags:

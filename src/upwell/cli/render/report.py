@@ -46,7 +46,7 @@ class _Report:
 
     def lines(self, worst: Diagnosis) -> Iterator[Text]:
         everything = [worst, *worst.others]
-        if worst.others or worst.affected:
+        if worst.others:
             yield from survey_lines(self._console, everything, self._one, in_full=self._in_full)
         else:
             yield from self._one(worst)
@@ -178,12 +178,14 @@ def _label(finding: Finding, top: Finding, *, is_culprit: bool) -> Text:
 
 def _folded(finding: Finding, shown: Sequence[Finding]) -> str:
     """Return a count of the branches below `finding` that lead to no root cause."""
-    verdicts = Counter(each.verdict for each in finding.below if each not in shown)
+    named = {each.object for each in shown if not each.obj and not each.stored}  # The walk's own word on a child.
+    rest = [each for each in finding.below if each not in shown and each.object not in named]
+    verdicts = Counter(each.verdict for each in rest)
     verdicts["failing"] += finding.stored.omitted if finding.stored else 0
     for each in shown:
         verdicts[each.verdict] -= 0 if each.stored else each.count - 1  # Those are on its own line.
     counts = ", ".join(f"{count:,} more {verdict}" for verdict, count in sorted(verdicts.items()) if count > 0)
-    kinds = sorted({each.object.kind for each in finding.below if each not in shown})
+    kinds = sorted({each.object.kind for each in rest})
     # Below a failing claim, "1 more ready" would be taken for another claim, though it is the pod's node.
     are_alike = set(kinds) <= {each.object.kind for each in shown}
     return counts if are_alike or not counts else f"{counts} ({', '.join(kinds)})"

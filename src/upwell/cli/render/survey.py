@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from upwell.cli.render.terminal import STYLES, cut, line, wrapped
-from upwell.cli.render.wording import headline
+from upwell.cli.render.wording import headline, same_for
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
+from upwell.diagnose.logs.records import reads_like_an_error
+from upwell.diagnose.masking import masked
 from upwell.diagnose.survey import is_inconclusive
 from upwell.healthcheck.verdict import Flag
 
@@ -28,26 +30,31 @@ def survey_lines(
 ) -> Iterator[Text]:
     """Yield the report on `diagnoses`, which come worst first. `story` tells one of them whole."""
     troubled = [each for each in diagnoses if culprits_of(each) and (in_full or not is_inconclusive(each))]
+    alike: dict[object, list[Diagnosis]] = {}
+    for each in troubled:
+        alike.setdefault(id(each) if in_full else _gist(each), []).append(each)
+    groups = [*alike.values()]
     lines: list[Text] = []
     told: set[object] = set()
     shown = 0
-    for diagnosis in troubled:
+    for diagnosis, *rest in groups:
         # Ten Services in front of one broken Deployment need its story only once.
         causes = diagnosis.root_causes or diagnosis.hidden
-        whole = (
-            [*wrapped(console, headline(diagnosis)), _BLANK] if told.issuperset(causes) else [*story(diagnosis), *_RULE]
-        )
-        room_for_others = min(len(troubled) - shown - 1, SCREEN_LINES // 2)
+        is_told = told.issuperset(causes)
+        whole = [*(wrapped(console, headline(diagnosis)) if is_told else story(diagnosis))]
+        whole += [_BLANK, *wrapped(console, same_for([each.object for each in rest], diagnosis.object))] if rest else []
+        whole += [_BLANK] if is_told else _RULE
+        room_for_others = min(len(groups) - shown - 1, SCREEN_LINES // 2)
         if shown and not in_full and len(lines) + len(whole) + room_for_others > SCREEN_LINES:
             break
         told.update(causes)
         lines += whole
         shown += 1
-    brief = troubled[shown : shown + max(SCREEN_LINES - len(lines), 3)]
+    brief = groups[shown : shown + max(SCREEN_LINES - len(lines), 3)]
     yield from lines
-    yield from (cut(console, _in_brief(each)) for each in brief)
+    yield from (cut(console, _in_brief(first, len(rest))) for first, *rest in brief)
     if brief:
-        more = len(troubled) - shown - len(brief)
+        more = sum(map(len, groups[shown + len(brief) :]))
         how = "-o json has" if in_full is None else "--all shows"
         yield from (line((f"{f'And {more:,} more. ' if more else ''}{how} each in full.", "dim")), _BLANK)
     if unread := [each for each in diagnoses if is_inconclusive(each) and not in_full]:
@@ -55,13 +62,20 @@ def survey_lines(
     yield from wrapped(console, _tally(diagnoses))
 
 
-def _in_brief(diagnosis: Diagnosis) -> Text:
+def _gist(diagnosis: Diagnosis) -> tuple[object, ...]:
+    culprit = culprits_of(diagnosis)[0]
+    return diagnosis.verdict, diagnosis.object.kind, culprit.reason, masked(culprit.full_message, culprit)
+
+
+def _in_brief(diagnosis: Diagnosis, alike: int) -> Text:
     culprit, ref = culprits_of(diagnosis)[0], diagnosis.object
     state = ("warning", "yellow") if diagnosis.verdict == "ready" else (diagnosis.verdict, STYLES[diagnosis.verdict])
     where = f" in {ref.namespace}" if ref.namespace else ""
-    more = f" and {len(diagnosis.affected):,} more" if diagnosis.affected else ""
-    said = culprit.log_lines[-1] if culprit.log_lines else culprit.message
-    return line(state, " ", (str(ref), "bold"), where, more, f": {culprit.reason}", (f": {said}", "dim"))
+    more = f" (affects {len(diagnosis.affected):,} more)" if diagnosis.affected else ""
+    more += f" and {alike:,} more like it" if alike else ""
+    cause = culprit.reason if culprit.object == ref else f"{culprit.object} {culprit.reason}"
+    said = max(reversed(culprit.log_lines), key=reads_like_an_error, default=culprit.message)
+    return line(state, " ", (str(ref), "bold"), where, more, f": {cause}", (f": {said}", "dim"))
 
 
 def _inconclusive(diagnoses: Sequence[Diagnosis]) -> Text:
@@ -74,7 +88,7 @@ def _inconclusive(diagnoses: Sequence[Diagnosis]) -> Text:
 
 
 def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
-    counts = Counter(each.verdict for each in diagnoses)
+    counts = Counter("unknown" if is_inconclusive(each) else each.verdict for each in diagnoses)
     silent = sum(each.assumed for each in diagnoses)
     assumed = f" (assumed for {silent:,} with no status to judge by)" if silent else ""
     affected = len({ref for each in diagnoses for ref in each.affected})
@@ -82,8 +96,5 @@ def _tally(diagnoses: Sequence[Diagnosis]) -> Text:
         state = "gone" if Flag.GONE in top_of(diagnoses[0]).flags else "ready"
         return line((f"All {len(diagnoses):,} objects are {state}", "green"), assumed, ".")
     parts = (line((f"{count:,} {verdict}", STYLES[verdict])) for verdict, count in counts.items())
-    return (
-        line(f"{len(diagnoses):,} object{'s' * (len(diagnoses) > 1)}: ")
-        + Text(", ").join(parts)
-        + f"{assumed}{f'; {affected:,} more affected' * bool(affected)}."
-    )
+    more = f"; {affected:,} more affected" if affected else ""
+    return line(f"{len(diagnoses):,} objects: ") + Text(", ").join(parts) + f"{assumed}{more}."

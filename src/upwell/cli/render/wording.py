@@ -1,5 +1,7 @@
 """A diagnosis in one plain sentence."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from upwell.cli.render.terminal import STYLES, line
@@ -94,10 +96,18 @@ def clause(culprit: Finding, target: ObjectRef) -> Text:
 
 def affected(diagnosis: Diagnosis) -> Text:
     """Return the sentence that names what else the same cause takes down."""
-    refs, home = diagnosis.affected, diagnosis.object
+    return line(("It also affects ", "bold"), f"{_listed(diagnosis.affected, diagnosis.object)}.")
+
+
+def same_for(refs: Sequence[ObjectRef], first: ObjectRef) -> Text:
+    """Return the sentence that names the objects with a fault of their own that reads the same as that of `first`."""
+    return line(("The same goes for ", "bold"), f"{_listed(refs, first)}.")
+
+
+def _listed(refs: Sequence[ObjectRef], home: ObjectRef) -> str:
     names = ", ".join(f"{ref}{elsewhere(ref, home)}" for ref in refs[:_MAX_AFFECTED])
     more = f" and {len(refs) - _MAX_AFFECTED:,} more" if len(refs) > _MAX_AFFECTED else ""
-    return line(("It also affects ", "bold"), f"{names}{more}.")
+    return names + more
 
 
 def elsewhere(ref: ObjectRef, target: ObjectRef) -> str:

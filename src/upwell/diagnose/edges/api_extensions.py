@@ -20,7 +20,9 @@ _UNSERVED = re.compile(r"unable to handle the request|unable to retrieve the com
 
 
 async def _follow_failed_call(walk: Walk, caller: Finding) -> None:
-    if called := _FAILED_CALL.search(caller.full_message):
+    # A Deployment repeats the error of its ReplicaSet, which is the one that called.
+    is_echo = any(_FAILED_CALL.search(each.message) for each in caller.below)
+    if not is_echo and (called := _FAILED_CALL.search(caller.full_message)):
         await follow_to_service(walk, caller, called[2], called[1], "the error of a webhook")
 
 

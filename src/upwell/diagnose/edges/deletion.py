@@ -3,6 +3,7 @@
 from upwell.diagnose.edges.edge import Edge, Walk, of_kind, one_by_one
 from upwell.diagnose.edges.references import claims_of
 from upwell.diagnose.finding import Finding
+from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import maps_at, text_at
 from upwell.objects.selectors import selector_of
 from upwell.status.text import legal_reason
@@ -35,7 +36,7 @@ async def _follow_budget(walk: Walk, budget: Finding) -> None:
     if selector := selector_of(budget.obj):
         pods = await walk.reader.pods(budget.object.namespace or "", selector)
         walk.graph.add_all(budget, pods or ())
-        if pods == [] and budget.reason == "InsufficientPods":
+        if pods == [] and budget.verdict == "progressing" and Flag.NO_STATUS not in budget.flags:
             budget.revise("ready", "", "")  # With no pods it protects nothing, and holds up nothing.
 
 

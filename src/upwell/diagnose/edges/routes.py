@@ -60,13 +60,13 @@ def _of_route(route: Object) -> Iterator[Backend]:
 async def _follow_backends(walk: Walk, router: Finding) -> None:
     for backend in backends(router.obj):
         service = await follow_to_service(walk, router, backend.namespace, backend.name, backend.field)
-        if service and service.verdict != "ready" and router.verdict == "ready":
-            router.revise("progressing", "BackendNotReady", f"{service.object} cannot answer", Flag.DERIVED)
-        if service and (lack := _lacking_port(service.obj, backend)):
+        if not service:
+            continue
+        if lack := _lacking_port(service.obj, backend):
             wrong = router.add_below(router.object, "failing", "PortNotFound", f"it sends to {service.object}, {lack}")
             wrong.obj = router.obj
-            if router.verdict == "ready":
-                router.revise("progressing", "BackendNotReady", f"{service.object} cannot answer", Flag.DERIVED)
+        if (lack or service.verdict != "ready") and router.verdict == "ready":
+            router.revise("progressing", "BackendNotReady", f"{service.object} cannot answer", Flag.DERIVED)
 
 
 def _lacking_port(service: Object, backend: Backend) -> str:

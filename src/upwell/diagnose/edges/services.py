@@ -82,13 +82,18 @@ async def _explain_no_pods(
         for obj in () if active else behind:
             _add_scaled_to_zero(service, obj, is_vital=is_vital)
         return
-    if note := _near_miss(service, workloads):
-        service.notes.append(note)
+    if meant := _near_miss(service, workloads):
+        differences = _differences(service, meant)
+        has = ", ".join(f"no label {key}" if value is None else f"{key}={value}" for key, value in differences.items())
+        service.notes.append(f"the pods of {ObjectRef.of(meant)} have {has}")
         service.remedy = ("edit", f"service/{service.object.name}")
+        # A controller may yet give a pod a label that it lacks, such as its role, but will not change one.
+        is_namesake = text_at(meant, "metadata", "name") == service.object.name
+        is_vital |= is_namesake and any(differences.values()) and walk.graph.judge(meant).verdict == "ready"
     else:
         service.flags |= {Flag.NO_MATCH}
         service.remedy = ("get", "pods", "--show-labels")
-    if is_vital:
+    if is_vital and service.verdict == "progressing":
         service.verdict = "failing"
 
 
@@ -98,17 +103,18 @@ def _add_scaled_to_zero(service: Finding, workload: Object, *, is_vital: bool) -
     idle.obj, idle.remedy = workload, ("scale", f"{ref.kind.lower()}/{ref.name}", "--replicas=1")
 
 
-def _near_miss(service: Finding, workloads: Sequence[Object]) -> str:
-    """Name the workload that the selector was probably meant for: its namesake, or the only one that nearly matches."""
-    wanted = entries_at(service.obj, "spec", "selector")
-
-    def differences(workload: Object) -> list[str]:
-        labels = _pod_labels(workload)
-        return [f"{k}={labels[k]}" if k in labels else f"no label {k}" for k, value in wanted if labels.get(k) != value]
-
+def _near_miss(service: Finding, workloads: Sequence[Object]) -> Object | None:
+    """Return the workload that the selector was probably meant for: its namesake, or the only near match."""
     near = [obj for obj in workloads if text_at(obj, "metadata", "name") == service.object.name]
-    near = near or [obj for obj in workloads if len(wanted) > 1 and len(differences(obj)) == 1]
-    return f"the pods of {ObjectRef.of(near[0])} have {', '.join(differences(near[0]))}" if len(near) == 1 else ""
+    if not near and len(map_at(service.obj, "spec", "selector")) > 1:
+        near = [obj for obj in workloads if len(_differences(service, obj)) == 1]
+    return near[0] if len(near) == 1 else None
+
+
+def _differences(service: Finding, workload: Object) -> dict[str, object]:
+    """Return what the pods of `workload` have for each label of the selector that they do not match."""
+    labels, wanted = _pod_labels(workload), entries_at(service.obj, "spec", "selector")
+    return {key: labels.get(key) for key, value in wanted if labels.get(key) != value}
 
 
 async def _check_endpoints(walk: Walk, service: Finding) -> None:

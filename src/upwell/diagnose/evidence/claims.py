@@ -46,12 +46,12 @@ async def _explain(walk: Walk, claim: Finding) -> None:
     if (is_blocking or is_overdue) and is_static and (volumes := await _volumes(walk, said)) is not None:
         if lack := _lack_of_volumes(claim.obj, volumes):
             claim.revise("failing", "NoMatchingVolume", lack)
-            claim.remedy, claim.since = ("get", "persistentvolumes,storageclasses"), created
+            claim.since = created
             return
     elif (is_blocking or is_overdue) and provisioner and not awaits_pod and not _says(said, "Provisioning"):
         message = f'it waits for the provisioner "{provisioner}", which has not taken it up: is that running?'
         claim.revise("failing", "NotProvisioned", message)
-        claim.remedy, claim.since = ("get", "csidrivers,storageclasses"), created
+        claim.since = created
         return
     claim.notes += [each.message for each in said[-1:]]
 

@@ -1,5 +1,7 @@
 """A CronJob that starts nothing, because an earlier run has not ended."""
 
+from datetime import timedelta
+
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.evidence.alarms import Alarm
 from upwell.diagnose.evidence.events import events_about
@@ -20,7 +22,9 @@ async def _check_skipped_runs(walk: Walk, cron_job: Finding) -> None:
         return
     # One Event counts the skips of earlier runs too, so only its share since this run began is taken.
     times = sum(round(each.times * _share(each, (each.last_seen - started).total_seconds())) for each in skips)
-    if times >= _MIN_SKIPS:
+    # The controller repeats the Event whenever the Job changes, so skips within one minute are the same one.
+    span = max(each.last_seen for each in skips) - max(started, min(each.first_seen for each in skips))
+    if times >= _MIN_SKIPS and span >= timedelta(minutes=1):
         name = text_at(maps_at(cron_job.obj, "status", "active")[0], "name")
         job = ObjectRef(api_version="batch/v1", kind="Job", namespace=cron_job.object.namespace, name=name)
         message = f"{name} has run for {in_words(now - started)}, so under Forbid a later run was skipped {times} times"

@@ -7,6 +7,7 @@ from upwell.diagnose.evidence.alarms import Alarm, current_alarms, most_telling
 from upwell.diagnose.evidence.onset import stated_onset
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.masking import masked
+from upwell.diagnose.sources.events import NEVER
 from upwell.healthcheck import follows_contract
 from upwell.healthcheck.verdict import Container, Flag
 from upwell.objects.fields import Object
@@ -40,7 +41,10 @@ async def _explain_or_add_detail(walk: Walk, finding: Finding) -> None:
     if Flag.RESTARTS in finding.flags:
         finding.since = min((Alarm.of(e).first_seen for e in events if e.get("reason") == "BackOff"), default=None)
     alarms = current_alarms(finding.obj, events, walk.reader.now)
-    if detail := most_telling((each for each in alarms if _adds_detail(each, finding)), walk.wording):
+    # A condition keeps its time when only its reason changes, so the Event with that reason tells better.
+    began = min((each.first_seen for each in alarms if each.reason == finding.reason), default=NEVER)
+    details = (each for each in alarms if each.last_seen >= began and _adds_detail(each, finding))
+    if detail := most_telling(details, walk.wording):
         finding.warnings.append(f"Warning {detail.reason}: {detail.message}")
 
 

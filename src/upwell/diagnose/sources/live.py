@@ -188,7 +188,8 @@ class LiveReader:
     async def sees_status_written(self, obj: Object) -> bool:
         if not (resource := await self._resource_of(obj)):
             return True
-        definition, question = await self.definition(obj) or {}, ("status written", resource.api_version, resource.kind)
+        definition = await self.definition(obj) or {}
+        question = "status written", resource.api_version, resource.kind, bool(obj.get("status"))
         found = await self._ask(
             question, lambda: sees_status_written(self._client, resource, definition, obj), sweep=True
         )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from upwell.diagnose.sources.schemas import has_readable_status, shows_status
+from upwell.diagnose.sources.schemas import has_readable_status, shows_awaited_field, shows_status
 from upwell.kube.errors import ApiError, unreadable
 from upwell.kube.resources import ApiResource
 from upwell.objects.fields import Object, entries_at, maps_at, text_at
@@ -35,13 +35,13 @@ async def read_definition(client: "Client", resource: ApiResource) -> Object:
 
 async def sees_status_written(client: "Client", resource: ApiResource, definition: Object, obj: Object) -> bool:
     """Whether something shows that objects of this kind get a status."""
-    if shows_status(definition):
+    if shows_status(definition, obj):
         return True
     namespace = text_at(obj, "metadata", "namespace") or None
     if "metadata" not in definition:
         table = await _get(client, resource.path(namespace, text_at(obj, "metadata", "name")), accept=_TABLE)
         columns = maps_at(table, "columnDefinitions")
-        if any(_is_of_status(column) for column in columns):
+        if any(_is_of_status(column, obj) for column in columns):
             return True
     for place in dict.fromkeys([namespace, None]):
         with suppress(ApiError):
@@ -51,9 +51,10 @@ async def sees_status_written(client: "Client", resource: ApiResource, definitio
     return False
 
 
-def _is_of_status(column: Object) -> bool:
+def _is_of_status(column: Object, obj: Object) -> bool:
     # The server describes a column by its path, unless its author has.
-    return text_at(column, "name").lower() in _STATUS_COLUMNS or " .status" in text_at(column, "description")
+    path = text_at(column, "description").partition(": ")[2]
+    return text_at(column, "name").lower() in _STATUS_COLUMNS or shows_awaited_field(path, obj)
 
 
 async def _get(

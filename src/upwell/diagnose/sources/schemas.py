@@ -25,12 +25,18 @@ def status_tells_readiness(definition: Object) -> bool:
     return not statuses or any(_tells_readiness(schema, _MAX_DEPTH) for schema in statuses)
 
 
-def shows_status(definition: Object) -> bool:
-    """Whether the kind's authors expect a status on every object: a printer column reads it, or it has a default."""
+def shows_status(definition: Object, obj: Object) -> bool:
+    """Whether the kind's authors expect a status that `obj` lacks: a printer column reads it, or it has a default."""
     versions = maps_at(definition, "spec", "versions")
     paths = (text_at(each, "jsonPath") for version in versions for each in maps_at(version, "additionalPrinterColumns"))
     has_default = any(schema.get("default") for schema in _status_schemas(definition))
-    return has_default or any(path.lstrip(".").startswith("status") for path in paths)
+    return (has_default and not obj.get("status")) or any(shows_awaited_field(path, obj) for path in paths)
+
+
+def shows_awaited_field(path: str, obj: Object) -> bool:
+    """Whether a column with this JSONPath is into the status or, if `obj` has one already, into its readiness."""
+    section, _, field = path.lstrip(".").partition(".")
+    return section == "status" and not (obj.get("status") and _READINESS_WORDS.isdisjoint(words(field)))
 
 
 def has_readable_status(obj: Object) -> bool:

@@ -210,7 +210,7 @@ class _SnapshotReader:
         return self._snapshot.definitions.get(group_kind(obj))
 
     async def sees_status_written(self, obj: Object) -> bool:
-        return shows_status(await self.definition(obj) or {}) or self._snapshot.has_statuses(group_kind(obj))
+        return shows_status(await self.definition(obj) or {}, obj) or self._snapshot.has_statuses(group_kind(obj))
 
     async def serves_status(self, obj: Object) -> bool | None:
         return None

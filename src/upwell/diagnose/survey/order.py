@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from enum import IntEnum, auto
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.finding import Finding
@@ -13,6 +14,20 @@ from upwell.healthcheck.verdict import Flag
 
 _VERDICTS = ("failing", "terminating", "progressing", "suspended", "unknown", "ready")
 _LONG_AGO = timedelta(hours=1)
+_CHRONIC = timedelta(days=2)
+
+
+class _Doubt(IntEnum):
+    """How likely it is that a cause is not the one that someone is looking for."""
+
+    NODE = auto()
+    OWN_FAULT = auto()  # Such as an image or a quota: no other workload can have caused it.
+    CRASH = auto()  # A program also crashes, or fails its probe, for what it calls.
+    PROBE = auto()
+    CHRONIC = auto()
+    MAY_BE_HARMLESS = auto()  # A custom kind is judged by its words, and an autoscaler leaves its workload running.
+    OVER = auto()
+    VAGUE = auto()
 
 
 def worst_first(diagnoses: Sequence[Diagnosis], *, then: Sequence[Diagnosis] = ()) -> Diagnosis:
@@ -38,15 +53,17 @@ def _severity(diagnosis: Diagnosis) -> tuple[object, ...]:
     return _VERDICTS.index(verdict), doubt, mirrors, -len(diagnosis.affected), place
 
 
-def _doubt(culprit: Finding) -> int:
-    """Return how likely it is that this is not what someone is looking for."""
+def _doubt(culprit: Finding) -> _Doubt:
     if Flag.CAUTION in culprit.flags or Flag.NO_MATCH in culprit.flags or says_nothing(culprit):
-        return 4
+        return _Doubt.VAGUE
     has_ended = any(each.terminal and each.object.kind in ("Job", "Pod") for each in culprit.path())
-    if has_ended and culprit.lasted and culprit.lasted > _LONG_AGO:
-        return 3
-    # A custom kind is judged by its words, and a failing autoscaler leaves its workload running.
+    if culprit.lasted and has_ended and culprit.lasted > _LONG_AGO:
+        return _Doubt.OVER
     is_guess = culprit.obj and not is_built_in(culprit.obj) and not follows_contract(culprit.obj)
     if is_guess or culprit.object.kind == "HorizontalPodAutoscaler":
-        return 2
-    return 0 if culprit.object.kind == "Node" else 1
+        return _Doubt.MAY_BE_HARMLESS
+    if culprit.lasted and culprit.lasted > _CHRONIC:
+        return _Doubt.CHRONIC
+    if culprit.container and Flag.OUT_OF_MEMORY not in culprit.flags:
+        return _Doubt.CRASH if culprit.reason != "Unhealthy" else _Doubt.PROBE
+    return _Doubt.NODE if culprit.object.kind == "Node" else _Doubt.OWN_FAULT
