@@ -1,6 +1,20 @@
 import pytest
 
-from tests.diagnose.objects import EARLIER, NOW, ago, causes, clock, condition, event, judge, make, pod, workload
+from tests.diagnose.objects import (
+    EARLIER,
+    NOW,
+    ago,
+    causes,
+    clock,
+    condition,
+    custom,
+    event,
+    judge,
+    make,
+    pod,
+    workload,
+)
+from upwell.diagnose.diagnosis import top_of
 from upwell.diagnose.walk.scope import OPERATOR, USER
 
 STARTING = pod("web", "starting")
@@ -119,3 +133,13 @@ async def test_a_warning_from_before_a_failure_began_is_not_quoted_with_it():
     found = await judge(node, event(node, "OldCgroups", "consider upgrading", at=ago(300)), CLOCK)
 
     assert found.failure.message == "Kubelet stopped posting"
+
+
+@pytest.mark.parametrize(("seen", "is_shown"), [(60, False), (10, True)])
+async def test_a_warning_from_before_the_present_reason_adds_nothing(seen, is_shown):
+    site = custom("Site", "blog", "failing")
+    warnings = event(site, "ReconcileError", "the disk is full", firstTimestamp=ago(30))
+
+    found = await judge(site, warnings, event(site, "SlowMirror", "the mirror is slow", at=ago(seen)))
+
+    assert bool(top_of(found).warnings) == is_shown

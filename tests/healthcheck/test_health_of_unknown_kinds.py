@@ -145,11 +145,11 @@ def test_our_own_tree_is_returned_unchanged_even_from_a_failing_finalizer():
     assert "example.com/disk" in stale.message
 
 
-def test_the_corpus_is_judged_within_the_thresholds(shared_data):
+def test_the_corpus_is_judged_no_worse_than_by_the_first_release(shared_data):
     result = score(judge(shared_data / "health" / "argo-dev.jsonl"))
-    assert result.exact >= 0.80
-    assert result.failing_found >= 0.80
-    assert result.falsely_ready <= 0.08
+    assert result.exact >= 0.819
+    assert result.failing_found >= 0.854
+    assert result.falsely_ready <= 0.054
 
 
 FIELDS = "conditions type status reason message phase state replicas observedGeneration generation failure contract "
