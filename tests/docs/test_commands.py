@@ -98,7 +98,7 @@ def test_the_prose_names_only_commands_and_flags_that_exist(page):
     "line",
     [
         "upwell wy deploy/web",
-        "$ kubectl why deploy/web --all",
+        "$ kubectl why deploy/web --everything",
         "helm get manifest shop | upwell wait -f - --grace soon  # a comment",
         "A=b upwell run release \\\n  --release-folder x",
         "upwell manifests release --image $IMAGE --replica 3 > all.yaml",
