@@ -254,3 +254,15 @@ async def test_an_apply_with_an_unknown_or_malformed_field_is_invalid_and_no_fau
     with pytest.raises(ApiError, match=words) as refused:
         await client.apply(config_map("a") | mistake, manager="test")
     assert refused.value.reason == "Invalid"
+
+
+async def test_each_of_150_warnings_is_logged_once(client, caplog):
+    names = [f'"{number}"é' for number in range(150)]
+    container = {"name": "c", "image": "web:1", "env": [{"name": f"V{number}"} for number in range(150)] * 2}
+    template = {"apiVersion": "v1", "kind": "PodTemplate", "template": {"spec": {"containers": [container]}}}
+    for name in ("first", "second"):
+        await client.create(template | {"metadata": {"name": name}})
+        await client.create(config_map(name) | {names[0]: 1})
+    warnings = [record.getMessage() for record in caplog.records if record.name == "upwell.kube.warnings"]
+    print(warnings)
+    assert len(warnings) == len(set(warnings)) == 151

@@ -70,6 +70,27 @@ def test_a_mistake_gets_one_line_that_shows_no_secret(file, old, new, words):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("user: u,", "user: unlisted,", {"token": None}),
+        ("tokenFile: token", "tokenFile: absent, token: abc", {"token": "abc"}),
+        ("tokenFile: token", "auth-provider: {name: oidc, config: {id-token: abc}}", {"token": "abc"}),
+        ("tokenFile: token", "username: ann, password: hunter2", {"basic_auth": ("ann", "hunter2")}),
+        ("//127", "//ann:a%40b@127", {"basic_auth": ("ann", "a@b"), "server": "https://127.0.0.1:6443/k8s/c-1"}),
+        ("c-1/", "c-1?timeout=32s#x", {"server": "https://127.0.0.1:6443/k8s/c-1"}),
+        ("https:", "http:", {"token": None}),
+        ("users: [", "users: [{name: unused, user: {exec: {env: [{value: =}]}}}, ", {"context": "dev"}),
+        ("current-context: dev", "kind: ''\t\ncurrent-context:\tdev\t# mine", {"context": "dev"}),
+    ],
+)
+def test_what_kubectl_accepts_is_accepted(file, old, new, expected):
+    file.write_text(TEXT.replace(old, new))
+    config = load_config()
+    assert {name: getattr(config, name) for name in expected} == expected
+    assert "hunter2" not in repr(config)
+
+
+@pytest.mark.parametrize(
     ("host", "no_proxy", "direct"),
     [
         ("localhost", "", True),

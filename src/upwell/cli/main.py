@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import re
 import sys
 from typing import Any
@@ -73,6 +74,8 @@ def _load(name: str) -> click.Command:
 def _run(name: str | None, program: str) -> Any:
     """Run one command, or the whole group, and return the exit status. A user's mistake becomes one line."""
     gc.set_threshold(20_000)  # Imports leave little garbage to look for, and an operator's caches hold bytes.
+    # Shown only by a command that sets up logging. The others read kinds, deprecated or not, that nobody asked for.
+    logging.getLogger("upwell.kube.warnings").addHandler(logging.NullHandler())
     try:
         command = _load(name) if name else upwell
         return command.main(

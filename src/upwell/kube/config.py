@@ -41,3 +41,5 @@ class Config:
     exec_plugin: ExecPlugin | None = None
     impersonation: tuple[tuple[str, str], ...] = ()
     """The `Impersonate-*` headers."""
+    basic_auth: tuple[str, str] | None = field(default=None, repr=False)
+    """A user name and a password, which only a proxy in front of the API server can take."""

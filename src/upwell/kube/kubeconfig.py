@@ -1,22 +1,26 @@
 """Finding the cluster and the credentials as kubectl does."""
 
 import base64
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 from upwell.kube.config import Config, ExecPlugin
 from upwell.kube.kubeconfig_file import Cluster, Exec, Kubeconfig, User, read_kubeconfig
 from upwell.kube.proxy import proxy_for
+from upwell.objects.fields import text_at
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 
 _T = TypeVar("_T")
+
+log = logging.getLogger("upwell.kube")
 
 
 def load_config(path: str | Path | None = None, context: str | None = None) -> Config:
@@ -38,10 +42,12 @@ def load_config(path: str | Path | None = None, context: str | None = None) -> C
     listed = [Path(entry).expanduser() for entry in os.environ.get("KUBECONFIG", "").split(os.pathsep) if entry]
     candidates = [Path(path).expanduser()] if path else listed or [Path("~/.kube/config").expanduser()]
     files = {file.absolute(): read_kubeconfig(file) for file in candidates if path or os.path.exists(file)}  # noqa: PTH110
-    if any(file.contexts for file in files.values()):
-        return _from_files(files, context)
-    if not path and not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+    has_contexts = any(file.contexts for file in files.values())
+    has_choice = path or context or (has_contexts and any(file.current_context for file in files.values()))
+    if not has_choice and os.environ.get("KUBERNETES_SERVICE_HOST"):
         return _in_cluster()
+    if has_contexts:
+        return _from_files(files, context)
     problem = "no context in the kubeconfig" if files else "no kubeconfig at"
     raise SetupError(
         f"{problem} {', '.join(map(str, files or candidates))}; set KUBECONFIG or pass --kubeconfig, "
@@ -61,17 +67,29 @@ def _from_files(files: Mapping[Path, Kubeconfig], name: str | None) -> Config:
         raise SetupError(f"{where} sets no current-context; pass --context with one of: {_names(contexts)}")
     context = _named(contexts, "context", name, where)
     cluster, cluster_folder = _named(clusters, "cluster", context.cluster, where)
-    user, user_folder = _named(users, "user", context.user, where) if context.user else (User(), Path())
+    user, user_folder = users.get(context.user) or (User(), Path())
     try:
+        has_authority = cluster.certificate_authority or cluster.certificate_authority_data
+        has_certificate = user.client_certificate or user.client_certificate_data
+        server, login = _server(
+            cluster.server, tls=bool(has_authority or has_certificate or cluster.insecure_skip_tls_verify)
+        )
+        impersonation = _impersonation(user)
+        if server.startswith("http:"):  # As in kubectl, no credential is read for a connection that cannot keep it.
+            user = User()
+        elif context.user and context.user not in users:
+            log.warning("no user named %r in %s, so the context %r has no credentials", context.user, where, name)
         _refuse_unsupported(cluster, user)
         certificate = _inline_or_path(
             "client-certificate", user.client_certificate_data, user.client_certificate, user_folder
         )
-        token = user_folder / user.token_file if user.token_file else user.token.strip() or None
+        token = _token(user, user_folder)
+        login = (user.username, user.password) if user.username else login
         authority = _inline_or_path(
             "certificate-authority", cluster.certificate_authority_data, cluster.certificate_authority, cluster_folder
         )
-        server = _server(cluster.server, tls=bool(authority or certificate or cluster.insecure_skip_tls_verify))
+        # As in kubectl, a credential that is written down makes the plugin unnecessary.
+        plugin = None if token or certificate or user.username else user.exec
         return Config(
             server=server,
             namespace=context.namespace or "default",
@@ -84,9 +102,9 @@ def _from_files(files: Mapping[Path, Kubeconfig], name: str | None) -> Config:
             token=token,
             client_certificate=certificate,
             client_key=_inline_or_path("client-key", user.client_key_data, user.client_key, user_folder),
-            # As in kubectl, a credential that is written down makes the plugin unnecessary.
-            exec_plugin=_plugin(user.exec, cluster, user_folder) if user.exec and not (token or certificate) else None,
-            impersonation=_impersonation(user),
+            exec_plugin=_plugin(plugin, cluster, user_folder) if plugin else None,
+            impersonation=impersonation,
+            basic_auth=login,
         )
     except SetupError as error:
         raise SetupError(f"context {name!r} in {where}: {error}") from None
@@ -99,7 +117,7 @@ def _in_cluster() -> Config:
         raise SetupError(
             f"no kubeconfig, and this pod has no token at {token}; set automountServiceAccountToken: true or KUBECONFIG"
         )
-    server = _server(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", tls=True)
+    server, _ = _server(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", tls=True)
     own_namespace = to_text(_read(namespace)).strip() if namespace.exists() else None
     return Config(
         server=server,
@@ -112,12 +130,9 @@ def _in_cluster() -> Config:
 
 def _named(entries: Mapping[str, _T], what: str, name: str, where: str) -> _T:
     if name not in entries:
-        fix = f"use one of: {_names(entries)}" if entries else f"add it with `kubectl config set-{_SETTERS[what]}`"
+        fix = f"use one of: {_names(entries)}" if entries else f"add it with `kubectl config set-{what}`"
         raise SetupError(f"no {what} named {name!r} in {where}; {fix}")
     return entries[name]
-
-
-_SETTERS = {"context": "context", "cluster": "cluster", "user": "credentials"}
 
 
 def _names(entries: Mapping[str, object], most: int = 10) -> str:
@@ -128,30 +143,38 @@ def _names(entries: Mapping[str, object], most: int = 10) -> str:
 def _refuse_unsupported(cluster: Cluster, user: User) -> None:
     if user.auth_provider is not None:
         provider = user.auth_provider.get("name", "")
-        raise SetupError(f"auth-provider {provider!r} is not supported; use an exec plugin, such as kubelogin")
-    if user.username or user.password:
-        raise SetupError("username and password are not supported; use a token, a certificate or an exec plugin")
+        if provider != "oidc":
+            raise SetupError(f"auth-provider {provider!r} is not supported; use an exec plugin, such as kubelogin")
+        if not text_at(user.auth_provider, "config", "id-token"):
+            raise SetupError("auth-provider 'oidc' has no id-token; run any kubectl command, which fetches one")
+    if user.password and not user.username:
+        raise SetupError("logins with only a password are not supported; add username, or use a token")
     if cluster.insecure_skip_tls_verify and (cluster.certificate_authority or cluster.certificate_authority_data):
         raise SetupError("insecure-skip-tls-verify contradicts certificate-authority; remove one of them")
     if (user.client_certificate or user.client_certificate_data) and not (user.client_key or user.client_key_data):
         raise SetupError("the client certificate has no key; add client-key or client-key-data")
 
 
-def _server(text: str, *, tls: bool) -> str:
+def _token(user: User, folder: Path) -> str | Path | None:
+    written = (user.token or text_at(user.auth_provider, "config", "id-token")).strip()
+    file = folder / user.token_file if user.token_file else None
+    return file if file and (not written or os.access(file, os.R_OK)) else written or None
+
+
+def _server(text: str, *, tls: bool) -> tuple[str, tuple[str, str] | None]:
+    """Return the server's URL, and apart from it the user name and password that it holds."""
     text = text.strip()
     server = text if "://" in text else f"{'https' if tls else 'http'}://{text}"
     try:
         url = urlsplit(server)
-        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not (url.query or url.fragment)
+        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
     except ValueError:
         valid = False
-    if "@" in server.partition("://")[2].partition("/")[0]:
-        raise SetupError(
-            "a user name in the server's URL is not supported; use a token, a certificate or an exec plugin"
-        )
     if not valid or " " in server or not server.isprintable():
-        raise SetupError(f"the server {text!r} is not a URL; write it like https://example.com:6443")
-    return url.geturl().rstrip("/")
+        shown = text.rpartition("@")[2]
+        raise SetupError(f"the server {shown!r} is not a URL; write it like https://example.com:6443")
+    login = (unquote(url.username), unquote(url.password or "")) if url.username else None
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}".rstrip("/"), login
 
 
 def _inline_or_path(field: str, inline: str, path: str, folder: Path) -> bytes | Path | None:
@@ -173,6 +196,8 @@ def _read(path: Path) -> bytes:
 def _plugin(spec: Exec, cluster: Cluster, folder: Path) -> ExecPlugin:
     if not spec.command:
         raise SetupError("exec has no command; add one")
+    if not all(variable.name for variable in spec.env):
+        raise SetupError("a variable in the env of exec has no name; add one")
     if spec.api_version not in EXEC_VERSIONS:
         raise SetupError(f"exec apiVersion {spec.api_version!r} is not supported; use {' or '.join(EXEC_VERSIONS)}")
     extensions = {entry.name: entry.extension for entry in cluster.extensions}

@@ -1,5 +1,6 @@
 """Reading one kubeconfig file."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from upwell.documents.encoding import to_text
 from upwell.errors import SetupError
 
 MAX_BYTES = 16 * 2**20
+
+_SEPARATING_TABS = re.compile(r"(?<=:)[ \t]++|(?<![ \t])[ \t]++(?=#|\r?$)", re.MULTILINE)
 
 
 class _Section(msgspec.Struct, rename="kebab"):
@@ -34,7 +37,7 @@ class Cluster(_Section):
 
 
 class Variable(_Section):
-    name: str
+    name: str = ""
     value: str = ""
 
 
@@ -101,7 +104,8 @@ class _Loader(yaml.SafeLoader):
         return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
 
     yaml_constructors = yaml.SafeLoader.yaml_constructors | {
-        "tag:yaml.org,2002:timestamp": yaml.SafeLoader.construct_yaml_str
+        "tag:yaml.org,2002:timestamp": yaml.SafeLoader.construct_yaml_str,
+        "tag:yaml.org,2002:value": yaml.SafeLoader.construct_yaml_str,
     }
 
 
@@ -123,7 +127,7 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
         raise SetupError(f"{path} is not a valid kubeconfig: {error}; correct it") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise SetupError(f"the kubeconfig {path} is not YAML in UTF-8 or UTF-16; save it as UTF-8") from None
-    if kubeconfig.kind != "Config":
+    if kubeconfig.kind not in ("", "Config"):
         raise SetupError(f"{path} holds a {kubeconfig.kind!r}, not a kubeconfig; check the path")
     _refuse_repeated_names(kubeconfig, path)
     return kubeconfig
@@ -141,4 +145,5 @@ def _parse(data: bytes) -> object:
     text = to_text(data, "strict")
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and PyYAML takes none.
+    text = _SEPARATING_TABS.sub(lambda blank: blank[0].replace("\t", " "), text)  # kubectl takes these too.
     return next(filter(None, yaml.load_all(text, _Loader)), None)

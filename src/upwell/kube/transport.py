@@ -6,9 +6,10 @@ their connections are reused only while warm. Watches have connections of their 
 """
 
 import asyncio
+import base64
 import random
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from enum import Enum, auto
 from functools import lru_cache, partial
@@ -28,11 +29,13 @@ from upwell.kube.encoding import JSON, JSON_PATCH
 from upwell.kube.errors import ApiError, error_from
 from upwell.kube.proxy import is_loopback
 from upwell.kube.unreachable import no_answer
+from upwell.kube.warnings import MAX_HEADER_BYTES, MAX_HEADERS, ServerWarnings
 
 REQUEST_TIMEOUT = 60.0
 CONNECT_TIMEOUT = 10.0
 MAX_CONNECTIONS = 64
 MAX_RETRIES = 10
+HEARTBEAT = 30.0
 
 Params = Mapping[str, str | int]
 
@@ -45,12 +48,14 @@ class _Pool(Enum):
     KEPT = auto()  # Requests that are safe to repeat.
     WARM = auto()  # Requests that are not.
     NEW = auto()  # Watches and second tries.
+    SOCKET = auto()  # WebSockets.
 
 
 _CONNECTORS: Mapping[_Pool, Mapping[str, Any]] = {
     _Pool.KEPT: {"limit": MAX_CONNECTIONS, "keepalive_timeout": 30},
     _Pool.WARM: {"limit": MAX_CONNECTIONS, "keepalive_timeout": 1},
     _Pool.NEW: {"limit": 0, "force_close": True},
+    _Pool.SOCKET: {"limit": 0, "force_close": True},
 }
 
 
@@ -72,8 +77,10 @@ class Transport:
         # On loopback, compression only costs both sides time.
         encoding = "gzip" if config.compression and not is_loopback(url.host or "") else "identity"
         self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding)]
+        self._basic = config.basic_auth and f"Basic {base64.b64encode(':'.join(config.basic_auth).encode()).decode()}"
         self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
         self._alarms = Alarms()
+        self._warnings = ServerWarnings()
         self._closed = False
 
     @property
@@ -135,6 +142,8 @@ class Transport:
                 continue
             finally:
                 self._alarms.cancel(expire)
+            if "Warning" in response.headers:
+                self._warnings.show(response.headers.getall("Warning"))
             if self.on_answer:
                 self.on_answer(method, response.status)
             if response.status < 300:
@@ -154,14 +163,13 @@ class Transport:
     @asynccontextmanager
     async def stream(self, path: str, *, params: Params, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
         """Enter once the server has accepted a GET, and give its body in pieces. Fails after `silence` idle seconds."""
-        credential = self._credentials.latest
-        if credential.good_until <= time.time():
-            credential = await self._credentials.renew(credential)
+        credential = await self._credential()
         url, headers = self._url(path, params), {"Accept": JSON, "Accept-Encoding": "identity"}
         limits = aiohttp.ClientTimeout(sock_connect=min(CONNECT_TIMEOUT, silence), connect=silence, sock_read=silence)
         try:
             for last_try in (False, True):
                 async with self._send(_Pool.NEW, "GET", url, headers, credential, None, timeout=limits) as response:
+                    self._warnings.show(response.headers.getall("Warning", ()))
                     if response.status < 300:
                         yield self._pieces(response)
                         return
@@ -171,6 +179,54 @@ class Transport:
                 credential = self._credentials.latest
         except _NO_ANSWER as error:
             raise no_answer(error, self.config) from None
+
+    @asynccontextmanager
+    async def websocket(
+        self, path: str, query: Sequence[tuple[str, str]], protocols: Sequence[str]
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """Enter once the server has accepted a WebSocket. Opening one counts as a write, and is never repeated."""
+        url = self._url(path, None).extend_query(query)
+        try:
+            for last_try in (False, True):
+                credential = await self._credential()
+                if self.fence:
+                    self.fence()
+                try:
+                    async with asyncio.timeout(REQUEST_TIMEOUT):
+                        socket = await (self._sessions.get(_Pool.SOCKET) or self._open(_Pool.SOCKET)).ws_connect(
+                            url,
+                            protocols=protocols,
+                            headers=self._authorized({}, credential),
+                            ssl=credential.tls,
+                            server_hostname=self.config.tls_server_name if self._encrypted else None,
+                            heartbeat=HEARTBEAT,
+                        )
+                    break
+                except ApiError as refusal:
+                    if last_try or refusal.code != 401 or not await self._renewed(credential):
+                        raise
+        except _NO_ANSWER as error:
+            raise no_answer(error, self.config, may_have_written=True) from None
+        async with socket:
+            yield socket
+
+    async def _upgrade(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        """Raise the server's own words for refusing a WebSocket, which aiohttp would throw away."""
+        response = await _send_once(request, send)
+        self._warnings.show(response.headers.getall("Warning", ()))
+        if response.status >= 300:
+            raise self._refusal(response, await response.read())
+        return response
+
+    async def _credential(self) -> Credential:
+        credential = self._credentials.latest
+        return credential if credential.good_until > time.time() else await self._credentials.renew(credential)
+
+    def _authorized(self, headers: dict[str, str], credential: Credential) -> dict[str, str] | list[tuple[str, str]]:
+        authorization = f"Bearer {credential.token}" if credential.token else self._basic
+        if authorization and self._encrypted:  # Like kubectl, never send a token in the clear.
+            headers["Authorization"] = authorization
+        return headers if _IMPERSONATE_USER in headers else [*headers.items(), *self.config.impersonation]
 
     async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         async for piece in response.content.iter_any():
@@ -194,8 +250,6 @@ class Transport:
         body: bytes | None,
         **options: Any,
     ) -> "aiohttp.client._RequestContextManager":
-        if credential.token and self._encrypted:  # Like kubectl, never send a token in the clear.
-            headers["Authorization"] = f"Bearer {credential.token}"
         session = self._sessions.get(pool) or self._open(pool)
         fence = self.fence if method != "GET" else None
         if fence:
@@ -204,7 +258,7 @@ class Transport:
             method,
             url,
             data=body and (_FencedBody(body, fence) if fence else aiohttp.BytesPayload(body)),
-            headers=headers if _IMPERSONATE_USER in headers else [*headers.items(), *self.config.impersonation],
+            headers=self._authorized(headers, credential),
             ssl=credential.tls,
             server_hostname=self.config.tls_server_name if self._encrypted else None,
             allow_redirects=False,
@@ -220,7 +274,9 @@ class Transport:
             proxy=self.config.proxy,
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
-            middlewares=(_send_once,) if pool is _Pool.WARM else (),
+            middlewares=(_send_once,) if pool is _Pool.WARM else (self._upgrade,) if pool is _Pool.SOCKET else (),
+            max_headers=MAX_HEADERS,
+            max_field_size=MAX_HEADER_BYTES,
         )
         return session
 

@@ -300,6 +300,8 @@ def _rights(where: str, kind: Kind, owns: list[Kind], reads: list[Kind], uses: M
             choices = ", ".join((*sorted(ALL_VERBS), *sorted(CHECKED_VERBS)))
             raise SetupError(f"{where}: uses= has the verb {unknown[0]!r}; choose from {choices}")
         rights.grant(used, listed)
+        if used == "v1/Pod/exec" and "create" in listed:
+            rights.grant(used, ["get"])  # A WebSocket is opened with a GET, and is authorized as one.
     return rights
 
 

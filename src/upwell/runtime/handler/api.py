@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from subprocess import CompletedProcess
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 from msgspec.structs import replace
 
 from upwell.kube import ApiError, ApiResource
+from upwell.kube.containers import read_log, run_command
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
@@ -20,7 +23,7 @@ from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.secrets import SharedRedactor
 from upwell.status.cause import ObjectRef
-from upwell.status.raised import Referable, ref_of
+from upwell.status.raised import Failure, Referable, Stalled, ref_of
 from upwell.status.redaction import forget_old_values, is_secret
 
 R = TypeVar("R", bound=Resource)
@@ -302,6 +305,91 @@ class Api:
             is_namespaced = (await self.resolve(ref.qualified_kind)).namespaced
             self._record(replace(ref, namespace=(ref.namespace or self._namespace) if is_namespaced else None), None)
         return deleted
+
+    async def logs(
+        self, pod: Object | str, *, container: str | None = None, previous: bool = False, tail: int | None = None
+    ) -> str:
+        """Return a container's log. It is declared with `uses={"v1/Pod/log": ["get"]}`.
+
+        Args:
+            pod: A Pod, a reference to one, or the name of one in the reconciled object's namespace.
+            container: Needed if the Pod has several.
+            previous: That of the run before the last restart.
+            tail: Only so many lines from the end.
+
+        Raises:
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, as when the container has not started, or the log is over 16 MiB.
+
+        Example:
+            ```python
+            for pod in await ctx.api.list("v1/Pod", labels={"site": site.metadata.name}):
+                print(await ctx.api.logs(pod, tail=20))
+            ```
+        """
+        self._allowed("v1/Pod/log", "get")
+        return await read_log(self._client, *self._pod(pod), container=container, previous=previous, tail=tail)
+
+    async def exec(
+        self,
+        pod: Object | str,
+        command: Sequence[str],
+        *,
+        container: str | None = None,
+        stdin: str | bytes | None = None,
+        timeout: float | None = 60,
+        check: bool = True,
+    ) -> CompletedProcess[str]:
+        """Run a command in a container, and return its `returncode`, `stdout` and `stderr`.
+
+        It is declared with `uses={"v1/Pod/exec": ["create"]}`. Kubernetes cannot stop a command: after a timeout or a
+        cancellation it may run on.
+
+        Args:
+            pod: A Pod, a reference to one, or the name of one in the reconciled object's namespace.
+            command: The program and its arguments. No shell reads them. They are in the API server's audit log.
+            container: Needed if the Pod has several.
+            stdin: Its input, and the place for a secret.
+            timeout: The seconds to wait for its end.
+            check: False returns whatever the exit code is.
+
+        Raises:
+            Failure: `CommandFailed`, with the exit code and what it printed, or `CommandTimeout`.
+            Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
+            ApiError: The request is refused, the program cannot start, or it prints over 16 MiB.
+            TypeError: `command` is not a list of strings.
+
+        Example:
+            ```python
+            done = await ctx.api.exec("database-0", ["psql", "-tA"], stdin="select version()")
+            print(done.stdout)
+            ```
+        """
+        if isinstance(command, str) or not command or not all(isinstance(word, str) for word in command):
+            raise TypeError('a command is a list of strings, such as ["sh", "-c", "ls /data"]')
+        self._allowed("v1/Pod/exec", "create")
+        namespace, name = self._pod(pod)
+        ref = ObjectRef(api_version="v1", kind="Pod", namespace=namespace, name=name)
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        try:
+            async with asyncio.timeout(timeout):
+                done = await run_command(self._client, namespace, name, command, container=container, stdin=data)
+        except TimeoutError:
+            message = f"{command[0]} in {ref} did not end within timeout={timeout:g}"
+            raise Failure("CommandTimeout", message, object=ref) from None
+        if check and done.returncode:
+            output = done.stderr.strip() or done.stdout.strip() or "it printed nothing"
+            message = f"{command[0]} in {ref} exited with code {done.returncode}: {output}"
+            raise Failure("CommandFailed", message, object=ref)
+        return done
+
+    def _pod(self, pod: Object | str) -> tuple[str, str]:
+        ref = ObjectRef(api_version="v1", kind="Pod", name=pod) if isinstance(pod, str) else ref_of(pod)
+        if ref.qualified_kind != "v1/Pod":
+            raise TypeError(f"expected a Pod, not {ref}; list its pods by their labels")
+        if not (namespace := ref.namespace or self._namespace):
+            raise Stalled("NamespaceRequired", f"{ref} is in a namespace; pass the Pod itself, or a reference with one")
+        return namespace, ref.name
 
     def _allowed(self, kind: Kind, verb: str) -> str:
         self._rights.check(kind_name(kind), frozenset({verb}))
