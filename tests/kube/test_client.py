@@ -264,5 +264,4 @@ async def test_each_of_150_warnings_is_logged_once(client, caplog):
         await client.create(template | {"metadata": {"name": name}})
         await client.create(config_map(name) | {names[0]: 1})
     warnings = [record.getMessage() for record in caplog.records if record.name == "upwell.kube.warnings"]
-    print(warnings)
     assert len(warnings) == len(set(warnings)) == 151

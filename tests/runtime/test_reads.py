@@ -145,3 +145,24 @@ async def test_a_change_between_a_read_and_the_first_list_of_its_kind_starts_an_
     await cluster.patch(await cluster.until(config_map("child")), {"metadata": {"labels": {"address": "db"}}})
     gate.set()
     await cluster.until(obj, lambda now: now.status.note == "db")
+
+
+async def test_an_indexed_list_is_loaded_once_and_wakes_only_those_whom_a_change_concerns(cluster):
+    attempts = []
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj.metadata.name)
+        found = await ctx.list(CONFIG_MAP, where={"data.app.name": obj.metadata.name})
+        obj.status.note = ",".join(each["metadata"]["name"] for each in found)
+
+    moved = await cluster.apply(config_map("moved", **{"app.name": "a"}))
+    running = await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP]))
+    a, b, _ = [await cluster.until(await cluster.apply(widget(name)), ready=True) for name in "abc"]
+    assert (a.status.note, b.status.note) == ("moved", "")
+    await cluster.apply(config_map("unrelated", **{"app.name": "nobody"}))
+    await cluster.patch(moved, {"data": {"app.name": "b"}})
+    await cluster.until(a, lambda now: now.status.note == "")
+    await cluster.until(b, lambda now: now.status.note == "moved")
+    assert sorted(attempts) == ["a", "a", "b", "b", "c"]
+    lists = [each for each in await running.requests() if (each.verb, each.resource) == ("list", "configmaps")]
+    assert len(lists) == 2  # The watch's own, and the first reader's.

@@ -142,8 +142,7 @@ class Transport:
                 continue
             finally:
                 self._alarms.cancel(expire)
-            if "Warning" in response.headers:
-                self._warnings.show(response.headers.getall("Warning"))
+            self._warnings.show(response.headers.getall("Warning", ()))
             if self.on_answer:
                 self.on_answer(method, response.status)
             if response.status < 300:

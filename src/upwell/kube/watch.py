@@ -14,7 +14,7 @@ import msgspec
 
 from upwell.kube.client import Client, transport_of
 from upwell.kube.depth import at_any_depth
-from upwell.kube.encoding import METADATA_LIST, Selector, selector_params
+from upwell.kube.encoding import JSON, METADATA_LIST, Selector, selector_params
 from upwell.kube.errors import ApiError, error_from, unreadable
 from upwell.kube.resources import ApiResource
 
@@ -96,12 +96,14 @@ async def follow(
     labels: Selector | None = None,
     fields: Selector | None = None,
     timeout: float = 30,
+    metadata_only: bool = False,
 ) -> AsyncGenerator[Event, None]:
     """Yield the matching objects and then every change to them, in `namespace` or in all. It never ends or gives up.
 
     The server is asked to end each watch within `timeout` seconds; one that stays silent for longer counts as dead.
+    With `metadata_only`, that is all that the items of a list have.
     """
-    watcher = _Watcher(client, resource.path(namespace), selector_params(labels, fields), timeout)
+    watcher = _Watcher(client, resource.path(namespace), selector_params(labels, fields), timeout, metadata_only)
     backoff, interrupted = MIN_BACKOFF, False
     while True:
         began, failure = time.monotonic(), None
@@ -134,7 +136,10 @@ async def follow(
 class _Watcher:
     """The requests of one `follow`, and the resource version that it has reached."""
 
-    def __init__(self, client: Client, path: str, selectors: dict[str, str], timeout: float) -> None:
+    def __init__(
+        self, client: Client, path: str, selectors: dict[str, str], timeout: float, metadata_only: bool
+    ) -> None:
+        self._accept = METADATA_LIST if metadata_only else JSON
         self._transport = transport_of(client)
         self._path = path
         self._selectors = selectors
@@ -145,7 +150,8 @@ class _Watcher:
     async def list(self) -> AsyncGenerator[Event, None]:
         params = {**self._selectors, "limit": str(PAGE_SIZE)}
         while True:
-            page = self._decode(await self._transport.request("GET", self._path, params=params), _Page)
+            body = await self._transport.request("GET", self._path, params=params, accept=self._accept)
+            page = self._decode(body, _Page)
             if "continue" not in params:
                 yield Listing()
             for item in page.items or ():

@@ -1,17 +1,16 @@
 """`Installation`: which operators run where, and the names that follow from that."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from upwell.errors import SetupError
 from upwell.objects.selectors import parse_selector
+from upwell.runtime.declare.selection import checked_namespace, watched_namespaces
 from upwell.runtime.operator import Operator
 from upwell.runtime.process.election import lease_name
 
 _MAX_NAME = 63
-_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,22 +19,24 @@ class Installation:
 
     operators: Sequence[Operator]
     namespace: str
-    watched: str | None = None
+    watched: str | Sequence[str] | None = None
     selector: str | None = None
 
     def __post_init__(self) -> None:
-        for name in (self.namespace, self.watched):
-            if name is not None and not _NAMESPACE.fullmatch(name):
-                raise SetupError(
-                    f"{name!r} cannot name a namespace; use up to 63 lower-case letters, digits and hyphens"
-                )
+        for name in (self.namespace, *([self.watched] if isinstance(self.watched, str) else self.watched or ())):
+            checked_namespace(name)
         if self.selector is not None and not parse_selector(self.selector):
             raise SetupError("an empty selector makes no shard; write one such as shard=a, or leave it out")
 
     @property
+    def namespaces(self) -> tuple[str, ...]:
+        """Those that it watches. Empty for all."""
+        return watched_namespaces(self.watched)
+
+    @property
     def lease(self) -> str:
         """The name of the Lease that its replicas compete for."""
-        return lease_name([operator.name for operator in self.operators], self.watched, self.selector)
+        return lease_name([operator.name for operator in self.operators], ",".join(self.namespaces), self.selector)
 
     @property
     def name(self) -> str:

@@ -28,8 +28,9 @@ def _rules_by_namespace(installation: Installation) -> dict[str, list[PolicyRule
     """Return the rules for each namespace that needs some. "" stands for the whole cluster."""
     places: dict[str, set[Grant]] = {"": set()}
     for grant in grants_of(installation.operators):
-        namespace = grant.namespace or (installation.watched if grant.target.namespaced else None)
-        places.setdefault(namespace or "", set()).add(grant)
+        watched = installation.namespaces if grant.target.namespaced else ()
+        for namespace in [grant.namespace] if grant.namespace else watched or [""]:
+            places.setdefault(namespace, set()).add(grant)
     rules = {place: as_rules(grants, held=places[""] if place else ()) for place, grants in places.items()}
     rules.setdefault(installation.namespace, []).extend(lease_rules(installation.lease))
     return {place: rules[place] for place in sorted(rules) if rules[place]}

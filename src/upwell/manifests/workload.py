@@ -52,8 +52,8 @@ def deployment(installation: Installation, *, image: str, replicas: int, argumen
 def _run_arguments(installation: Installation, arguments: Sequence[str]) -> list[str]:
     # Leader election even for one replica, since a rolling update runs two.
     flags = ["--leader-elect", f"--listen=:{_PORT}", "--log-format=json"]
-    shard = {"--namespace": installation.watched, "--selector": installation.selector}
-    flags += [f"{flag}={value}" for flag, value in shard.items() if value]
+    flags += [f"--namespace={name}" for name in installation.namespaces]
+    flags += [f"--selector={installation.selector}"] if installation.selector else []
     # The kubelet would expand $(NAME), and turns $$ into $.
     return [argument.replace("$", "$$") for argument in (*flags, *arguments)]
 

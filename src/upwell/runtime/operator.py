@@ -21,6 +21,7 @@ from upwell.runtime.declare.rights import (
     group_kind,
     kind_name,
 )
+from upwell.runtime.declare.selection import Labels, Selection
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.host import Service
 
@@ -55,7 +56,7 @@ class Operator:
         self.name = name
         self.options_type = options
         self._scope = configured(OPERATOR, rules=rules, logs=False)
-        self._reconcilers: dict[GroupKind, Reconciler] = {}
+        self._reconcilers: dict[tuple[GroupKind, Selection], Reconciler] = {}
         self._services: list[Service[Any]] = []
         self._declared: list[Kind] = []
 
@@ -73,6 +74,8 @@ class Operator:
         self,
         kind: type[R],
         *,
+        labels: Labels | None = ...,
+        when: Callable[[R], object] | None = ...,
         owns: Iterable[Kind] = ...,
         reads: Iterable[Kind] = ...,
         uses: Mapping[Kind, Iterable[str]] | None = ...,
@@ -89,6 +92,8 @@ class Operator:
         self,
         kind: str,
         *,
+        labels: Labels | None = ...,
+        when: Callable[[dict[str, Any]], object] | None = ...,
         owns: Iterable[Kind] = ...,
         reads: Iterable[Kind] = ...,
         uses: Mapping[Kind, Iterable[str]] | None = ...,
@@ -104,6 +109,8 @@ class Operator:
         self,
         kind: Kind,
         *,
+        labels: Labels | None = None,
+        when: Callable[[Any], object] | None = None,
         owns: Iterable[Kind] = (),
         reads: Iterable[Kind] = (),
         uses: Mapping[Kind, Iterable[str]] | None = None,
@@ -120,6 +127,8 @@ class Operator:
 
         Args:
             kind: A `Resource` class or, for someone else's kind, a string such as "v1/ConfigMap".
+            labels: Only the objects that match this selector, a dict or kubectl's text. The server selects them.
+            when: Only those of which this pure function holds. Others get no attempt, no status and no finalizer.
             owns: The kinds that it applies.
             reads: The kinds that it gets or lists.
             uses: The verbs that it needs on `ctx.api`, by kind.
@@ -131,7 +140,8 @@ class Operator:
             logs: Whether what a failed container wrote rises into the status.
 
         Raises:
-            SetupError: The kind has a handler already, an argument cannot work, or the function is not `async`.
+            SetupError: An argument cannot work, the function is not `async`, or the kind has a handler already. Someone
+                else's kind may have one for each selection.
 
         Example:
             ```python
@@ -142,8 +152,8 @@ class Operator:
         """
         key = group_kind(kind)
         where = f"@operator.reconcile({_label(kind)})"
-        if key in self._reconcilers:
-            raise SetupError(f"{where} appears twice; one handler reconciles a kind, so call one from the other")
+        selection = Selection.declared(where, labels, when)
+        self._check_vacant(where, kind, selection)
         _check_positive(where, timeout=timeout, deadline=deadline, resync=resync, concurrency=concurrency)
         _check_positive(where, backoff=min(backoff))
         owned, read = _listed(owns), _listed(reads)
@@ -152,7 +162,7 @@ class Operator:
         def register(handler: Handler[Any]) -> Handler[Any]:
             _check_handler(handler)
             self._declared += [kind, *owned, *read, *(uses or ())]
-            self._reconcilers[key] = Reconciler(
+            self._reconcilers[key, selection] = Reconciler(
                 operator=self.name,
                 kind=kind,
                 handler=handler,
@@ -164,7 +174,9 @@ class Operator:
                 resync=resync,
                 backoff=backoff,
                 scope=with_logs(self._scope, logs),
+                selection=selection,
             )
+            _name_each(self._handlers_of(kind))
             return handler
 
         return register
@@ -183,8 +195,8 @@ class Operator:
         The finalizer is added before the first attempt, and removed only once this handler has returned.
 
         Args:
-            kind: One that has a reconcile handler.
-            name: The finalizer. By default `upwell.dev/<operator>`.
+            kind: One that has a reconcile handler. Of several, the last one above is meant.
+            name: The finalizer. By default `upwell.dev/<operator>`. Each handler of a kind needs its own.
 
         Raises:
             SetupError: The kind has no reconcile handler, or has a finalize handler already.
@@ -199,10 +211,90 @@ class Operator:
         reconciler = self._reconciler(kind, "finalize")
         if reconciler.finalize:
             raise SetupError(f"@operator.finalize({_label(kind)}) appears twice; call one handler from the other")
+        finalizer = name or f"upwell.dev/{self.name}"
+        if any(other.finalizer == finalizer for other in self._handlers_of(kind)):
+            raise SetupError(f"two handlers of {_label(kind)} have the finalizer {finalizer}; give one another name=")
 
         def register(handler: Handler[Any]) -> Handler[Any]:
             _check_handler(handler)
-            reconciler.finalize, reconciler.finalizer = handler, name or f"upwell.dev/{self.name}"
+            reconciler.finalize, reconciler.finalizer = handler, finalizer
+            return handler
+
+        return register
+
+    @overload
+    def daemon(
+        self,
+        kind: type[R],
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[R], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        uses: Mapping[Kind, Iterable[str]] | None = ...,
+    ) -> Callable[[Handler[R]], Handler[R]]: ...
+
+    @overload
+    def daemon(
+        self,
+        kind: str,
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[dict[str, Any]], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        uses: Mapping[Kind, Iterable[str]] | None = ...,
+    ) -> Callable[[Handler[dict[str, Any]]], Handler[dict[str, Any]]]: ...
+
+    def daemon(
+        self,
+        kind: Kind,
+        *,
+        labels: Labels | None = None,
+        when: Callable[[Any], object] | None = None,
+        reads: Iterable[Kind] = (),
+        uses: Mapping[Kind, Iterable[str]] | None = None,
+    ) -> Callable[[Handler[Any]], Handler[Any]]:
+        """Register an `async` function that runs for as long as an object lives, in one task for each.
+
+        It is cancelled when the object is deleted or leaves the selection, and starts again at each new generation.
+        What it raises is part of the object's failure, and it then starts again after the backoff. It shares the
+        selection, the rights and the backoff of the kind's last reconcile handler above it, and needs none.
+
+        Args:
+            kind: A `Resource` class or, for someone else's kind, a string such as "v1/ConfigMap".
+            labels: A selection of its own, as for `reconcile`.
+            when: Likewise.
+            reads: Further kinds that it gets or lists.
+            uses: Further verbs that it needs on `ctx.api`, by kind.
+
+        Raises:
+            SetupError: An argument cannot work, the function is not `async`, or one of the operator's own kinds would
+                get a second selection.
+
+        Example:
+            ```python
+            @operator.daemon(Website)
+            async def heartbeat(site: Website, ctx: Context) -> None:
+                while True:
+                    await asyncio.sleep(3600)
+                    await ctx.event("Alive", "the site is still served")
+            ```
+        """
+        key, where = group_kind(kind), f"@operator.daemon({_label(kind)})"
+        selection, read = Selection.declared(where, labels, when), _listed(reads)
+        rights = _rights(where, kind, [], read, uses or {})
+        shared = [each for each in self._handlers_of(kind) if not selection or each.selection == selection]
+        if not shared and any(each.own_type for each in self._handlers_of(kind)):
+            raise SetupError(f"{where} has another selection than its reconcile handler; drop it, and return early")
+
+        def register(handler: Handler[Any]) -> Handler[Any]:
+            _check_handler(handler)
+            if not shared:
+                self.reconcile(kind, labels=labels, when=when)(_no_handler)
+            reconciler = shared[-1] if shared else self._reconcilers[key, selection]
+            for granted, verbs in rights:
+                reconciler.rights.grant(granted, verbs)
+            self._declared += [*read, *(uses or ())]
+            reconciler.daemons += (handler,)
             return handler
 
         return register
@@ -265,11 +357,22 @@ class Operator:
         return function
 
     def _reconciler(self, kind: Kind, decorator: str) -> Reconciler:
-        reconciler = self._reconcilers.get(group_kind(kind))
-        if reconciler is None:
+        handlers = self._handlers_of(kind)
+        if not handlers:
             label = _label(kind)
             raise SetupError(f"@operator.{decorator}({label}) needs an @operator.reconcile({label}); put one above it")
-        return reconciler
+        return handlers[-1]
+
+    def _handlers_of(self, kind: Kind) -> list[Reconciler]:
+        return [reconciler for (key, _), reconciler in self._reconcilers.items() if key == group_kind(kind)]
+
+    def _check_vacant(self, where: str, kind: Kind, selection: Selection) -> None:
+        is_own = not (isinstance(kind, str) or kind_info(kind).external)
+        for other in self._handlers_of(kind):
+            if is_own or other.own_type or other.selection == selection:
+                if other.handler is _no_handler:
+                    raise SetupError(f"{where} follows a daemon of the same kind; put it above that")
+                raise SetupError(f"{where} appears twice; one handler reconciles a kind, so call one from the other")
 
 
 def reconcilers_of(operator: Operator) -> list[Reconciler]:
@@ -285,6 +388,18 @@ def declared_kinds_of(operator: Operator) -> list[Kind]:
 def services_of(operator: Operator) -> list[Service[Any]]:
     """Return the services of `operator`, in the order in which they start."""
     return list(operator._services)
+
+
+async def _no_handler(obj: object, ctx: Context) -> None:
+    """Stands in for the reconcile handler of a kind that has only daemons."""
+
+
+def _name_each(handlers: list[Reconciler]) -> None:
+    """Give several handlers of one kind names that differ: their functions', with a number if those do not."""
+    names = [_name(each.handler) for each in handlers]
+    for index, each in enumerate(handlers if len(handlers) > 1 else ()):
+        repeats = names[:index].count(names[index])
+        each.name = f"{names[index]}-{repeats + 1}" if repeats else names[index]
 
 
 def _rights(where: str, kind: Kind, owns: list[Kind], reads: list[Kind], uses: Mapping[Kind, Iterable[str]]) -> Rights:

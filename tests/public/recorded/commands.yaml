@@ -70,7 +70,7 @@ upwell manifests --namespace: {takes: text}
 upwell manifests --only: {takes: choice, choices: [crds, rbac, deployment], repeats: true}
 upwell manifests --replicas: {takes: integer range, min: 0, max: 1000, default: 2}
 upwell manifests --selector: {takes: text}
-upwell manifests --watch-namespace: {takes: text}
+upwell manifests --watch-namespace: {takes: text, repeats: true}
 upwell manifests -l: {means: --selector}
 upwell manifests -n: {means: --namespace}
 upwell manifests ARGUMENT-1: {takes: text, required: true, repeats: true}
@@ -88,7 +88,7 @@ upwell run --leader-elect: {}
 upwell run --leader-elect-namespace: {takes: text}
 upwell run --listen: {takes: text}
 upwell run --log-format: {takes: choice, choices: [text, json], default: text}
-upwell run --namespace: {takes: text}
+upwell run --namespace: {takes: text, repeats: true}
 upwell run --selector: {takes: text}
 upwell run --verbose: {}
 upwell run -l: {means: --selector}

@@ -77,4 +77,4 @@ class Owners(dict):
         return True
 
     def find(self, parent):
-        return self.get(parent.uid)
+        return [self[parent.uid]] if parent.uid in self else []

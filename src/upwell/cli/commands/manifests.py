@@ -31,7 +31,12 @@ _PASSED_ON = frozenset({"verbose", "log_format"})
 @click.option(
     "-n", "--namespace", metavar="NAME", help="Run in this existing namespace, in place of a new NAME-system."
 )
-@click.option("--watch-namespace", metavar="NAME", help="Watch only this namespace, with a Role in it.")
+@click.option(
+    "--watch-namespace",
+    metavar="NAME",
+    multiple=True,
+    help="Watch only this namespace, with a Role in it. May be repeated.",
+)
 @click.option("-l", "--selector", metavar="SELECTOR", help="Reconcile only the objects with these labels: one shard.")
 @click.option("--replicas", type=click.IntRange(0, 1000), default=2, show_default=True, help="One leads at a time.")
 @click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Print just this part. May be repeated.")
@@ -42,7 +47,7 @@ def command(
     arguments: tuple[str, ...],
     image: str | None,
     namespace: str | None,
-    watch_namespace: str | None,
+    watch_namespace: tuple[str, ...],
     selector: str | None,
     replicas: int,
     only: tuple[str, ...],

@@ -29,7 +29,7 @@ log = logging.getLogger("upwell")
 @click.command("run", cls=OperatorCommand)
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @click.option("--install-crds", is_flag=True, help="Create or update the CRDs first, unless that would lose data.")
-@click.option("-n", "--namespace", metavar="NAME", help="Watch only this namespace, in place of all.")
+@click.option("-n", "--namespace", metavar="NAME", multiple=True, help="Watch only this namespace. May be repeated.")
 @click.option("-l", "--selector", metavar="SELECTOR", help="Reconcile only the objects with these labels: one shard.")
 @click.option("--leader-elect", is_flag=True, help="Reconcile only while this replica holds the shard's Lease.")
 @click.option("--leader-elect-namespace", metavar="NAME", help="Where the Lease is; by default the pod's or context's.")
@@ -43,7 +43,7 @@ log = logging.getLogger("upwell")
 def command(
     selection: Selection,
     install_crds: bool,
-    namespace: str | None,
+    namespace: tuple[str, ...],
     selector: str | None,
     leader_elect: bool,
     leader_elect_namespace: str | None,
@@ -72,7 +72,7 @@ def command(
             async with serve(
                 *selection.operators,
                 client=client,
-                namespace=namespace or None,
+                namespace=namespace,
                 selector=selector or None,
                 options=selection.options,
                 leader_election=LeaderElection(namespace=leader_elect_namespace) if leader_elect else None,

@@ -34,7 +34,7 @@ class Feed:
         self._server_is_up = server_is_up
         self._failed_tries = 0
         self._client = client
-        self._namespace = namespace
+        self.namespace = namespace
         self._labels = labels
         self._settled = asyncio.Event()
         self._refused: set[Observer] = set()
@@ -42,7 +42,7 @@ class Feed:
     async def run(self) -> None:
         """Keep the store up to date until cancelled."""
         store = self.store
-        async for event in follow(self._client, self.resource, namespace=self._namespace, labels=self._labels):
+        async for event in follow(self._client, self.resource, namespace=self.namespace, labels=self._labels):
             if isinstance(event, Changed | Deleted):
                 store.watched(event.raw, deleted=isinstance(event, Deleted))
             elif isinstance(event, Listed):
@@ -95,7 +95,7 @@ class Feed:
 
     async def _fetch(self, query: Query) -> Iterable[bytes]:
         if isinstance(query, Selector):
-            namespace = query.namespace or self._namespace
+            namespace = query.namespace or self.namespace
             listed = await self._client.list(self.resource, namespace=namespace, labels=dict(query.labels))
         elif self._labels:  # A get would bring back an object that has left this shard.
             fields = {"metadata.name": query[1]}

@@ -14,10 +14,12 @@ class Selector(NamedTuple):
 
     namespace: str
     labels: tuple[tuple[str, str], ...]
+    wakes: bool = True
+    """False only keeps the objects, for an indexed read among them."""
 
     @staticmethod
-    def of(namespace: str, labels: Mapping[str, str]) -> "Selector":
-        return Selector(namespace, tuple(sorted(labels.items())))
+    def of(namespace: str, labels: Mapping[str, str], *, wakes: bool = True) -> "Selector":
+        return Selector(namespace, tuple(sorted(labels.items())), wakes)
 
     def matches(self, header: Header) -> bool:
         return self.namespace in ("", header.namespace) and header.has_labels(dict(self.labels))
@@ -30,6 +32,7 @@ Query = Key | Selector
 class Interest(Generic[R]):
     """One name or selector that someone has read."""
 
+    wakes: bool = True
     readers: set[R] = field(default_factory=set)
     members: set[Key] = field(default_factory=set)
     loaded: bool = False
@@ -51,7 +54,7 @@ class Interests(Generic[R]):
     def add(self, query: Query, reader: R) -> Interest[R]:
         interest = self._by_query.get(query)
         if interest is None:
-            interest = self._by_query[query] = Interest()
+            interest = self._by_query[query] = Interest(not isinstance(query, Selector) or query.wakes)
             if isinstance(query, Selector):
                 self._by_first_label.setdefault(_bucket(query), {})[query] = interest
         interest.readers.add(reader)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ import msgspec
 from upwell.kube.depth import at_any_depth
 from upwell.kube.resources import ApiResource
 from upwell.runtime.cache.entry import Entry, Header, Key, Parent, header_of, version_of
+from upwell.runtime.cache.field_index import FieldIndex, Where
 from upwell.runtime.cache.queries import Interest, Interests, Query, Selector
 from upwell.status.cause import ObjectRef
 
@@ -32,7 +33,8 @@ class Owners(Protocol):
 
     def reconciles(self, parent: Parent) -> bool: ...
 
-    def find(self, parent: Parent) -> Observer | None: ...
+    def find(self, parent: Parent) -> Sequence[Observer]:
+        """Return the object once for each handler that selects it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -68,6 +70,7 @@ class Store:
         self._owners = owners
         self._on_change: Callable[[Header, Entry | None], None] | None = None
         self._interests: Interests[Observer] = Interests()
+        self._index: FieldIndex[Observer] = FieldIndex(self.entries)
         self._children: dict[str, set[Key]] = {}
         self._incomplete_applies: dict[Key, int] = {}
         self._watched_to = self._listed_at = 0
@@ -182,8 +185,15 @@ class Store:
         finally:
             interest.loads -= 1
 
-    def release(self, query: Query, reader: Observer) -> None:
-        """Undo `watch`."""
+    def watch_fields(self, query: Where, reader: Observer) -> set[Key]:
+        """Return what `query` matches, and notify `reader` when that changes. It must watch `query.among` too."""
+        return self._index.add(query, reader)
+
+    def release(self, query: Query | Where, reader: Observer) -> None:
+        """Undo `watch` or `watch_fields`."""
+        if isinstance(query, Where):
+            self._index.remove(query, reader)
+            return
         for key in self._interests.remove(query, reader):
             entry = self.entries.get(key)
             if entry and not self._wanted(entry.parent) and not any(self._interests.matching(entry.header)):
@@ -194,8 +204,8 @@ class Store:
         if entry := self.entries.get(key):
             itself = Parent(self.resource.group_kind, key, entry.uid)
             owners = (self._owners.find(each) for each in (entry.parent, itself) if each)
-            readers = (interest.readers for interest in self._interests.matching(entry.header))
-            for observer in {owner for owner in owners if owner}.union(*readers):
+            readers = (interest.readers for interest in self._interests.matching(entry.header) if interest.wakes)
+            for observer in self._index.readers_of(entry).union(*owners, *readers):
                 observer.related_changed(self, key, entry.uid, NO_VERSION)
 
     def readers(self) -> set[Observer]:
@@ -251,13 +261,14 @@ class Store:
                 load.dropped[key] = version
         if old is None and new is None:
             return version
-        self._put(key, new)
+        if indexed := self._put(key, new):
+            observers |= indexed
         if self._on_change:
             self._on_change(header, new)
         # The first list wakes no owner: one that needs this kind is still waiting for it.
         for side in (old, new) if self.is_synced or self._lists > 1 else ():
-            if side and side.parent and (owner := self._owners.find(side.parent)):
-                observers.add(owner)
+            if side and side.parent:
+                observers.update(self._owners.find(side.parent))
         for observer in observers:
             if observer is not unnotified:
                 observer.related_changed(self, key, header.uid, version if new else NO_VERSION)
@@ -277,12 +288,14 @@ class Store:
             interest.members.discard(header.key)
         for interest in joined:
             interest.members.add(header.key)
-        return bool(joined), readers.union(*(each.readers for each in left + joined if each.loaded or not each.loads))
+        waking = (each for each in left + joined if each.wakes and (each.loaded or not each.loads))
+        return bool(joined), readers.union(*(each.readers for each in waking))
 
     def _wanted(self, parent: Parent | None) -> bool:
         return self._on_change is not None or (parent is not None and self._owners.reconciles(parent))
 
-    def _put(self, key: Key, new: Entry | None) -> None:
+    def _put(self, key: Key, new: Entry | None) -> set[Observer] | None:
+        """Store `new`, and return the readers of the indexed queries that this concerns."""
         old = self.entries.get(key)
         if old and old.parent and (new is None or new.parent != old.parent):
             siblings = self._children[old.parent.uid]
@@ -292,10 +305,11 @@ class Store:
         if new is None:
             del self.entries[key]
             self._incomplete_applies.pop(key, None)
-            return
-        self.entries[key] = new
-        if new.parent:
-            self._children.setdefault(new.parent.uid, set()).add(key)
+        else:
+            self.entries[key] = new
+            if new.parent:
+                self._children.setdefault(new.parent.uid, set()).add(key)
+        return self._index.update(key, old, new) if self._index.fields else None
 
 
 def _entry(header: Header, raw: bytes) -> Entry:

@@ -404,13 +404,14 @@ class Api:
         return obj
 
     def _record(self, ref: ObjectRef, sent: object) -> None:
-        if self._own_writes and (feed := self._cache.started(ref)):
-            self._own_writes.record(Write((feed.store, (ref.namespace or "", ref.name)), sent))
+        if self._own_writes:
+            for feed in self._cache.written_to(ref):
+                self._own_writes.record(Write((feed.store, (ref.namespace or "", ref.name)), sent))
 
     def _written(self, obj: dict[str, Any], sent: object) -> dict[str, Any]:
         ref = ObjectRef.of(obj)
         self._record(ref, sent)
-        if feed := self._cache.started(ref):
+        for feed in self._cache.written_to(ref):
             entry = feed.store.absorb(msgspec.json.encode(obj), guarded=False)
             if self._own_writes:
                 self._own_writes.add(feed.store, entry.version)

@@ -233,13 +233,30 @@ class Context:
 
     @overload
     async def list(
-        self, kind: type[R], *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+        self,
+        kind: type[R],
+        *,
+        labels: Mapping[str, str] | None = None,
+        namespace: str | None = None,
+        where: Mapping[str, object] | None = None,
     ) -> builtins.list[R]: ...
     @overload
     async def list(
-        self, kind: str, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
+        self,
+        kind: str,
+        *,
+        labels: Mapping[str, str] | None = None,
+        namespace: str | None = None,
+        where: Mapping[str, object] | None = None,
     ) -> builtins.list[dict[str, Any]]: ...
-    async def list(self, kind: Kind, *, labels: Mapping[str, str] | None = None, namespace: str | None = None) -> Any:
+    async def list(
+        self,
+        kind: Kind,
+        *,
+        labels: Mapping[str, str] | None = None,
+        namespace: str | None = None,
+        where: Mapping[str, object] | None = None,
+    ) -> Any:
         """Return the cached objects with all of `labels`, by name. When the answer changes, another attempt follows.
 
         An object that does not decode is left out.
@@ -248,6 +265,9 @@ class Context:
             kind: A `Resource` class, which is also the type of the result, or a string such as "v1/Secret" for dicts.
             labels: Those that each must have. By default any.
             namespace: By default this object's own; "" means every one.
+            where: The value that each must have, by the path of a field as it is in YAML. A path leads through every
+                item of a list, and None stands for no value. It is an indexed read: only a change of an object that
+                matches, before or after, leads to another attempt.
 
         Raises:
             Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
@@ -256,9 +276,10 @@ class Context:
         Example:
             ```python
             pages = await ctx.list("v1/ConfigMap", labels={"site": site.metadata.name})
+            users = await ctx.list("v1/Pod", where={"spec.volumes.configMap.name": site.metadata.name})
             ```
         """
-        return await self._run.reads.list(kind, labels or {}, namespace)
+        return await self._run.reads.list(kind, labels or {}, namespace, where)
 
     async def require(
         self,

@@ -114,7 +114,7 @@ class Host:
                 yield Builds(on_exit=host.wake)
             ```
         """
-        if subject := self._subjects.get(ref_of(obj)):
+        for subject in self._subjects.all(ref_of(obj)):
             subject.schedule.wake(Priority.RELATED_CHANGE)
 
 

@@ -1,13 +1,15 @@
 """The cached reads of one attempt. Each is remembered, so that a change of it wakes the reader."""
 
+import builtins
 from collections.abc import Mapping
 from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Key, version_of
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.cache.field_index import Where
 from upwell.runtime.cache.queries import Query, Selector
-from upwell.runtime.cache.store import Store
+from upwell.runtime.cache.store import Observer, Store
 from upwell.runtime.declare.rights import READ_VERBS, Kind, Rights, kind_name, kind_of
 from upwell.runtime.handler.decoding import those_that_decode, typed, whole
 from upwell.runtime.state.subject import Subject
@@ -19,8 +21,9 @@ class Reads:
     """Serves `ctx.get` and `ctx.list`."""
 
     def __init__(self, subject: Subject, cache: Cache, rights: Rights) -> None:
-        self.queries: set[tuple[Store, Query]] = set()
+        self.queries: set[tuple[Store, Query | Where]] = set()
         self._subject = subject
+        self._reader: Observer = subject
         self._cache = cache
         self._rights = rights
         self._first_seen: dict[tuple[Store, Key], Entry] = {}
@@ -31,7 +34,10 @@ class Reads:
         self._rights.check(kind, verbs)
         namespace = self._subject.key[0] if namespace is None else namespace
         feed = await self._cache.feed(kind, namespace)
-        await feed.ready(self._subject)
+        await feed.ready(self._reader)
+        if not namespace and feed.namespace:
+            for each in await self._cache.feeds_in(kind):
+                await each.ready(self._reader)
         return feed, namespace if feed.resource.namespaced else ""
 
     async def get(self, kind: str, name: str, namespace: str | None) -> dict[str, Any] | None:
@@ -43,9 +49,20 @@ class Reads:
         entry = feed.store.entries.get(key)
         return self.decode(feed.store, self.saw(feed.store, key, entry)) if entry else None
 
-    async def list(self, kind: Kind, labels: Mapping[str, str], namespace: str | None) -> list[Any]:
-        feed, namespace = await self.locate(kind_name(kind), namespace, READ_VERBS)
-        store, keys = feed.store, await self.follow(feed, Selector.of(namespace, labels))
+    async def list(
+        self, kind: Kind, labels: Mapping[str, str], namespace: str | None, where: Mapping[str, object] | None = None
+    ) -> builtins.list[Any]:
+        _, namespace = await self.locate(kind_name(kind), namespace, READ_VERBS)
+        among = Selector.of(namespace, labels, wakes=not where)
+        indexed = Where.of(among, where) if where else None
+        feeds = await self._cache.feeds_in(kind_name(kind), namespace)
+        return [obj for feed in feeds for obj in await self._list(kind, feed, among, indexed)]
+
+    async def _list(self, kind: Kind, feed: Feed, among: Selector, indexed: Where | None) -> builtins.list[Any]:
+        store, keys = feed.store, await self.follow(feed, among)
+        if indexed:
+            keys = store.watch_fields(indexed, self._reader)
+            self._subscribe(store, indexed)
         self._listed.append((store, keys))
         entries = [self.saw(store, key, store.entries[key]) for key in sorted(keys)]
         return those_that_decode(entries, lambda entry: typed(kind, self.decode(store, entry)), self._subject)
@@ -61,8 +78,8 @@ class Reads:
     async def follow(self, feed: Feed, query: Query) -> set[Key]:
         """Have the store keep what `query` matches, asking the server only the first time. Return the keys."""
         store = feed.store
-        interest = store.watch(query, self._subject)
-        self.queries.add((store, query))
+        interest = store.watch(query, self._reader)
+        self._subscribe(store, query)
         if not interest.loaded:
             with store.first_read(interest):
                 await feed.load(query)
@@ -82,6 +99,9 @@ class Reads:
         obj: dict[str, Any] = whole(store, entry)
         self._subject.learn_secrets(obj)
         return obj
+
+    def _subscribe(self, store: Store, query: Query | Where) -> None:
+        self.queries.add((store, query))
 
     def _is_watched(self, ref: ObjectRef) -> bool:
         cached = self._cache.peek(ref)

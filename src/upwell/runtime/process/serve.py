@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import itertools
 import logging
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -15,9 +16,11 @@ from upwell.kube import ApiError, Client, KindNotServed
 from upwell.kube.alarms import Alarms
 from upwell.kube.client import transport_of
 from upwell.model import Model
+from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
-from upwell.runtime.declare.reconciler import Reconciler
+from upwell.runtime.declare.reconciler import Reconciler, may_coexist
 from upwell.runtime.declare.rights import READ_VERBS, group_kind, is_wildcard, kind_name
+from upwell.runtime.declare.selection import watched_namespaces
 from upwell.runtime.handler.host import Host, running_services
 from upwell.runtime.handler.judge import SHORTEST_POLL
 from upwell.runtime.operator import Operator, reconcilers_of, services_of
@@ -28,10 +31,11 @@ from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.status_writer import StatusWriter
 from upwell.runtime.reconcile.controller import Controller
+from upwell.runtime.reconcile.daemons import Daemons
 from upwell.runtime.reconcile.shared import Shared
 from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Loops
-from upwell.runtime.schedule.triggers import EditTrigger
+from upwell.runtime.schedule.triggers import EditTrigger, StatusTrigger
 from upwell.runtime.state.subject import Subjects
 from upwell.runtime.telemetry import logs, metrics
 from upwell.runtime.telemetry.loop_monitor import warning_of_blocked_loop
@@ -43,7 +47,7 @@ log = logging.getLogger("upwell")
 async def serve(
     *operators: Operator,
     client: Client,
-    namespace: str | None = None,
+    namespace: str | Iterable[str] | None = None,
     selector: str | None = None,
     install_crds: bool = False,
     options: Iterable[Model] = (),
@@ -56,9 +60,9 @@ async def serve(
     If the runtime or a background task fails, the block is cancelled and that error is raised.
 
     Args:
-        *operators: No two may reconcile one kind.
+        *operators: No two may reconcile one kind, unless it is someone else's and their selections differ.
         client: The connection that they share.
-        namespace: The one whose objects they reconcile. By default all.
+        namespace: The one, or the several, whose objects they reconcile. By default all.
         selector: A label selector for those objects.
         install_crds: Create or update the CRDs of their kinds first.
         options: Instances of their option models.
@@ -76,11 +80,12 @@ async def serve(
         ```
     """
     check_operators(operators)
+    namespaces = watched_namespaces(namespace)
     if install_crds:
         await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
     try:
         async with asyncio.TaskGroup() as tasks:
-            process = _Process(operators, client, tasks, namespace, selector, list(options), grace)
+            process = _Process(operators, client, tasks, namespaces, selector, list(options), grace)
             async with process.running(leader_election, listen):
                 yield
     except BaseExceptionGroup as group:
@@ -100,7 +105,7 @@ class _Process:
         operators: Sequence[Operator],
         client: Client,
         tasks: asyncio.TaskGroup,
-        namespace: str | None,
+        namespaces: Sequence[str],
         selector: str | None,
         options: Sequence[Model],
         grace: float,
@@ -108,13 +113,13 @@ class _Process:
         self._client = client
         self._transport = transport_of(client)
         self._tasks = tasks
-        self._namespace = namespace
+        self._namespaces = namespaces
         self._selector = selector
         self._grace = grace
         self._watches: list[asyncio.Task[None]] = []
         self._subjects = Subjects()
         self._loops = Loops()
-        self._cache = Cache(client, self._subjects, namespace, selector, self._spawn_watch)
+        self._cache = Cache(client, self._subjects, namespaces, selector, self._spawn_watch)
         self._hosts = {
             operator: Host(
                 operator.name,
@@ -147,7 +152,7 @@ class _Process:
         if listen:
             from upwell.runtime.process.endpoints import listening  # Only those who listen pay for an HTTP server.
 
-            components.append(Component(partial(listening, listen, self._cache.feeds.values, lambda: self._started)))
+            components.append(Component(partial(listening, listen, self._cache.all_feeds, lambda: self._started)))
         components.append(Component(self._watching))
         for operator, host in self._hosts.items():
             components.append(Component(partial(running_services, host, services_of(operator)), leader_only=True))
@@ -177,7 +182,7 @@ class _Process:
 
     @asynccontextmanager
     async def _campaigning(self, election: LeaderElection, components: list[Component]) -> AsyncIterator[None]:
-        name = lease_name([operator.name for operator in self._hosts], self._namespace, self._selector)
+        name = lease_name([operator.name for operator in self._hosts], ",".join(self._namespaces), self._selector)
         elector = self._elector = Elector(self._client, name, election)
         stop = asyncio.Event()
 
@@ -201,7 +206,9 @@ class _Process:
             for controller in self._controllers:
                 controller.start()
                 resource, count = controller.shared.feed.resource, len(controller.subjects)
-                where = f" in {self._namespace or 'all namespaces'}" if resource.namespaced else ""
+                where = f" in {', '.join(self._namespaces) or 'all namespaces'}" if resource.namespaced else ""
+                if labels := controller.shared.reconciler.selection.selector:
+                    where += f" with {labels}"
                 log.info("reconciling %s%s: %d found", resource.kind, where, count)
             yield
         finally:
@@ -214,35 +221,46 @@ class _Process:
             await _resolve(reconciler, self._cache)
         # This does not yield, so no watch runs before every kind is registered, and drops another kind's children.
         source = LiveSource(self._client, max_age=SHORTEST_POLL / 2)
-        self._controllers = [self._controller(reconciler, host, source) for reconciler, host in pairs]
+        for reconciler, host in pairs:
+            self._controllers.append(self._controller(reconciler, host, source))
         await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
-        for controller in self._controllers:
+        for part in (part for controller in self._controllers for part in controller.parts):
             try:
-                await controller.shared.feed.ready()
+                await part.feed.ready()
             except ApiError as error:
                 what = f"the selector {self._selector!r} is refused: " if self._selector and error.code == 400 else ""
                 raise SetupError(what + error.message) from None
 
     def _controller(self, reconciler: Reconciler, host: Host, source: LiveSource) -> Controller:
-        feed = self._cache.reconciled_feed(kind_name(reconciler.kind))
-        recorder = Recorder(self._client, reconciler.operator)
-        patcher = Patcher(self._client, feed, manager=reconciler.operator)
-        shared = Shared(
-            reconciler=reconciler,
-            cache=self._cache,
-            subjects=self._subjects,
-            source=source,
-            recorder=recorder,
-            host=host,
-            feed=feed,
-            patcher=patcher,
-            writer=StatusWriter(patcher, recorder, backoff=reconciler.backoff),
-            metrics=metrics.ControllerMetrics(feed.resource.kind, reconciler.concurrency),
-            alarms=Alarms(),
-            loops=self._loops,
-            fights=Fights(),
+        feeds = self._cache.reconciled_feeds(kind_name(reconciler.kind), reconciler.selection.selector)
+        kind, recorder = feeds[0].resource.kind, Recorder(self._client, reconciler.operator)
+        is_first = all(
+            other.shared.feed.resource.group_kind != feeds[0].resource.group_kind for other in self._controllers
         )
-        return Controller(shared, EditTrigger(reconciler.finalizer))
+        name = "" if is_first else f"{reconciler.operator}/{reconciler.name}".rstrip("/")
+        measures, alarms, fights = metrics.ControllerMetrics(kind, reconciler.concurrency, name), Alarms(), Fights()
+
+        def part(feed: Feed) -> Shared:
+            patcher = Patcher(self._cache, feed, manager=reconciler.operator)
+            return Shared(
+                reconciler=reconciler,
+                cache=self._cache,
+                subjects=self._subjects,
+                source=source,
+                recorder=recorder,
+                host=host,
+                feed=feed,
+                patcher=patcher,
+                writer=StatusWriter(patcher, recorder, backoff=reconciler.backoff),
+                metrics=measures,
+                alarms=alarms,
+                loops=self._loops,
+                fights=fights,
+                daemons=Daemons(feed.store) if reconciler.daemons else None,
+            )
+
+        edits = EditTrigger(reconciler.finalizer)
+        return Controller([part(feed) for feed in feeds], edits if reconciler.own_type else StatusTrigger(edits))
 
     def _spawn_watch(self, watch: Coroutine[Any, Any, None]) -> None:
         # An empty context: a watch is everyone's, though one object's attempt may be the first to need it.
@@ -251,15 +269,14 @@ class _Process:
 
 def check_operators(operators: Sequence[Operator]) -> None:
     """Raise `SetupError` if `operators` cannot run in one process."""
-    claimed: dict[object, Operator] = {}
     for operator in operators:
         if not reconcilers_of(operator):
             raise SetupError(f"{operator!r} has no handler; add one with @operator.reconcile")
-        for reconciler in reconcilers_of(operator):
-            other = claimed.setdefault(group_kind(reconciler.kind), operator)
-            if other is not operator:
-                kind = kind_name(reconciler.kind)
-                raise SetupError(f"{other!r} and {operator!r} both reconcile {kind}; run them in separate processes")
+    for first, second in itertools.combinations(dict.fromkeys(operators), 2):
+        for one, other in itertools.product(reconcilers_of(first), reconcilers_of(second)):
+            if group_kind(one.kind) == group_kind(other.kind) and not may_coexist(one, other):
+                kind = kind_name(other.kind)
+                raise SetupError(f"{first!r} and {second!r} both reconcile {kind}; run them in separate processes")
 
 
 async def _resolve(reconciler: Reconciler, cache: Cache) -> None:

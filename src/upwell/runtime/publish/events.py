@@ -3,6 +3,7 @@
 import secrets
 import socket
 from datetime import UTC, datetime
+from typing import Protocol
 
 import msgspec
 
@@ -13,6 +14,13 @@ from upwell.status.cause import Cause
 from upwell.status.text import clip, legal_reason
 
 _MAX_NOTE_BYTES = 1024
+
+
+class Regarded(logs.Subject, Protocol):
+    """The object that an Event is about."""
+
+    uid: str
+    gone: bool
 
 
 class Recorder:
@@ -37,7 +45,7 @@ class Recorder:
         note = failure.message if root.message in failure.message else f"{failure.message}: {root.message}"
         await self.record(subject, root.reason, note, warning=True)
 
-    async def record(self, subject: Subject, reason: str, message: str, *, warning: bool = False) -> None:
+    async def record(self, subject: Regarded, reason: str, message: str, *, warning: bool = False) -> None:
         """Record one Event about `subject`."""
         if subject.gone:
             return

@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
-from upwell.kube import ApiError, Client
+from upwell.kube import ApiError
 from upwell.kube.client import transport_of
 from upwell.kube.depth import at_any_depth
 from upwell.kube.encoding import JSON_PATCH, MERGE_PATCH, STRICT
 from upwell.runtime.cache.entry import Entry, Header
 from upwell.runtime.cache.feed import Feed, explain
+from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.state.subject import Subject
 from upwell.status.raised import Failure
 
@@ -35,9 +36,10 @@ decode_stored = at_any_depth(msgspec.json.Decoder(Stored).decode)
 class Patcher:
     """Patches the objects of one reconciled kind."""
 
-    def __init__(self, client: Client, feed: Feed, *, manager: str) -> None:
+    def __init__(self, cache: Cache, feed: Feed, *, manager: str) -> None:
         self.resource = feed.resource
-        self._transport = transport_of(client)
+        self._transport = transport_of(cache.client)
+        self._cache = None if feed in cache.feeds.values() else cache
         self._feed = feed
         self._manager = manager
 
@@ -54,7 +56,7 @@ class Patcher:
         store, path = self._feed.store, self.resource.path(namespace or None, name, subresource)
         params = {"fieldManager": self._manager} | (STRICT if strict else {})
         entry, conflicts = store.entries.get(subject.key), 0
-        while entry and entry.uid == subject.uid:
+        while entry and entry.uid == subject.uid and not subject.gone:
             patch = build(decode_stored(entry.raw))
             if not patch:
                 return entry
@@ -74,6 +76,8 @@ class Patcher:
             else:
                 entry = store.absorb(reply)
                 subject.schedule.wrote(store, entry.version)
+                if self._cache and (shared := self._cache.started(subject.ref)):  # The handler may read its own kind.
+                    subject.schedule.wrote(shared.store, shared.store.absorb(reply).version)
                 return entry
         return None
 

@@ -109,7 +109,8 @@ class Attempt:
         if not self._sink.says_ready or self._sink.is_outdated:
             return
         children = await self._doubted_children(doubts)
-        outcome = Outcome(failure=failure_of(None, children), waiting=wait_for(children))
+        failure, waiting = self._with_daemons(failure_of(None, children), wait_for(children))
+        outcome = Outcome(failure=failure, waiting=waiting)
         if outcome.state != "ready":
             await self.interject(outcome)
 
@@ -141,7 +142,13 @@ class Attempt:
 
     async def _call_handler(self) -> None:
         obj = self._decode()
+        if not self._header.deletion_timestamp:
+            self._shared.reconciler.selection.accepts(obj)  # If `when` raises, that is this object's failure.
         await self._add_finalizer(obj)
+        if daemons := self._shared.daemons:
+            daemons.start(self._shared, self._subject, None if self._sink.is_outdated else self._sink.failure)
+            if self._header.deletion_timestamp:
+                await daemons.stopped(self._subject.key)
         if self._subject.orphaning and not is_recorded(self._header):
             await self._shared.patcher.annotate(self._subject, ORPHANING_ANNOTATION, self._subject.uid)
         await self._function(obj, Context(self._run))
@@ -202,12 +209,19 @@ class Attempt:
             self._run.wake_after += [seconds for seconds in left if seconds > 0]
             if late := [child for child, seconds in zip(awaited, left, strict=True) if seconds <= 0]:
                 failure = failure or overdue(late, deadline)
+        failure, waiting = self._with_daemons(failure, waiting)
         if wait:
             waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
             standing = self._sink.failure
             if wait.keep_failure and standing and standing.root_cause.reason not in _NEVER_KEPT:
                 failure = failure or standing
         return Outcome(failure=failure, waiting=waiting)
+
+    def _with_daemons(self, failure: Cause | None, waiting: Cause | None) -> tuple[Cause | None, Cause | None]:
+        if self._shared.daemons is None:
+            return failure, waiting
+        theirs = self._shared.daemons.outcome(self._subject)
+        return together(failure, theirs.failure) if theirs.failure else failure, waiting or theirs.waiting
 
     def _brake(self, error: BaseException | None, began: float) -> Brake | None:
         loops, fights, own_writes = self._shared.loops, self._shared.fights, self._run.own_writes

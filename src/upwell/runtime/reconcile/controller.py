@@ -1,12 +1,14 @@
 """The loop of one kind: changes come in from its store, and workers run the attempts that are due."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from upwell.runtime.cache.entry import Entry, Header, Key
 from upwell.runtime.handler.children.orphaning import says_orphaning
 from upwell.runtime.reconcile.attempt import Attempt
+from upwell.runtime.reconcile.departures import Departures, is_selected
 from upwell.runtime.reconcile.leftovers import Leftovers
 from upwell.runtime.reconcile.shared import Shared
 from upwell.runtime.reconcile.watchdog import Watchdog
@@ -26,11 +28,13 @@ _DELETING = Outcome(waiting=Cause(reason="Deleting", message="the object is bein
 class Controller:
     """Level-triggered: a change only makes an attempt due, and the attempt sees the latest state."""
 
-    def __init__(self, shared: Shared, trigger: Trigger) -> None:
-        self.shared = shared
+    def __init__(self, parts: Sequence[Shared], trigger: Trigger) -> None:
+        """`parts` has one for each watched namespace. They differ only in their feed, and in what rests on that."""
+        self.parts = parts
+        self.shared = shared = parts[0]
         self.subjects: dict[Key, Subject] = {}
         self._trigger = trigger
-        self._store = shared.feed.store
+        self._by_namespace = {part.feed.namespace: part for part in parts}
         self._queue: Queue[Key] = Queue(shared.metrics.queue, asyncio.get_running_loop())
         self._attempts: dict[Key, Attempt] = {}
         self._leftovers: dict[Key, Leftovers] = {}
@@ -38,17 +42,25 @@ class Controller:
         self._workers: list[asyncio.Task[None]] = []
         self._watchdog = Watchdog(self._check)
         self._stopping = False
-        self._store.keep_all(self._object_changed)
-        shared.subjects.register(self._store.resource.group_kind, self.subjects)
+        self._departures: list[Departures] = []
+        for part in parts:
+            departures = Departures(part, self.subjects) if shared.reconciler.selection else None
+            self._departures += filter(None, [departures])
+            part.feed.store.keep_all(partial(self._object_changed, part, departures))
+        shared.subjects.register(shared.feed.resource.group_kind, self.subjects)
 
     def start(self) -> None:
         """Start the workers. What the store holds by now is the backlog, which any later edit overtakes."""
         self._watchdog.start()
+        for departures in self._departures:
+            departures.start()
         self._workers = [asyncio.create_task(self._work()) for _ in range(self.shared.reconciler.concurrency)]
 
     async def stop(self, grace: float) -> None:
         """Start nothing more, give running attempts `grace` seconds, then cancel them."""
         self._stopping = True
+        for departures in self._departures:
+            departures.stop()
         try:
             for worker in self._idle:
                 worker.cancel()
@@ -62,9 +74,17 @@ class Controller:
                 worker.cancel()
             for subject in self.subjects.values():
                 self._close(subject)
+        await asyncio.gather(*(part.daemons.close(_LAST_WRITE_SECONDS) for part in self.parts if part.daemons))
 
-    def _object_changed(self, header: Header, entry: Entry | None) -> None:
+    def _part(self, key: Key) -> Shared:
+        return self._by_namespace.get(key[0], self.shared)
+
+    def _object_changed(self, part: Shared, departures: Departures | None, header: Header, entry: Entry | None) -> None:
         key, subject = header.key, self.subjects.get(header.key)
+        if departures and not (entry and is_selected(part, header, entry)):
+            if entry or part.reconciler.selection.requirements:
+                departures.note(header, was_reconciled=subject is not None and subject.uid == header.uid)
+            entry = None
         if subject and (entry is None or entry.uid != subject.uid):
             self._forget(subject)
             subject = None
@@ -72,7 +92,9 @@ class Controller:
             return
         inputs = self._trigger.inputs(header, entry)
         if subject:
-            subject.schedule.object_changed(self._store, entry.version, inputs)
+            subject.schedule.object_changed(part.feed.store, entry.version, inputs)
+            if part.daemons:
+                part.daemons.object_changed(header, entry)
         else:
             subject = self._admit(key, entry.uid, inputs)
         if header.deletion_timestamp:
@@ -82,7 +104,8 @@ class Controller:
 
     def _admit(self, key: Key, uid: str, inputs: Inputs) -> Subject:
         schedule, publication = Schedule(key, inputs, self._queue), Publication(self._queue.clock.time())
-        subject = self.subjects[key] = Subject(self._store.ref(key), uid, schedule, publication, self._watchdog)
+        ref = self._part(key).feed.store.ref(key)
+        subject = self.subjects[key] = Subject(ref, uid, schedule, publication, self._watchdog)
         schedule.wake(Priority.EDIT if self._workers else Priority.ROUTINE)
         if predecessor := self._attempts.get(key):
             predecessor.supervisor.interrupt()
@@ -96,8 +119,11 @@ class Controller:
 
     def _close(self, subject: Subject) -> None:
         subject.close()
-        self.shared.loops.forget((self._store, subject.key))
-        self.shared.fights.forget((self._store, subject.key))
+        part = self._part(subject.key)
+        part.loops.forget((part.feed.store, subject.key))
+        part.fights.forget((part.feed.store, subject.key))
+        if part.daemons:
+            part.daemons.stop(subject.key)
         self.shared.metrics.failing(subject.uid, None)
 
     async def _work(self) -> None:
@@ -124,7 +150,7 @@ class Controller:
             else:
                 if schedule.due:
                     subject.doubt()
-                await self.shared.writer.catch_up(subject)
+                await self._part(subject.key).writer.catch_up(subject)
         except Exception as error:
             logs.error(subject, "the runtime failed, and will try again; please report this", error)
             schedule.failed(self.shared.reconciler.backoff)
@@ -134,12 +160,13 @@ class Controller:
 
     async def _attempt(self, subject: Subject) -> None:
         causes = subject.begin_attempt()
-        entry = self._store.entries[subject.key]
+        part = self._part(subject.key)
+        entry = part.feed.store.entries[subject.key]
         header = entry.header
         if header.deletion_timestamp and self.shared.reconciler.finalizer not in (header.finalizers or ()):
-            await Attempt(self.shared, subject, entry).withdraw_ready(_DELETING)
+            await Attempt(part, subject, entry).withdraw_ready(_DELETING)
             return
-        attempt = self._attempts[subject.key] = Attempt(self.shared, subject, entry, header, causes)
+        attempt = self._attempts[subject.key] = Attempt(part, subject, entry, header, causes)
         try:
             await attempt.run()
         finally:
@@ -154,8 +181,9 @@ class Controller:
         running = self._attempts.get(subject.key)
         if running.is_concluding if running else subject.schedule.own_writes:  # A worker is writing its status.
             return False
-        entry = self._store.entries[subject.key]
-        attempt = running or Attempt(self.shared, subject, entry)
+        part = self._part(subject.key)
+        entry = part.feed.store.entries[subject.key]
+        attempt = running or Attempt(part, subject, entry)
         leftovers = self._leftovers.get(subject.key)
         if leftovers and subject.schedule.due and not await attempt.report_held_up(leftovers, doubts):
             await attempt.recheck_children(doubts)

@@ -10,6 +10,7 @@ from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.sink import EventSink, Sink
 from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
+from upwell.runtime.reconcile.daemons import Daemons
 from upwell.runtime.schedule.fights import Fights
 from upwell.runtime.schedule.loops import Loops
 from upwell.runtime.state.subject import Subject
@@ -27,6 +28,7 @@ class Shared(Environment):
     alarms: Alarms
     loops: Loops
     fights: Fights
+    daemons: Daemons | None
 
     def sink_for(self, subject: Subject, entry: Entry, notes: dict[type, object]) -> Sink:
         """Return where the outcome of an attempt at `entry` goes."""

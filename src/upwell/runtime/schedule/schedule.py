@@ -112,9 +112,11 @@ class Schedule:
     def object_changed(self, store: Store, version: int, inputs: Inputs) -> None:
         """Note a new version of the object itself. An edit overtakes any backoff."""
         before, self._inputs = self._inputs, inputs
-        if inputs != before:
-            is_generation = inputs.generation != before.generation
+        is_generation = inputs.generation != before.generation
+        if is_generation or inputs.rest != before.rest:
             self._changed(Change(store, self._key, version, Priority.EDIT, is_generation))
+        elif inputs.status != before.status:  # It may be another controller's answer to our write, and so no edit.
+            self.related_changed(store, self._key, version)
 
     def related_changed(self, store: Store, key: Key, version: int) -> None:
         """Note a change of something that the object controls or has read."""

@@ -10,6 +10,7 @@ from upwell.runtime.schedule.own_writes import Change
 from upwell.runtime.schedule.schedule import Schedule
 from upwell.runtime.state.publication import Publication
 from upwell.runtime.state.subscriptions import Subscriptions
+from upwell.runtime.telemetry.logs import name_of
 from upwell.runtime.telemetry.secrets import SharedRedactor
 from upwell.status.cause import Cause, ObjectRef
 from upwell.status.redaction import Redactor, forget_old_values, is_secret
@@ -81,7 +82,7 @@ class Subject:
         self._poller: asyncio.Task[None] | None = None
 
     def __str__(self) -> str:
-        return f"{self.ref.kind} {self.ref.namespace}/{self.ref.name}" if self.ref.namespace else str(self.ref)
+        return name_of(self.ref)
 
     def related_changed(self, store: Store, key: Key, uid: str, version: int) -> None:
         """Note a change of something that the object controls or has read."""
@@ -147,15 +148,19 @@ class Subjects:
     """Every object that this process reconciles."""
 
     def __init__(self) -> None:
-        self._by_kind: dict[tuple[str, str], Mapping[Key, Subject]] = {}
+        self._by_kind: dict[tuple[str, str], list[Mapping[Key, Subject]]] = {}
 
     def register(self, kind: tuple[str, str], subjects: Mapping[Key, Subject]) -> None:
         """Take a live view of one controller's objects."""
-        self._by_kind[kind] = subjects
+        self._by_kind.setdefault(kind, []).append(subjects)
 
     def get(self, ref: ObjectRef) -> Subject | None:
-        subjects = self._by_kind.get(ref.group_kind)
-        return subjects.get((ref.namespace or "", ref.name)) if subjects else None
+        return next(iter(self.all(ref)), None)
+
+    def all(self, ref: ObjectRef) -> list[Subject]:
+        """Return an object once for each handler that selects it."""
+        key = (ref.namespace or "", ref.name)
+        return [subjects[key] for subjects in self._by_kind.get(ref.group_kind, ()) if key in subjects]
 
     def cycle(self, subject: Subject, awaited: ObjectRef) -> list[ObjectRef]:
         """Return the shortest chain of waits from `awaited` to `subject`, with both. Empty if there is none."""
@@ -179,8 +184,11 @@ class Subjects:
         """Whether objects of the parent's kind are reconciled here."""
         return parent.kind in self._by_kind
 
-    def find(self, parent: Parent) -> Subject | None:
-        """Return the object that `parent` names."""
-        subjects = self._by_kind.get(parent.kind)
-        subject = subjects and (subjects.get(parent.key) or subjects.get(("", parent.key[1])))
-        return subject if subject and subject.uid == parent.uid else None
+    def find(self, parent: Parent) -> list[Subject]:
+        """Return the object that `parent` names, once for each handler that selects it."""
+        found = []
+        for subjects in self._by_kind.get(parent.kind, ()):
+            subject = subjects.get(parent.key) or subjects.get(("", parent.key[1]))
+            if subject and subject.uid == parent.uid:
+                found.append(subject)
+        return found

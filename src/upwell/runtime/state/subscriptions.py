@@ -1,9 +1,10 @@
 """What an object's latest attempt has read, and so what wakes it."""
 
+from upwell.runtime.cache.field_index import Where
 from upwell.runtime.cache.queries import Query
 from upwell.runtime.cache.store import Observer, Store
 
-Subscription = tuple[Store, Query]
+Subscription = tuple[Store, Query | Where]
 _NONE: frozenset[Subscription] = frozenset()
 
 

@@ -36,6 +36,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _GROUP_MARGIN = re.compile(r"^ {2,}\| ", re.MULTILINE)
 
 
+def name_of(ref: ObjectRef) -> str:
+    """Return what a line calls the object that it is about."""
+    return f"{ref.kind} {ref.namespace}/{ref.name}" if ref.namespace else str(ref)
+
+
 def current_redactor() -> Redactor | None:
     """Return the redactor of the object whose attempt is running, or has spawned the running task."""
     subject = current_subject.get()

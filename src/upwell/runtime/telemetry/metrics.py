@@ -65,8 +65,8 @@ class QueueMetrics:
 class ControllerMetrics:
     """Those of one kind's attempts."""
 
-    def __init__(self, kind: str, concurrency: int) -> None:
-        controller = kind.lower()
+    def __init__(self, kind: str, concurrency: int, handler: str = "") -> None:
+        controller = f"{kind.lower()}/{handler}" if handler else kind.lower()
         self.queue = QueueMetrics(controller)
         self.panicked = _PANICS.labels(controller).inc
         self.timed_out = _TIMEOUTS.labels(controller).inc

@@ -15,7 +15,7 @@ from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, kind_of
 from upwell.runtime.handler.children.drift import digest_of, is_applied, owned_fields, repair_of
-from upwell.runtime.handler.children.marks import as_child, is_applied_for
+from upwell.runtime.handler.children.marks import as_child, is_applied_for, name_handler
 from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.children.takeover import without_dropped_fields
 from upwell.runtime.handler.manifest import Manifest, checked
@@ -49,6 +49,8 @@ class Children:
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
         self._cache.join_shard(copy, subject.ref)
+        if self._reconciler.name:
+            name_handler(copy, self._reconciler.name)
         child = copy
         try:
             feed, namespace = await self._reads.locate(

@@ -13,6 +13,7 @@ from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
 
 OWNED_ANNOTATION = "upwell.dev/owned"
+HANDLER_ANNOTATION = "upwell.dev/handler"
 
 # A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
 _SERVER_METADATA = frozenset(
@@ -54,6 +55,17 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
         child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
     annotations[DIGEST_ANNOTATION] = f"{digest_of(child)}.{identity_for(metadata, uid)}"
     return child
+
+
+def name_handler(manifest: dict[str, Any], handler: str) -> None:
+    """Say which of an operator's several handlers of the parent's kind applies `manifest`."""
+    metadata = manifest["metadata"]
+    metadata["annotations"] = (metadata.get("annotations") or {}) | {HANDLER_ANNOTATION: handler}
+
+
+def is_of_handler(child: Header, handler: str) -> bool:
+    """Whether `handler` applied `child`. One with no name is its kind's only one."""
+    return not handler or (child.annotations or {}).get(HANDLER_ANNOTATION) == handler
 
 
 def outlives(child: Header, parent: ObjectRef) -> bool:

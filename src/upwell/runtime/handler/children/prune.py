@@ -10,7 +10,7 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard
-from upwell.runtime.handler.children.marks import identity_on, is_applied_for, outlives
+from upwell.runtime.handler.children.marks import identity_on, is_applied_for, is_of_handler, outlives
 from upwell.runtime.handler.children.orphaning import current_header, has_orphans, says_orphaning
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.events import Recorder
@@ -98,7 +98,8 @@ class Pruner:
             return False
         if self._header.deletion_timestamp and outlives(header, self._subject.ref):
             return False
-        return is_applied_for(entry.metadata, uid, manager=self._reconciler.operator)
+        manager, handler = self._reconciler.operator, self._reconciler.name
+        return is_of_handler(header, handler) and is_applied_for(entry.metadata, uid, manager=manager)
 
     async def _delete(self, child: _Unwanted) -> bool:
         """Delete the very version that was found to be ours. Return whether there was one."""
