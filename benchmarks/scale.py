@@ -1,6 +1,7 @@
 """How upwell's cost and latency hold up as things grow. Each figure is a ratio, or a count, within one run.
 
-python -m benchmarks.scale [size] [unrelated] [rising] [churn] [--small 2000] [--large 20000] [--minutes 10]
+python -m benchmarks.scale [size] [unrelated] [selected] [indexed] [rising] [churn]
+    [--small 2000] [--large 20000] [--minutes 10]
 """
 
 import argparse
@@ -70,6 +71,49 @@ async def unrelated(arguments: argparse.Namespace) -> None:
         print(f"10,000 unrelated ConfigMaps and Secrets add: {crowded.peak_mib - alone_mib:.1f} MiB")
 
 
+async def selected(_: argparse.Namespace) -> None:
+    def pod(name: str, managed: str) -> dict[str, object]:
+        metadata = {"name": name, "labels": {"managed": managed}}
+        spec = {"containers": [{"name": "web", "image": "web:1"}]}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+    async def peak_mib() -> float:
+        # Last by name, and it has the finalizer without the label: it loses that when the search has seen every Pod.
+        await client.patch("v1/Pod", "z", {"metadata": {"finalizers": ["upwell.dev/selecting"]}})
+        contender = bench.start(upwell_command("selecting_pods.py"))
+        while "no longer selects" not in contender.log or contender.log.count("attempt") < 10:
+            await contender.rest()
+        peak = contender.peak_mib
+        await contender.process.stop()
+        return peak
+
+    async with fresh_bench() as bench:
+        client = bench.client
+        await client.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+        await in_parallel(client.create(each) for each in [pod("z", "no"), *(pod(f"m{n}", "yes") for n in range(10))])
+        await peak_mib()  # This run adds the finalizers, so that both of those that count are restarts.
+        alone = await peak_mib()
+        await in_parallel(client.create(pod(f"other{n}", "no")) for n in range(9989))
+        print(f"A handler of 10 labelled Pods, among 10,000 and not alone, adds: {await peak_mib() - alone:.1f} MiB")
+
+
+async def indexed(_: argparse.Namespace) -> None:
+    async with fresh_bench() as bench:
+        await bench.populate(1000)
+        config_map = {"apiVersion": "v1", "kind": "ConfigMap"}
+        await in_parallel(
+            bench.client.create(config_map | {"metadata": {"name": f"c{n}"}, "data": {"widget": f"w{n}", "colour": ""}})
+            for n in range(1000)
+        )
+        contender = await settle(bench, "indexed_readers.py")
+        before = contender.log.count("attempt")
+        await bench.client.patch("v1/ConfigMap", "c500", {"data": {"colour": "red"}})
+        while "attempt w500 red" not in contender.log:
+            await contender.rest()
+        await contender.rest()
+        print(f"Attempts after one edit among 1,000 indexed readers: {contender.log.count('attempt') - before}")
+
+
 async def rising(_: argparse.Namespace) -> None:
     async with fresh_bench(Link) as bench:
         client, kind = bench.client, "bench.upwell.dev/v1/Link"
@@ -132,7 +176,7 @@ async def churn(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    scenarios = {scenario.__name__: scenario for scenario in (size, unrelated, rising, churn)}
+    scenarios = {scenario.__name__: scenario for scenario in (size, unrelated, selected, indexed, rising, churn)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO")
     parser.add_argument("--small", type=int, default=2000)
