@@ -257,11 +257,17 @@ async def test_an_apply_with_an_unknown_or_malformed_field_is_invalid_and_no_fau
 
 
 async def test_each_of_150_warnings_is_logged_once(client, caplog):
-    names = [f'"{number}"é' for number in range(150)]
-    container = {"name": "c", "image": "web:1", "env": [{"name": f"V{number}"} for number in range(150)] * 2}
-    template = {"apiVersion": "v1", "kind": "PodTemplate", "template": {"spec": {"containers": [container]}}}
-    for name in ("first", "second"):
-        await client.create(template | {"metadata": {"name": name}})
-        await client.create(config_map(name) | {names[0]: 1})
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    spec = {"group": "example.com", "scope": "Namespaced", "names": {"kind": "Bare", "plural": "bares"}}
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    await client.create(crd | {"metadata": {"name": "bares.example.com"}, "spec": spec | {"versions": [version]}})
+    bares = ApiResource(group="example.com", version="v1", kind="Bare", plural="bares")
+    async with aclosing(watch.follow(client, bares)) as events:
+        await next_of(events, watch.Synced)
+    fields = [f"é{number}" for number in range(150)]
+    bare = {"apiVersion": "example.com/v1", "kind": "Bare", "metadata": {"generateName": "b-"}}
+    for _ in range(2):
+        body = json.dumps(bare | dict.fromkeys(fields, 1)).encode()
+        await client.request("POST", bares.path(client.namespace), body=body)
     warnings = [record.getMessage() for record in caplog.records if record.name == "upwell.kube.warnings"]
-    assert len(warnings) == len(set(warnings)) == 151
+    assert sorted(warnings) == sorted(f'the API server warns: unknown field "{field}"' for field in fields)

@@ -6,9 +6,11 @@ import random
 import pytest
 
 from tests.runtime.pure.virtual import CONFIG_MAPS, Owners, raw
+from tests.runtime.widgets import Widget
 from upwell.runtime.cache.field_index import Where, values_at
 from upwell.runtime.cache.queries import Selector
 from upwell.runtime.cache.store import Store
+from upwell.runtime.handler.decoding import check_path
 
 ALL = Selector.of("", {}, wakes=False)
 
@@ -38,6 +40,13 @@ def test_a_path_leads_through_lists_and_keys_with_dots(obj, path, values):
 def test_what_could_never_match_is_refused(fields):
     with pytest.raises(TypeError):
         Where.of(ALL, fields)
+
+
+def test_a_fields_name_in_python_is_corrected():
+    check_path(Widget, "status.conditions.lastTransitionTime")
+    check_path(Widget, "metadata.labels.snake_case")
+    with pytest.raises(TypeError, match="write lastTransitionTime for last_transition_time"):
+        check_path(Widget, "status.conditions.last_transition_time")
 
 
 def test_a_change_wakes_just_the_readers_that_match_it_before_or_after():

@@ -272,6 +272,7 @@ class Context:
         Raises:
             Stalled: `UndeclaredKind`, if the handler does not declare this use of the kind.
             ApiError: The kind is not served, or cannot be watched.
+            TypeError: `where` could never match, as with a list for a value or a field's name in Python.
 
         Example:
             ```python

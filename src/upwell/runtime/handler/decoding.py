@@ -1,10 +1,12 @@
 """Decoding an object for a handler. One that does not decode is a failure that names it (guarantee 1)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
+import msgspec.inspect
 
 from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
 from upwell.runtime.cache.entry import Entry
@@ -50,3 +52,26 @@ def those_that_decode(items: Iterable[T], decode: Callable[[T], Any], subject: S
             if subject:
                 logs.debug(subject, f"a list leaves an object out: {cause_of(error).message}")
     return decoded
+
+
+@lru_cache(maxsize=256)
+def check_path(kind: type[Any], path: str) -> None:
+    """Raise `TypeError` if a dotted path calls a field of `kind` by its name in Python, which no object has."""
+    nodes = [msgspec.inspect.type_info(kind)]
+    for part in path.split("."):
+        fields = [field for struct in _structs(nodes) for field in struct.fields]
+        nodes = [field.type for field in fields if field.encode_name == part]
+        if not nodes and (meant := [field.encode_name for field in fields if field.name == part]):
+            raise TypeError(f"a path has the names of YAML; write {meant[0]} for {part} in {path}")
+
+
+def _structs(nodes: Iterable[object]) -> Iterator[msgspec.inspect.StructType]:
+    for node in nodes:
+        if isinstance(node, msgspec.inspect.StructType):
+            yield node
+        elif isinstance(node, msgspec.inspect.UnionType):
+            yield from _structs(node.types)
+        elif isinstance(node, msgspec.inspect.CollectionType):
+            yield from _structs([node.item_type])
+        elif isinstance(node, msgspec.inspect.Metadata):
+            yield from _structs([node.type])

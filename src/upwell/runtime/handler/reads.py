@@ -11,7 +11,7 @@ from upwell.runtime.cache.field_index import Where
 from upwell.runtime.cache.queries import Query, Selector
 from upwell.runtime.cache.store import Observer, Store
 from upwell.runtime.declare.rights import READ_VERBS, Kind, Rights, kind_name, kind_of
-from upwell.runtime.handler.decoding import those_that_decode, typed, whole
+from upwell.runtime.handler.decoding import check_path, those_that_decode, typed, whole
 from upwell.runtime.state.subject import Subject
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Stalled
@@ -55,6 +55,9 @@ class Reads:
         _, namespace = await self.locate(kind_name(kind), namespace, READ_VERBS)
         among = Selector.of(namespace, labels, wakes=not where)
         indexed = Where.of(among, where) if where else None
+        if where and not isinstance(kind, str):
+            for path in where:
+                check_path(kind, path)
         feeds = await self._cache.feeds_in(kind_name(kind), namespace)
         return [obj for feed in feeds for obj in await self._list(kind, feed, among, indexed)]
 

@@ -99,7 +99,8 @@ class Departures:
     async def _work(self) -> None:
         while True:
             identity = await self._queue.get()
-            departure = self._pending.pop(identity)
+            if (departure := self._pending.pop(identity, None)) is None:  # It was noted again before its retry.
+                continue
             try:
                 await self._release(departure)
             except Exception as error:
