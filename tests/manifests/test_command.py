@@ -60,7 +60,7 @@ def test_upwell_run_reads_the_arguments_of_the_deployment_as_they_were_meant():
 
     parsed = run.command.make_context("run", [argument.replace("$$", "$") for argument in container["args"]])
     assert parsed.obj.options == [Options(region="$(HOME)", image="other")]
-    expected = {"namespace": "web", "selector": "shard in (a,b)", "leader_elect": True, "verbose": True}
+    expected = {"namespace": ("web",), "selector": "shard in (a,b)", "leader_elect": True, "verbose": True}
     assert expected.items() <= parsed.params.items()
     assert parsed.params["listen"] == f":{container['ports'][0]['containerPort']}"
 
