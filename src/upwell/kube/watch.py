@@ -19,6 +19,7 @@ from upwell.kube.errors import ApiError, error_from, unreadable
 from upwell.kube.resources import ApiResource
 
 PAGE_SIZE = 250
+METADATA_PAGE_SIZE = 100  # For a search that keeps nothing, a page is all of its memory.
 MIN_BACKOFF = 0.25
 MAX_BACKOFF = 15.0
 
@@ -139,7 +140,7 @@ class _Watcher:
     def __init__(
         self, client: Client, path: str, selectors: dict[str, str], timeout: float, metadata_only: bool
     ) -> None:
-        self._accept = METADATA_LIST if metadata_only else JSON
+        self._accept, self._page_size = (METADATA_LIST, METADATA_PAGE_SIZE) if metadata_only else (JSON, PAGE_SIZE)
         self._transport = transport_of(client)
         self._path = path
         self._selectors = selectors
@@ -148,7 +149,7 @@ class _Watcher:
         self.version: str | None = None
 
     async def list(self) -> AsyncGenerator[Event, None]:
-        params = {**self._selectors, "limit": str(PAGE_SIZE)}
+        params = {**self._selectors, "limit": str(self._page_size)}
         while True:
             body = await self._transport.request("GET", self._path, params=params, accept=self._accept)
             page = self._decode(body, _Page)
