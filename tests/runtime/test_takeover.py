@@ -1,4 +1,6 @@
-"""What an adopted child loses when its manifest drops a field."""
+"""What an adopted child keeps and loses of what its earlier manager wrote."""
+
+import json
 
 import pytest
 
@@ -31,3 +33,38 @@ async def test_a_dropped_field_goes_though_the_earlier_manager_set_it_too_and_th
     assert live["metadata"]["labels"] == {"theirs": "1"}
     # The adoption, the change of owners, and the apply.
     assert sum((write.resource, write.code) == ("deployments", 200) for write in await running.writes()) == 3
+
+
+@pytest.mark.parametrize("how", ["create", "apply"])
+async def test_a_probe_changes_its_kind_or_goes_and_a_replaced_manager_loses_all(cluster, how):
+    def manifest(probe, **more):
+        return deployment("web", **({"readinessProbe": {probe: {"port": 80}}} if probe else {}), **more)
+
+    async def reconcile(obj, ctx):
+        await ctx.apply(manifest(obj.spec.mode), adopt=True, replaces=["earlier"] * (obj.spec.size - 1))
+
+    async def container_after(**spec):
+        await edit(cluster, obj, **spec)
+        now = await cluster.until(obj, lambda now: now.status.failure or now.status.is_true("Ready"))
+        assert now.status.failure is None
+        return (await cluster.get(old))["spec"]["template"]["spec"]["containers"][0]
+
+    old = manifest("httpGet", args=["--old"], livenessProbe={"tcpSocket": {"port": 80}})
+    if how == "apply":
+        await cluster.client.apply(old, manager="earlier")
+    else:
+        path = f"/apis/apps/v1/namespaces/{cluster.namespace}/deployments"
+        await cluster.client.request("POST", path, params={"fieldManager": "earlier"}, body=json.dumps(old).encode())
+    await cluster.patch(old, {"metadata": {"labels": {"theirs": "1"}}})
+    running = await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT]))
+    obj = await cluster.until(await cluster.apply(widget(mode="httpGet")), ready=True)
+
+    assert (await container_after(mode="tcpSocket"))["readinessProbe"].keys() & {"httpGet", "tcpSocket"} == {
+        "tcpSocket"
+    }
+    assert (await container_after(mode="")).keys() & {"args", "readinessProbe"} == {"args"}
+    assert (await container_after(size=2)).keys() & {"args", "livenessProbe"} == set()
+    writes = len(await running.writes())
+    await container_after(size=3)
+    assert [write.resource for write in await running.writes()][writes:].count("deployments") == 0
+    assert (await cluster.get(old))["metadata"]["labels"] == {"theirs": "1"}

@@ -97,7 +97,7 @@ def _to_report(reconciler: Reconciler, targets: Targets) -> Iterator[Grant]:
     yield _on_events(_RECORDED_EVENTS, "create", about=target)
     if reconciler.own_type:
         yield Grant(target.below("status"), "patch")
-    if reconciler.finalizer:
+    if reconciler.patches_its_objects:
         yield Grant(target, "patch")
     if reconciler.owns or _writes_others(reconciler):
         # OwnerReferencesPermissionEnforcement asks for this before an object may block its owner's deletion.

@@ -1,11 +1,12 @@
 """`Model`, the base of all typed data, and its form on the wire."""
 
 import copy
+import dataclasses
 import functools
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, cast, dataclass_transform
 
 import msgspec
 from msgspec.structs import astuple
@@ -79,7 +80,8 @@ def to_wire(value: object) -> Any:
     """Return `value` as fresh JSON builtins. A model's fields that are None are left out; a dict's are kept.
 
     Args:
-        value: A model, or any nesting of models, dicts, lists, sets, times and scalars.
+        value: A model, or any nesting of models, dicts, lists, sets, times and scalars. The models of `lightkube` and
+            of the `kubernetes` client count as models.
 
     Raises:
         TypeError: If something in it has no form in JSON.
@@ -102,6 +104,10 @@ def to_wire(value: object) -> Any:
         return [to_wire(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(to_wire(item) for item in value)  # Equal sets must not look like a change.
+    if names := getattr(type(value), "attribute_map", None):  # The `kubernetes` client's models.
+        return {wire: to_wire(field) for name, wire in names.items() if (field := getattr(value, name)) is not None}
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("lightkube."):  # Before lightkube 1.0.
+        return to_wire(cast(Any, value).to_dict())
     builtin = msgspec.to_builtins(value)
     return to_wire(builtin) if isinstance(builtin, dict | list | tuple) else builtin
 

@@ -85,6 +85,7 @@ class Operator:
         resync: float | None = ...,
         backoff: tuple[float, float] = ...,
         logs: bool = ...,
+        drains: Iterable[str] = ...,
     ) -> Callable[[Handler[R]], Handler[R]]: ...
 
     @overload
@@ -103,6 +104,7 @@ class Operator:
         resync: float | None = ...,
         backoff: tuple[float, float] = ...,
         logs: bool = ...,
+        drains: Iterable[str] = ...,
     ) -> Callable[[Handler[dict[str, Any]]], Handler[dict[str, Any]]]: ...
 
     def reconcile(
@@ -120,6 +122,7 @@ class Operator:
         resync: float | None = 36000,
         backoff: tuple[float, float] = (1, 300),
         logs: bool = False,
+        drains: Iterable[str] = (),
     ) -> Callable[[Handler[Any]], Handler[Any]]:
         """Register the `async` function that makes the world match each object of `kind`.
 
@@ -138,6 +141,8 @@ class Operator:
             resync: The rest between attempts at an object with no failure.
             backoff: The first and the longest wait before a retry.
             logs: Whether what a failed container wrote rises into the status.
+            drains: The finalizers of an operator that this one replaces. They are removed, and never added; an object
+                that is already being deleted gets the finalize handler first.
 
         Raises:
             SetupError: An argument cannot work, the function is not `async`, or the kind has a handler already. Someone
@@ -173,6 +178,7 @@ class Operator:
                 concurrency=concurrency,
                 resync=resync,
                 backoff=backoff,
+                drains=tuple(_listed(drains)),
                 scope=with_logs(self._scope, logs),
                 selection=selection,
             )

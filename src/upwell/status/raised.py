@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from upwell.status.cause import Cause, ObjectRef
 
@@ -16,11 +16,27 @@ class Referable(Protocol):
     def ref(self) -> ObjectRef: ...
 
 
-def ref_of(obj: ObjectRef | Referable | Mapping[str, Any]) -> ObjectRef:
-    """Return the reference to a `Resource` or a dict; a reference is returned as it is."""
+class ClientObject(Protocol):
+    """An object of `lightkube` or of the `kubernetes` client. Neither is imported: they are known by their shape."""
+
+    @property
+    def metadata(self) -> Any: ...
+
+    def to_dict(self) -> Any: ...
+
+
+def ref_of(obj: ObjectRef | Referable | Mapping[str, Any] | ClientObject) -> ObjectRef:
+    """Return the reference to a `Resource`, a dict or a client's object; a reference is returned as it is."""
     if isinstance(obj, ObjectRef):
         return obj
-    return ObjectRef.of(obj) if isinstance(obj, Mapping) else obj.ref
+    if not isinstance(obj, Mapping) and hasattr(obj, "ref"):
+        return obj.ref
+    if isinstance(obj, Mapping) and not hasattr(obj, "metadata"):  # lightkube's generic objects are dicts too.
+        return ObjectRef.of(obj)
+    typed = cast(Any, obj)
+    metadata = {name: getattr(typed.metadata, name, None) for name in ("name", "namespace")}
+    api_version = getattr(typed, "apiVersion", None) or getattr(typed, "api_version", None)
+    return ObjectRef.of({"apiVersion": api_version, "kind": typed.kind, "metadata": metadata})
 
 
 def checked_delay(seconds: float) -> float:

@@ -14,8 +14,10 @@ Kind = type[Resource] | str
 """A `Resource` class, or a string such as "v1/ConfigMap" or "apps/v1/Deployment"."""
 
 ANY_KIND = "*"
+JOB_KIND = "batch/v1/Job"
 READ_VERBS = frozenset({"get", "list", "watch"})
 ALL_VERBS = READ_VERBS | {"create", "patch", "delete"}
+CONTRIBUTE_VERBS = READ_VERBS | {"patch"}
 CHECKED_VERBS = frozenset({"approve", "bind", "escalate", "impersonate", "sign", "use"})
 """Verbs that no request carries, and that the API server or another program asks RBAC about."""
 
@@ -88,7 +90,9 @@ class Rights:
                 raise Stalled(
                     "UndeclaredKind", f"{kind} is not declared; write {declared}, as {self._declared_on} does"
                 )
-        if verbs in (READ_VERBS, ALL_VERBS):
+        if verbs == CONTRIBUTE_VERBS:
+            argument = f'reads=["{kind}"], uses={{"{kind}": ["patch"]}}'
+        elif verbs in (READ_VERBS, ALL_VERBS):
             argument = f'{"reads" if verbs == READ_VERBS else "owns"}=["{kind}"]'
         else:
             argument = f'uses={{"{kind}": {json.dumps(sorted(verbs))}}}'

@@ -17,17 +17,17 @@ from upwell.model import Resource, to_wire
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import Kind, Rights, kind_name, kind_of
 from upwell.runtime.handler.decoding import those_that_decode, typed
-from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.handler.manifest import Manifest, as_dict, is_manifest
 from upwell.runtime.schedule.own_writes import OwnWrites, Write
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
 from upwell.runtime.telemetry.secrets import SharedRedactor
 from upwell.status.cause import ObjectRef
-from upwell.status.raised import Failure, Referable, Stalled, ref_of
+from upwell.status.raised import ClientObject, Failure, Referable, Stalled, ref_of
 from upwell.status.redaction import forget_old_values, is_secret
 
 R = TypeVar("R", bound=Resource)
-Object = ObjectRef | Referable | Mapping[str, Any]
+Object = ObjectRef | Referable | Mapping[str, Any] | ClientObject
 
 _MODIFY_TRIES = 9
 _SERVICES_SECRETS = SharedRedactor()
@@ -291,9 +291,7 @@ class Api:
             ```
         """
         ref = ref_of(obj)
-        metadata = (
-            to_wire(obj.metadata) if isinstance(obj, Resource) else obj["metadata"] if isinstance(obj, Mapping) else {}
-        )
+        metadata = as_dict(obj)["metadata"] if is_manifest(obj) else {}
         deleted = await self._client.delete(
             self._allowed(ref.qualified_kind, "delete"),
             ref.name,

@@ -83,6 +83,15 @@ def wait_for(children: Sequence[Judged]) -> Cause | None:
     return replace(first, message=first.message + _and_more(awaited))
 
 
+def with_unpruned(cause: Cause | None, unpruned: Sequence[ObjectRef], children: Sequence[Judged]) -> Cause | None:
+    """Return a failure or a wait that also says what `ctx.prune` holds back, and for whom."""
+    unready = [child for child in children if not child.is_ready]
+    if not (cause and unpruned and unready):
+        return cause
+    old, new = f"{unpruned[0]}{_and_more(unpruned)}", f"{unready[0].ref}{_and_more(unready)}"
+    return replace(cause, message=f"{cause.message}; pruning {old} waits for {new} to be ready")
+
+
 def unready_since(obj: dict[str, Any], *, manager: str, now: datetime) -> datetime | None:
     """Return the last time that `obj` was created, was applied by `manager`, or stopped being ready."""
     applies = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import builtins
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -15,12 +15,12 @@ from upwell.healthcheck.verdict import Health
 from upwell.model import Model, Resource
 from upwell.runtime.declare.rights import Kind, kind_name
 from upwell.runtime.handler.api import Api
-from upwell.runtime.handler.children.apply import Adopt
+from upwell.runtime.handler.children.apply import Adopt, Options
 from upwell.runtime.handler.conclusion import Judged, failure_of, wait_for
 from upwell.runtime.handler.deadline import is_subject_to_deadline, past_deadline
 from upwell.runtime.handler.decoding import typed
 from upwell.runtime.handler.host import Service
-from upwell.runtime.handler.manifest import Manifest, as_dict
+from upwell.runtime.handler.manifest import Manifest, as_dict, is_manifest
 from upwell.runtime.handler.run import Run
 from upwell.runtime.handler.threads import Result, in_thread
 from upwell.runtime.state.subject import Subject
@@ -28,7 +28,7 @@ from upwell.runtime.telemetry import logs
 from upwell.status.bounds import bound
 from upwell.status.capture import combine
 from upwell.status.cause import Cause, ObjectRef
-from upwell.status.raised import Failure, Waiting, checked_delay, ref_of
+from upwell.status.raised import ClientObject, Failure, Waiting, checked_delay, ref_of
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Resource)
@@ -127,6 +127,9 @@ class Context:
         manifest: R,
         *,
         adopt: Adopt = ...,
+        replaces: Collection[str] = ...,
+        leave: Collection[str] = ...,
+        recreate: bool = ...,
         owned: bool = ...,
         judge: bool = ...,
         dry_run: bool = ...,
@@ -135,9 +138,12 @@ class Context:
     @overload
     async def apply(
         self,
-        manifest: Mapping[str, Any],
+        manifest: Mapping[str, Any] | ClientObject,
         *,
         adopt: Adopt = ...,
+        replaces: Collection[str] = ...,
+        leave: Collection[str] = ...,
+        recreate: bool = ...,
         owned: bool = ...,
         judge: bool = ...,
         dry_run: bool = ...,
@@ -148,20 +154,29 @@ class Context:
         manifest: Manifest,
         *,
         adopt: Adopt = False,
+        replaces: Collection[str] = (),
+        leave: Collection[str] = (),
+        recreate: bool = False,
         owned: bool = True,
         judge: bool = True,
         dry_run: bool = False,
         as_user: str | None = None,
     ) -> Any:
-        """Make a child match `manifest` by server-side apply, and return the live object, as the same type.
+        """Make a child match `manifest` by server-side apply, and return it: as a dict, unless given a `Resource`.
 
         Nothing is sent if nothing would change. The child is watched and repaired, and this object is ready only when
         the child is. It does not wait for that: see `require`.
 
         Args:
-            manifest: A dict or a `Resource` of a kind in `owns`. Its namespace defaults to this object's.
+            manifest: A dict, a `Resource`, or an object of `lightkube` or the `kubernetes` client, of a kind in `owns`.
+                Its namespace defaults to this object's.
             adopt: True takes an existing object that has no controller. A function is shown any existing one that is
                 not this object's, and decides.
+            replaces: The field managers that wrote the child before, such as "kopf" or "helm". What they set and
+                `manifest` does not is removed.
+            leave: Fields, such as "spec.replicas", that are set at creation and then left to others.
+            recreate: If an immutable field changes, delete the child and create it again. Never a volume, a claim, a
+                CRD or a Namespace; a StatefulSet keeps its pods.
             owned: False sets no owner reference, so that the child outlives this object.
             judge: False leaves the child's health to the handler: see `inspect`.
             dry_run: Only find out whether the apply would be refused.
@@ -171,7 +186,8 @@ class Context:
         Raises:
             Failure: `AlreadyExists`, if someone else's object has the name.
             Stalled: `InvalidManifest`, `NamespaceRequired` or `UndeclaredKind`.
-            ApiError: The API server refuses the manifest, or the kind cannot be watched.
+            ApiError: The API server refuses the manifest, or the kind cannot be watched. It is terminal if an immutable
+                field has changed.
 
         Example:
             ```python
@@ -180,17 +196,87 @@ class Context:
             ```
         """
         run = self._run
-        live = await run.children.apply(manifest, owned=owned, adopt=adopt, dry_run=dry_run, as_user=as_user)
+        options = Options(
+            owned=owned,
+            adopt=adopt,
+            replaces=[replaces] if isinstance(replaces, str) else replaces,
+            leave=[leave] if isinstance(leave, str) else leave,
+            recreate=recreate,
+            dry_run=dry_run,
+            as_user=as_user,
+        )
+        live = await run.children.apply(await run.children.prepare(manifest, options))
         if judge and not dry_run:
             await run.judge.judge(live, counts=True, step=logs.current_step.get())
         return typed(type(manifest), live) if isinstance(manifest, Resource) else live
 
-    async def prune(self) -> None:
-        """Delete the children that this attempt has not applied so far, if all those that it has are ready.
+    async def contribute(self, manifest: Manifest) -> dict[str, Any]:
+        """Set some fields of someone else's object, and return it. It is never created or deleted, nor judged.
+
+        The fields are repaired as a child's are. They are withdrawn when the handler returns without having
+        contributed to that object, and when this object goes.
+
+        Args:
+            manifest: The object's kind and name, and all the fields to set on it. The kind is in `reads`, and has the
+                verb `patch` in `uses`.
+
+        Raises:
+            Waiting: The object does not exist.
+            Stalled: `InvalidManifest`, `NamespaceRequired` or `UndeclaredKind`.
+            ApiError: The API server refuses the fields, or the kind cannot be watched.
+
+        Example:
+            ```python
+            hosts = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "hosts"}}
+            await ctx.contribute(hosts | {"data": {site.metadata.name: "10.0.0.7"}})
+            ```
+        """
+        run = self._run
+        ref, live = await run.contributions.contribute(manifest)
+        if live is None:
+            wait = run.judge.missing(ref, counts=True, step=logs.current_step.get()).wait()
+            raise Waiting(wait.reason, wait.message)
+        return live
+
+    async def run_job(self, manifest: Manifest) -> None:
+        """Run a Job once for each distinct manifest, across restarts and its TTL, and return if it has succeeded.
+
+        A changed manifest replaces the Job of that name. One that has failed is not run again.
+
+        Args:
+            manifest: A Job; `owns` has "batch/v1/Job".
+
+        Raises:
+            Waiting: It has not ended yet.
+            Failure: It cannot start, as with a wrong image. It is a `Stalled` once the Job has failed.
+            ApiError: The API server refuses the manifest, or Jobs cannot be watched.
+
+        Example:
+            ```python
+            pod = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": site.spec.image}]}
+            job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": f"{site.metadata.name}-migrate"}}
+            await ctx.run_job(job | {"spec": {"ttlSecondsAfterFinished": 600, "template": {"spec": pod}}})
+            ```
+        """
+        result = await self._run.jobs.run(manifest)
+        if isinstance(result, Cause):
+            health, step = Health("failing", result.reason, result.message, result), logs.current_step.get()
+            failure = failure_of(None, [Judged(result.object or self._run.subject.ref, health, step)])
+            raise Failure.from_cause(failure or result)
+        if result is not None:
+            await self.require(result)
+            raise Waiting("JobRunning", f"{ObjectRef.of(result)}: its result is not recorded yet")
+
+    async def prune(self, *, wait: bool = True) -> None:
+        """Delete the children that this attempt has not applied so far.
 
         Only what this operator applied for this object is deleted, and never a CRD, a Namespace or a volume claim. In a
         finalize handler an `owned=False` child is kept, and with `--cascade=orphan` every one is. Each deletion is
         logged, and is an Event.
+
+        Args:
+            wait: Delete nothing until all the children that were applied are ready; the status then says so. False is
+                for scaling down, or for making room under a quota.
 
         Raises:
             ApiError: A deletion is refused, or a kind in `owns` cannot be watched.
@@ -202,8 +288,7 @@ class Context:
             await ctx.prune()
             ```
         """
-        if all(child.is_ready for child in self._run.judge.counted):
-            await self._run.prune()
+        await self._run.prune(wait=wait)
 
     @overload
     async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None: ...
@@ -579,7 +664,7 @@ class Context:
 
 
 def _live(obj: object) -> dict[str, Any]:
-    if not isinstance(obj, Mapping | Resource):
+    if not is_manifest(obj):
         raise TypeError(f"expected a live object, not {obj!r}; ctx.get returns None for one that does not exist")
     return as_dict(obj)
 

@@ -1,14 +1,14 @@
 """What a handler may give as a manifest, as a checked dict. Pure."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 
 from upwell.model import Resource, to_wire
-from upwell.status.raised import Stalled
+from upwell.status.raised import ClientObject, Stalled
 
-Manifest = Mapping[str, Any] | Resource
+Manifest = Mapping[str, Any] | Resource | ClientObject
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -22,6 +22,11 @@ class _Shape(msgspec.Struct, rename="camel"):
     api_version: str
     kind: str
     metadata: _Metadata
+
+
+def is_manifest(value: object) -> TypeGuard[Manifest]:
+    """Whether `value` is of a type that `as_dict` takes."""
+    return isinstance(value, Mapping) or (hasattr(value, "metadata") and hasattr(value, "to_dict"))
 
 
 def as_dict(manifest: Manifest) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 On `/status` the server ignores a uid, so nothing else keeps a write off a new object of the same name.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
@@ -89,20 +89,28 @@ class Patcher:
 
         await self.patch(subject, patch)
 
-    async def set_finalizer(self, subject: Subject, finalizer: str, *, present: bool) -> Header | None:
-        """Add or remove `finalizer`. Return the object's metadata, or None if the object is gone."""
+    async def swap_finalizers(
+        self, subject: Subject, *, add: str | None = None, remove: Collection[str]
+    ) -> Header | None:
+        """Change finalizers in one write. Return the object's metadata, or None if the object is gone.
+
+        If a deletion comes before `add`, nothing is removed either.
+        """
 
         def patch(stored: Stored) -> Patch | None:
             metadata = stored.metadata
             finalizers = metadata.finalizers or []
-            if (finalizer in finalizers) == present or (present and metadata.deletion_timestamp):
+            wanted = [each for each in finalizers if each not in remove] + (
+                [add] if add and add not in finalizers else []
+            )
+            if wanted == finalizers or (add and metadata.deletion_timestamp):
                 return None
-            wanted = [*finalizers, finalizer] if present else [other for other in finalizers if other != finalizer]
             return {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": wanted}}
 
         try:
             entry = await self.patch(subject, patch)
         except ApiError as error:
             cause = explain(error, self.resource, verbs="patch")
-            raise Failure(error.reason, f"cannot {'add' if present else 'remove'} {finalizer}: {cause}") from None
+            what = f"add {add}" if add else f"remove {', '.join(remove)}"
+            raise Failure(error.reason, f"cannot {what}: {cause}") from None
         return entry.header if entry else None

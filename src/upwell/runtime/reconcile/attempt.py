@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,7 +12,7 @@ from msgspec import structs
 from upwell.model import Resource
 from upwell.runtime.cache.entry import Entry, Header
 from upwell.runtime.handler.children.orphaning import ORPHANING_ANNOTATION, is_recorded
-from upwell.runtime.handler.conclusion import Judged, failure_of, overdue, seconds_left, wait_for
+from upwell.runtime.handler.conclusion import Judged, failure_of, overdue, seconds_left, wait_for, with_unpruned
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.decoding import whole
 from upwell.runtime.handler.run import Run
@@ -51,8 +51,7 @@ class Attempt:
         self._target = (shared.feed.store, subject.key)
         self._entry = entry
         self._header = header or entry.header
-        finalize = shared.reconciler.finalize if self._header.deletion_timestamp else None
-        self._function = finalize or shared.reconciler.handler
+        self._function = shared.reconciler.function_for(self._header.deletion_timestamp, self._header.finalizers)
         task_name = f"{HANDLER_TASK}{getattr(self._function, '__name__', '')}, on {subject},"
         notes: dict[type, object] = {}
         self._sink = shared.sink_for(subject, entry, notes)
@@ -141,17 +140,23 @@ class Attempt:
         return [await judge.current(ref, step) for ref, step in steps.items()]
 
     async def _call_handler(self) -> None:
-        obj = self._decode()
+        obj: Any = None
+        with nullcontext() if self._function else suppress(Failure):  # The runtime's own cleanup needs no spec.
+            obj = self._decode()
         if not self._header.deletion_timestamp:
             self._shared.reconciler.selection.accepts(obj)  # If `when` raises, that is this object's failure.
-        await self._add_finalizer(obj)
+            await self._add_finalizer(obj)
         if daemons := self._shared.daemons:
             daemons.start(self._shared, self._subject, None if self._sink.is_outdated else self._sink.failure)
             if self._header.deletion_timestamp:
                 await daemons.stopped(self._subject.key)
         if self._subject.orphaning and not is_recorded(self._header):
             await self._shared.patcher.annotate(self._subject, ORPHANING_ANNOTATION, self._subject.uid)
-        await self._function(obj, Context(self._run))
+        if self._run.has_record:
+            await self._run.jobs.settle()
+        if self._function:
+            await self._function(obj, Context(self._run))
+        await self._run.clean_up()
 
     def _decode(self) -> Any:
         kind = self._shared.reconciler.kind
@@ -169,11 +174,12 @@ class Attempt:
         return obj
 
     async def _add_finalizer(self, obj: Resource | dict[str, Any]) -> None:
-        finalizer = self._shared.reconciler.finalizer
-        if finalizer is None or finalizer in (self._header.finalizers or ()):
+        finalizer, present = self._shared.reconciler.finalizer, self._header.finalizers or ()
+        drained = [each for each in self._shared.reconciler.drains if each in present and each != finalizer]
+        if not drained and (finalizer is None or finalizer in present):
             return
-        header = await self._shared.patcher.set_finalizer(self._subject, finalizer, present=True)
-        if header is None or finalizer not in (header.finalizers or ()):
+        header = await self._shared.patcher.swap_finalizers(self._subject, add=finalizer, remove=drained)
+        if header is None or (finalizer and finalizer not in (header.finalizers or ())):
             raise Waiting("Deleting", "the object was deleted before its first attempt")
         finalizers, version = list(header.finalizers or ()), header.resource_version
         if isinstance(obj, Resource):
@@ -182,9 +188,10 @@ class Attempt:
             obj["metadata"] |= {"finalizers": finalizers, "resourceVersion": version}
 
     async def _remove_finalizer(self) -> Outcome:
-        finalizer = self._shared.reconciler.finalizer or ""
+        entry = self._shared.feed.store.entries.get(self._subject.key, self._entry)
+        ours = sorted(self._shared.reconciler.finalizers.intersection(entry.header.finalizers or ()))
         try:
-            header = await self._shared.patcher.set_finalizer(self._subject, finalizer, present=False)
+            header = await self._shared.patcher.swap_finalizers(self._subject, remove=ours)
         except Failure as error:
             return Outcome(failure=cause_of(error))
         if header is None or not header.finalizers:
@@ -212,6 +219,9 @@ class Attempt:
         failure, waiting = self._with_daemons(failure, waiting)
         if wait:
             waiting = Cause(reason=str(wait.reason), message=str(wait.message), terminal=False, step=step_of(wait))
+        if unpruned := self._run.unpruned:
+            failure, waiting = (with_unpruned(cause, unpruned, children) for cause in (failure, waiting))
+        if wait:
             standing = self._sink.failure
             if wait.keep_failure and standing and standing.root_cause.reason not in _NEVER_KEPT:
                 failure = failure or standing

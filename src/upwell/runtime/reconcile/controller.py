@@ -163,7 +163,7 @@ class Controller:
         part = self._part(subject.key)
         entry = part.feed.store.entries[subject.key]
         header = entry.header
-        if header.deletion_timestamp and self.shared.reconciler.finalizer not in (header.finalizers or ()):
+        if header.deletion_timestamp and self.shared.reconciler.finalizers.isdisjoint(header.finalizers or ()):
             await Attempt(part, subject, entry).withdraw_ready(_DELETING)
             return
         attempt = self._attempts[subject.key] = Attempt(part, subject, entry, header, causes)

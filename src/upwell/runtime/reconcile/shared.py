@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from upwell.kube.alarms import Alarms
 from upwell.runtime.cache.entry import Entry
-from upwell.runtime.cache.feed import Feed
 from upwell.runtime.handler.run import Environment
-from upwell.runtime.publish.patcher import Patcher
 from upwell.runtime.publish.sink import EventSink, Sink
 from upwell.runtime.publish.status_sink import StatusSink
 from upwell.runtime.publish.status_writer import StatusWriter
@@ -21,8 +19,6 @@ from upwell.runtime.telemetry.metrics import ControllerMetrics
 class Shared(Environment):
     """The handler's environment, and the ways out to the API server."""
 
-    feed: Feed
-    patcher: Patcher
     writer: StatusWriter
     metrics: ControllerMetrics
     alarms: Alarms

@@ -59,8 +59,11 @@ def repair_of(manifest: Mapping[str, Any], live: Mapping[str, Any], *, manager: 
     path = lost_field({**manifest, "metadata": {}}, live, manager=manager) or lost_field(
         manifest, live, manager=manager
     )
-    if path is None:
-        return None
+    return None if path is None else taken_back(path, metadata, manager=manager)
+
+
+def taken_back(path: Path, metadata: Mapping[str, Any], *, manager: str) -> Repair:
+    """Return the repair of the field at `path`, which `manager` has lost."""
     rivals = [
         entry
         for entry in metadata.get("managedFields") or ()

@@ -15,6 +15,15 @@ from upwell.status.raised import Stalled
 OWNED_ANNOTATION = "upwell.dev/owned"
 HANDLER_ANNOTATION = "upwell.dev/handler"
 
+HOLDS_DATA = frozenset(
+    {
+        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
+        GroupKind("", "Namespace"),
+        GroupKind("", "PersistentVolumeClaim"),
+    }
+)
+"""Deleting one of these deletes people's data with it."""
+
 # A manifest may be a live object that was read and changed. What the server wrote into it is not ours to send.
 _SERVER_METADATA = frozenset(
     {
@@ -31,7 +40,7 @@ _SERVER_METADATA = frozenset(
 
 
 def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: str, *, owned: bool) -> dict[str, Any]:
-    """Return `manifest` in `namespace`, marked as controlled by `parent` and with the digest of all that."""
+    """Return `manifest` in `namespace`, marked as controlled by `parent`."""
     metadata = {name: value for name, value in manifest["metadata"].items() if name not in _SERVER_METADATA}
     annotations = metadata["annotations"] = dict(metadata.get("annotations") or {})
     for ours in (DIGEST_ANNOTATION, OWNED_ANNOTATION, PARENT_ANNOTATION):
@@ -51,10 +60,27 @@ def as_child(manifest: dict[str, Any], namespace: str, parent: ObjectRef, uid: s
     if namespace:
         metadata["namespace"] = namespace
     child = {name: value for name, value in manifest.items() if name != "status"} | {"metadata": metadata}
-    if (child["apiVersion"], child["kind"]) == ("v1", "Secret") and "stringData" in child:
-        child["data"] = (child.get("data") or {}) | _encoded(child.pop("stringData") or {})
-    annotations[DIGEST_ANNOTATION] = f"{digest_of(child)}.{identity_for(metadata, uid)}"
-    return child
+    return with_encoded_data(child)
+
+
+def signed(child: dict[str, Any], uid: str, *, like: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return `child` with its own digest, or with that of a signed manifest that it is `like`."""
+    metadata = child["metadata"]
+    if like:
+        digest = like["metadata"]["annotations"][DIGEST_ANNOTATION]
+    else:
+        digest = f"{digest_of(child)}.{identity_for(metadata, uid)}"
+    annotations = metadata.get("annotations", {}) | {DIGEST_ANNOTATION: digest}
+    return child | {"metadata": metadata | {"annotations": annotations}}
+
+
+def with_encoded_data(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Return `manifest`, with a Secret's `stringData` moved into `data`."""
+    if "stringData" not in manifest or (manifest["apiVersion"], manifest["kind"]) != ("v1", "Secret"):
+        return manifest
+    secret = dict(manifest)
+    secret["data"] = (secret.get("data") or {}) | _encoded(secret.pop("stringData") or {})
+    return secret
 
 
 def name_handler(manifest: dict[str, Any], handler: str) -> None:

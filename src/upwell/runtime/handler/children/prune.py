@@ -10,7 +10,7 @@ from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, is_wildcard
-from upwell.runtime.handler.children.marks import identity_on, is_applied_for, is_of_handler, outlives
+from upwell.runtime.handler.children.marks import HOLDS_DATA, identity_on, is_applied_for, is_of_handler, outlives
 from upwell.runtime.handler.children.orphaning import current_header, has_orphans, says_orphaning
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.events import Recorder
@@ -18,15 +18,7 @@ from upwell.runtime.publish.patcher import CONFLICT_RETRIES
 from upwell.runtime.schedule.own_writes import Write
 from upwell.runtime.state.subject import Subject
 from upwell.runtime.telemetry import logs
-
-# Deleting one of these deletes people's data with it.
-_NEVER_PRUNED = frozenset(
-    {
-        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
-        GroupKind("", "Namespace"),
-        GroupKind("", "PersistentVolumeClaim"),
-    }
-)
+from upwell.status.cause import ObjectRef
 
 
 class _Unwanted(NamedTuple):
@@ -48,16 +40,17 @@ class Pruner:
         self._reads = reads
         self._recorder = recorder
 
+    async def pending(self, wanted: Container[tuple[GroupKind, Key]]) -> list[ObjectRef]:
+        """Return what `prune` would delete, as far as can be seen."""
+        try:
+            return [child.feed.store.ref(child.key) for child in self._unwanted(await self._owned_feeds(), wanted)]
+        except ApiError:  # That is for the prune itself to report.
+            return []
+
     async def prune(self, wanted: Container[tuple[GroupKind, Key]]) -> None:
         """Delete the children that are not in `wanted`."""
         feeds = await self._owned_feeds()
-        unwanted = [
-            _Unwanted(feed, key, feed.store.entries[key])
-            for feed in feeds
-            if feed.resource.group_kind not in _NEVER_PRUNED
-            for key in feed.store.children_of(self._subject.uid)
-            if (feed.resource.group_kind, key) not in wanted and self._may_delete(feed.store.entries[key])
-        ]
+        unwanted = self._unwanted(feeds, wanted)
         if not unwanted or not await self._parent_allows_it():
             return
         referenced = [child for child in unwanted if child.entry.header.has_controller_reference]
@@ -67,6 +60,15 @@ class Pruner:
         if annotated and (any(deleted) or not await self._was_orphaned_unseen(feeds, annotated)):
             for child in annotated:
                 await self._delete(child)
+
+    def _unwanted(self, feeds: list[Feed], wanted: Container[tuple[GroupKind, Key]]) -> list[_Unwanted]:
+        return [
+            _Unwanted(feed, key, feed.store.entries[key])
+            for feed in feeds
+            if feed.resource.group_kind not in HOLDS_DATA
+            for key in feed.store.children_of(self._subject.uid)
+            if (feed.resource.group_kind, key) not in wanted and self._may_delete(feed.store.entries[key])
+        ]
 
     async def _parent_allows_it(self) -> bool:
         now = await current_header(self._cache.client, self._subject)
@@ -105,7 +107,8 @@ class Pruner:
         """Delete the very version that was found to be ours. Return whether there was one."""
         feed, (namespace, name), entry = child
         for conflicts in range(CONFLICT_RETRIES + 1):
-            self._subject.schedule.pruning(entry.uid)
+            if self._reconciler.cleanup_finalizer not in (entry.header.finalizers or ()):
+                self._subject.schedule.pruning(entry.uid)  # A held Job needs another attempt, which releases it.
             try:
                 version = entry.header.resource_version
                 deleted = await self._cache.client.delete(

@@ -1,0 +1,195 @@
+"""Running a Job once for each distinct manifest.
+
+A Job is created with a finalizer, so that neither its TTL nor anything else removes it before the parent has recorded
+how it ended. Whenever the operator dies, either the Job or its result is there.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from upwell.kube import ApiError
+from upwell.kube.encoding import MERGE_PATCH
+from upwell.objects.fields import maps_at, text_at
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION, Entry, Key
+from upwell.runtime.cache.feed import Feed
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.declare.reconciler import Reconciler
+from upwell.runtime.declare.rights import ALL_VERBS, JOB_KIND, kind_of
+from upwell.runtime.handler.child_health import ChildHealth
+from upwell.runtime.handler.children.apply import Child, Children, Options
+from upwell.runtime.handler.children.ledger import Ledger, Record
+from upwell.runtime.handler.children.marks import identity_for, identity_on
+from upwell.runtime.handler.manifest import Manifest, checked
+from upwell.runtime.handler.reads import Reads
+from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.state.subject import Subject
+from upwell.status.cause import Cause, ObjectRef
+from upwell.status.raised import Stalled, Waiting
+from upwell.status.text import clip
+
+Object = dict[str, Any]
+
+OLD_RESULTS = 32
+"""How many results are kept beside those that the latest attempt has asked for."""
+
+_MESSAGE_BYTES = 768
+
+
+class Jobs:
+    """Serves `ctx.run_job`."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        cache: Cache,
+        reconciler: Reconciler,
+        reads: Reads,
+        children: Children,
+        health: ChildHealth,
+        ledger: Ledger,
+    ) -> None:
+        self._subject = subject
+        self._cache = cache
+        self._finalizer = reconciler.cleanup_finalizer
+        self._rights = reconciler.rights
+        self._reads = reads
+        self._children = children
+        self._health = health
+        self._ledger = ledger
+        self._asked: set[str] = set()
+
+    async def run(self, manifest: Manifest) -> Object | Cause | None:
+        """Start the Job unless it has run. Return it until it has ended, and then its failure or None."""
+        if (kind := kind_of(copy := checked(manifest))) != JOB_KIND:
+            raise Stalled("InvalidManifest", f"ctx.run_job takes a {JOB_KIND}, not a {kind}")
+        child = await self._children.prepare(copy, Options())
+        self._asked.add(digest := _digest_on(child.kept))
+        if digest not in self._ledger.read().results:
+            await self._reads.follow(child.feed, child.key)
+            await self._settle(child.feed, child.key)
+        record, ref = self._ledger.read(), child.feed.store.ref(child.key)
+        if digest in record.results:
+            if ref in record.held_jobs and not self._is_held(ref):  # The operator died just after releasing it.
+                await self._forget_hold(ref)
+            return record.results[digest]
+        try:
+            return await self._start(child, digest)
+        except ApiError as error:
+            error.object = ref
+            raise
+
+    async def settle(self, *, release_all: bool = False) -> None:
+        """Record and release each held Job that has ended, or is being deleted."""
+        for ref in self._ledger.read().held_jobs:
+            if self._rights.allows(JOB_KIND, ALL_VERBS):
+                feed, namespace = await self._reads.locate(JOB_KIND, ref.namespace, ALL_VERBS)
+                await self._reads.follow(feed, (namespace, ref.name))
+                await self._settle(feed, (namespace, ref.name), release=release_all)
+
+    async def forget_the_rest(self) -> None:
+        """Drop from the record the holds that no Job has, and the oldest results that this attempt did not ask for."""
+
+        def forget(record: Record) -> None:
+            record.held_jobs = [ref for ref in record.held_jobs if self._is_held(ref)]
+            for digest in [each for each in record.results if each not in self._asked][:-OLD_RESULTS]:
+                del record.results[digest]
+
+        await self._ledger.change(forget)
+
+    async def _start(self, child: Child, digest: str) -> Object:
+        store, ref = child.feed.store, child.feed.store.ref(child.key)
+        entry = store.entries.get(child.key)
+        if entry and self._children.is_ours(entry):
+            if not entry.header.deletion_timestamp and _digest_on({"metadata": entry.metadata}) != digest:
+                await self._delete(child, entry)
+                await self._settle(child.feed, child.key)
+                entry = store.entries.get(child.key)
+            if entry and (entry.header.deletion_timestamp or self._finalizer in (entry.header.finalizers or ())):
+                return store.decode(self._reads.saw(store, child.key, entry))
+
+        def hold(record: Record) -> None:
+            record.held_jobs = list(dict.fromkeys([*record.held_jobs, ref]))
+
+        await self._ledger.change(hold)
+        # The finalizer is not part of the digest, so a Job that `ctx.apply` has made of this manifest counts.
+        metadata = child.kept["metadata"]
+        held = child.kept | {"metadata": metadata | {"finalizers": [*metadata.get("finalizers", ()), self._finalizer]}}
+        return await self._children.apply(child._replace(initial=held, kept=held))
+
+    async def _delete(self, child: Child, entry: Entry) -> None:
+        try:
+            await self._children.delete_to_recreate(child, entry, "its manifest has changed")
+        except ApiError as error:
+            if error.code != 409:
+                raise
+            await child.feed.refresh(child.key)  # It may have ended just now. The change leads to another attempt.
+            raise Waiting("Recreating", f"{child.feed.store.ref(child.key)}: it is being replaced") from None
+
+    async def _settle(self, feed: Feed, key: Key, *, release: bool = False) -> None:
+        entry, ref = feed.store.entries.get(key), feed.store.ref(key)
+        if entry is None or not self._ran_for_us(entry):
+            return
+        job = feed.store.decode(entry)
+        digest, ending = _digest_on(job), _ending(job)
+        if ending and digest not in self._ledger.read().results:
+            result = None if ending["type"] == "Complete" else await self._failure(job, ending)
+            await self._ledger.change(lambda record: record.results.setdefault(digest, result))
+        if ending or release or entry.header.deletion_timestamp:
+            await self._release(feed, key)
+            await self._forget_hold(ref)
+
+    async def _forget_hold(self, ref: ObjectRef) -> None:
+        def forget(record: Record) -> None:
+            record.held_jobs = [each for each in record.held_jobs if each != ref]
+
+        await self._ledger.change(forget)
+
+    def _ran_for_us(self, entry: Entry) -> bool:
+        # Also after `--cascade=orphan` has taken its owner reference, or someone has edited its digest away.
+        metadata, uid = entry.metadata, self._subject.uid
+        is_held_child = self._finalizer in metadata.get("finalizers", ()) and entry.parent and entry.parent.uid == uid
+        return (
+            bool(is_held_child) or identity_on(metadata) == identity_for(metadata, uid) or self._children.is_ours(entry)
+        )
+
+    def _is_held(self, ref: ObjectRef) -> bool:
+        cached = self._cache.peek(ref)
+        return bool(cached and self._finalizer in (cached[1].header.finalizers or ()) and self._ran_for_us(cached[1]))
+
+    async def _release(self, feed: Feed, key: Key) -> None:
+        entry, conflicts = feed.store.entries.get(key), 0
+        while entry and self._finalizer in (finalizers := entry.header.finalizers or []):
+            rest = [each for each in finalizers if each != self._finalizer]
+            patch = {"metadata": {"resourceVersion": entry.header.resource_version, "finalizers": rest}}
+            try:
+                path = feed.resource.path(*key)
+                await self._cache.client.request(
+                    "PATCH", path, body=msgspec.json.encode(patch), content_type=MERGE_PATCH
+                )
+            except ApiError as error:
+                conflicts += 1
+                if error.code not in (404, 409) or conflicts > CONFLICT_RETRIES:
+                    raise
+            latest = await feed.refresh(key)  # Not the reply, which does not show that the Job has gone with this.
+            entry = latest if latest and latest.uid == entry.uid else None
+
+    async def _failure(self, job: Object, ending: Object) -> Cause:
+        """Return the Job's failure with its first root cause, small enough for an annotation."""
+        ref, reason, message = ObjectRef.of(job), text_at(ending, "reason") or "Failed", text_at(ending, "message")
+        tree = (await self._health.of(job)).failure or Cause(object=ref, reason=reason, message=message, terminal=True)
+        tree = self._subject.redactor.tree(tree).with_terminal(True)
+        top, root = (
+            replace(each, message=clip(each.message, max_bytes=_MESSAGE_BYTES)) for each in (tree, tree.root_cause)
+        )
+        return replace(top, causes=(root,)) if tree.causes else top
+
+
+def _digest_on(job: Object) -> str:
+    return text_at(job, "metadata", "annotations", DIGEST_ANNOTATION).partition(".")[0]
+
+
+def _ending(job: Object) -> Object | None:
+    conditions = (each for each in maps_at(job, "status", "conditions") if each.get("status") == "True")
+    return next((each for each in conditions if each.get("type") in ("Complete", "Failed")), None)
