@@ -9,6 +9,7 @@ from tests.runtime.widgets import Widget, edit, let_the_operator_catch_up, opera
 from upwell import rbac_rules
 from upwell.kube.watch import Changed, Listed, Synced, follow
 from upwell.runtime.cache.entry import header_of
+from upwell.runtime.handler.children.jobs import ending_of
 
 JOB = "batch/v1/Job"
 FINALIZER = "widgets.upwell.dev/cleanup"
@@ -135,3 +136,11 @@ async def test_a_job_with_a_ttl_of_one_second_runs_exactly_once_wherever_the_ope
             assert (len(runs), await cluster.get(job())) == (1, None)
 
     await sweep(scenario)
+
+
+@pytest.mark.parametrize(("ttl", "deleted", "counts"), [(60, 5, True), (0, 4, True), (60, 4, False), (0, 3, False)])
+def test_a_failure_that_a_deletion_caused_is_no_result(ttl, deleted, counts):
+    failed = {"type": "Failed", "status": "True", "lastTransitionTime": "2026-01-01T00:00:04Z"}
+    live = job(ttlSecondsAfterFinished=ttl) | {"status": {"conditions": [failed]}}
+    live["metadata"]["deletionTimestamp"] = f"2026-01-01T00:00:0{deleted}Z"
+    assert ending_of(live) == (failed if counts else None)

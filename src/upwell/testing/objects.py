@@ -10,7 +10,7 @@ import msgspec
 from upwell.healthcheck.verdict import Verdict
 from upwell.kube import Client
 from upwell.kube.watch import Changed, Deleted, Listed, Listing, Synced, follow
-from upwell.model import Resource
+from upwell.model import Resource, to_wire
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import ref_of
 from upwell.testing.waiting import NOT_YET, Expectation, describe, eventually
@@ -42,7 +42,7 @@ class Objects:
         Raises:
             ApiError: The API server refuses it.
         """
-        manifest = dict(obj) if isinstance(obj, dict) else obj.to_dict()
+        manifest = obj.to_dict() if isinstance(obj, Resource) else dict(obj) if type(obj) is dict else to_wire(obj)
         if isinstance(obj, Resource):
             manifest.pop("status", None)
         metadata = manifest.get("metadata", {})
@@ -259,7 +259,7 @@ def _like(example: Object, live: Json) -> Object:
 
 
 def _uid(obj: Json | Resource) -> str:
-    return (obj.metadata.uid if isinstance(obj, Resource) else obj["metadata"].get("uid")) or ""
+    return (obj.metadata.uid if isinstance(obj, Resource) else to_wire(obj)["metadata"].get("uid")) or ""
 
 
 def _revision(obj: Json) -> int:

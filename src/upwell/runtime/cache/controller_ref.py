@@ -8,6 +8,7 @@ import msgspec
 
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.entry import Header
+from upwell.status.raised import ClientObject
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,7 +24,7 @@ class ControllerRef:
     writes in its place, which stays when the controller has gone."""
 
 
-def controller_of(obj: Resource | Mapping[str, Any]) -> ControllerRef | None:
+def controller_of(obj: Resource | Mapping[str, Any] | ClientObject) -> ControllerRef | None:
     """Return what `obj` names as its controller, or None. It makes no request, so that object may be gone.
 
     Unlike `metadata.controller`, this knows a child that has no owner reference: one applied with `owned=False`, or
@@ -42,7 +43,8 @@ def controller_of(obj: Resource | Mapping[str, Any]) -> ControllerRef | None:
             raise Stalled("SecretTaken", f"Secret/login belongs to {controller.kind}/{controller.name}")
         ```
     """
-    metadata = to_wire(obj.metadata) if isinstance(obj, Resource) else obj.get("metadata") or {}
+    given = (obj.get("metadata") if isinstance(obj, Mapping) else obj.metadata) or {}
+    metadata = given if isinstance(given, Mapping) else to_wire(given)
     try:
         header = msgspec.convert(metadata, Header)
     except msgspec.ValidationError as error:

@@ -59,7 +59,7 @@ class Contributions:
         def add(record: Record) -> None:
             record.contributions = list(dict.fromkeys([*record.contributions, ref]))
 
-        await self._ledger.change(add)
+        await self._ledger.write_ahead(add)
         entry = await self._converge(feed, key, self._marked(copy, key))
         return ref, self._reads.decode(feed.store, self._reads.saw(feed.store, key, entry)) if entry else None
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from upwell.kube import ApiError
 from upwell.kube.encoding import MERGE_PATCH
-from upwell.objects.fields import maps_at, text_at
+from upwell.objects.fields import int_at, maps_at, text_at
 from upwell.runtime.cache.entry import DIGEST_ANNOTATION, Entry, Key
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
@@ -112,7 +112,7 @@ class Jobs:
         def hold(record: Record) -> None:
             record.held_jobs = list(dict.fromkeys([*record.held_jobs, ref]))
 
-        await self._ledger.change(hold)
+        await self._ledger.write_ahead(hold)
         # The finalizer is not part of the digest, so a Job that `ctx.apply` has made of this manifest counts.
         metadata = child.kept["metadata"]
         held = child.kept | {"metadata": metadata | {"finalizers": [*metadata.get("finalizers", ()), self._finalizer]}}
@@ -132,7 +132,7 @@ class Jobs:
         if entry is None or not self._ran_for_us(entry):
             return
         job = feed.store.decode(entry)
-        digest, ending = _digest_on(job), _ending(job)
+        digest, ending = _digest_on(job), ending_of(job)
         if ending and digest not in self._ledger.read().results:
             result = None if ending["type"] == "Complete" else await self._failure(job, ending)
             await self._ledger.change(lambda record: record.results.setdefault(digest, result))
@@ -190,6 +190,12 @@ def _digest_on(job: Object) -> str:
     return text_at(job, "metadata", "annotations", DIGEST_ANNOTATION).partition(".")[0]
 
 
-def _ending(job: Object) -> Object | None:
+def ending_of(job: Object) -> Object | None:
+    """Return the condition that says how `job` has ended. To fail because it was deleted is no result."""
     conditions = (each for each in maps_at(job, "status", "conditions") if each.get("status") == "True")
-    return next((each for each in conditions if each.get("type") in ("Complete", "Failed")), None)
+    ending = next((each for each in conditions if each.get("type") in ("Complete", "Failed")), None)
+    if ending and ending["type"] == "Failed" and (deleted := text_at(job, "metadata", "deletionTimestamp")):
+        failed = text_at(ending, "lastTransitionTime")  # Both are whole seconds, in UTC.
+        if failed > deleted or (failed == deleted and int_at(job, "spec", "ttlSecondsAfterFinished") != 0):
+            return None
+    return ending

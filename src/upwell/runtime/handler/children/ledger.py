@@ -48,6 +48,14 @@ class Ledger:
         entry = self._store.entries.get(self._subject.key)
         return self._record_on(entry.header if entry else Header())
 
+    async def write_ahead(self, edit: Callable[[Record], object]) -> None:
+        """Like `change`, for what is about to be done. Raises if no finalizer would make sure that it is undone."""
+        await self.change(edit)
+        entry = self._store.entries.get(self._subject.key)
+        header = entry.header if entry and entry.uid == self._subject.uid else None
+        if header is None or self._reconciler.finalizers.isdisjoint(header.finalizers or ()):
+            raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
+
     async def change(self, edit: Callable[[Record], object]) -> None:
         """Have `edit` change the record in place, and store that, with no request if nothing changes."""
 
@@ -69,15 +77,10 @@ class Ledger:
 
         try:
             async with self._writing:
-                entry = await self._patcher.patch(self._subject, patch)
+                await self._patcher.patch(self._subject, patch)
         except ApiError as error:
             cause = explain(error, self._patcher.resource, verbs="patch")
             raise Failure(error.reason, f"cannot record a Job or a contribution: {cause}") from None
-        if entry is None or (entry.header.deletion_timestamp and not self._is_held(entry.header)):
-            raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
-
-    def _is_held(self, header: Header) -> bool:
-        return not self._reconciler.finalizers.isdisjoint(header.finalizers or ())
 
     def _record_on(self, header: Header) -> Record:
         text, empty = (header.annotations or {}).get(self._reconciler.record_annotation), Record(self._subject.uid)
