@@ -27,6 +27,7 @@ from .model import Model as Model
 from .model import OwnerReference as OwnerReference
 from .model import Resource as Resource
 from .model import Rule as Rule
+from .model import Scale as Scale
 from .model import Status as Status
 from .model import to_wire as to_wire
 from .model.compatibility import UnsafeChange as UnsafeChange

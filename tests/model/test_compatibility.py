@@ -94,3 +94,21 @@ def test_a_message_names_the_keyword_and_stays_short():
     (change,) = unsafe_changes(crd(), crd(STRING | {"pattern": "a" * 10_000}))
     assert change.message.startswith('things.example.com v1 .spec: pattern "aaa')
     assert len(change.message) < 150
+
+
+def test_a_lost_subresource_or_served_version_is_reported():
+    def served(**subresources):
+        found = crd(versions=list(subresources))
+        for version in found["spec"]["versions"]:
+            names = subresources[version["name"]]
+            version |= {"served": names is not None, "subresources": {name: {} for name in names or ()}}
+        return found
+
+    live = served(v1=["status", "scale"], v2=[], v3=[], v4=None)
+    changes = unsafe_changes(live, served(v1=["status"], v2=None))
+    assert [(one.reason, one.message, one.loses_data) for one in changes] == [
+        ("SubresourceRemoved", "things.example.com v1: /scale was removed", False),
+        ("ServedVersionRemoved", "things.example.com v2: it is no longer served", False),
+        ("ServedVersionRemoved", "things.example.com v3: it is no longer served", False),
+    ]
+    assert unsafe_changes(served(v1=[]), live) == []

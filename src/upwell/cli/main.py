@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import keyword
 import logging
 import re
 import sys
@@ -21,6 +22,7 @@ COMMANDS = {
     "dev": "Run operators on a local control plane, and reload them on a change.",
     "demo": "Break something for real, and watch the failure rise and clear.",
     "manifests": "Print the CRDs, RBAC and Deployment that run operators in a cluster.",
+    "import": "Print the classes of an existing CRD.",
     "mcp": "Offer why and wait to an agent, over the Model Context Protocol.",
     "lint": "Watch any operator's objects, and report breaches of the status contract.",
     "cluster": "Create, upgrade and delete clusters, and fail when that fails.",
@@ -67,7 +69,8 @@ def kubectl_complete() -> None:
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"upwell.cli.commands.{name}").command
+    module = f"{name}_" if keyword.iskeyword(name) else name
+    command: click.Command = importlib.import_module(f"upwell.cli.commands.{module}").command
     return command
 
 

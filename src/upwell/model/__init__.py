@@ -6,7 +6,7 @@ two CRDs that would break stored objects. Nothing here asks a cluster or reads a
 """
 
 from upwell.model.base import Model, to_wire
-from upwell.model.kind import Column, KindInfo
+from upwell.model.kind import Column, KindInfo, Scale
 from upwell.model.markers import Atomic, Immutable, KeyedBy, Rule
 from upwell.model.metadata import Metadata, OwnerReference
 from upwell.model.resource import Resource, kind_info
@@ -23,6 +23,7 @@ __all__ = [
     "OwnerReference",
     "Resource",
     "Rule",
+    "Scale",
     "Status",
     "kind_info",
     "to_wire",

@@ -15,6 +15,8 @@ from upwell.status.text import clip
 _Reason = Literal[
     "ScopeChanged",
     "StoredVersionRemoved",
+    "ServedVersionRemoved",
+    "SubresourceRemoved",
     "FieldRemoved",
     "TypeChanged",
     "RequiredAdded",
@@ -92,6 +94,7 @@ def unsafe_changes(live: Mapping[str, Any], proposed: Mapping[str, Any]) -> list
         for name in (live.get("status") or {}).get("storedVersions") or ()
         if name not in new
     ]
+    changes += _lost_endpoints(live, proposed, reported={change.version for change in changes})
     changes += [
         UnsafeChange(
             reason=found.reason,
@@ -106,6 +109,21 @@ def unsafe_changes(live: Mapping[str, Any], proposed: Mapping[str, Any]) -> list
         for path, found in _compare(old[name], new[name])
     ]
     return changes
+
+
+def _lost_endpoints(live: _Schema, proposed: _Schema, *, reported: set[str]) -> Iterator[UnsafeChange]:
+    """Yield what clients could call, and no longer can."""
+    crd = live["metadata"]["name"]
+    old, new = (
+        {v["name"]: v for v in each["spec"].get("versions") or () if v.get("served")} for each in (live, proposed)
+    )
+    for name, version in old.items():
+        if name in new:
+            before, after = (each.get("subresources") or {} for each in (version, new[name]))
+            for lost in (each for each in before if before[each] is not None and after.get(each) is None):
+                yield UnsafeChange(reason="SubresourceRemoved", crd=crd, version=name, detail=f"/{lost} was removed")
+        elif name not in reported:
+            yield UnsafeChange(reason="ServedVersionRemoved", crd=crd, version=name, detail="it is no longer served")
 
 
 def _schemas(crd: Mapping[str, Any]) -> dict[str, _Schema]:

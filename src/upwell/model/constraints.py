@@ -17,7 +17,7 @@ PRESERVE_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 
 _UNCHANGED = Rule("self == oldSelf", "is immutable")
 _SIZE_KEYWORDS = {"string": "Length", "array": "Items", "object": "Properties"}
-_NOT_IN_RE2 = re.compile(r"\(\?(?:[=!>(]|<[=!]|P=)|\\[1-9Z]")
+NOT_IN_RE2 = re.compile(r"\(\?(?:[=!>(]|<[=!]|P=)|\\[1-9Z]")
 _CEL_ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
 _CEL_RESERVED = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var"
@@ -66,7 +66,7 @@ def _cel_name(name: str) -> str:
 
 def _add_meta(schema: Schema, meta: msgspec.Meta, owner: str) -> None:
     # An escaped backslash is no escape.
-    if meta.pattern and (found := _NOT_IN_RE2.search(meta.pattern.replace("\\\\", ""))):
+    if meta.pattern and (found := NOT_IN_RE2.search(meta.pattern.replace("\\\\", ""))):
         raise SetupError(f"{owner}: the API server's patterns (RE2) have no `{found[0]}`; rewrite it, or use a Rule")
     shortest, longest = meta.min_length, meta.max_length
     if schema.get("format") == "byte":  # msgspec counts the bytes, and the server their base64.

@@ -5,8 +5,9 @@ import re
 from typing import Any
 
 from upwell.errors import SetupError
+from upwell.model.base import to_wire
 from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
-from upwell.model.kind import Column
+from upwell.model.kind import Column, Scale
 from upwell.model.resource import Resource, kind_info
 from upwell.model.schema import schema_of
 from upwell.model.versions import check_same_kind
@@ -70,6 +71,7 @@ def webhook_conversion(client_config: dict[str, Any]) -> dict[str, Any]:
 
 def _version(kind: type[Resource]) -> dict[str, Any]:
     info, schema = kind_info(kind), schema_of(kind)
+    schema = _patched(schema, to_wire(info.schema_patch))
     version = {
         "name": info.version,
         "served": True,
@@ -77,10 +79,37 @@ def _version(kind: type[Resource]) -> dict[str, Any]:
         "deprecated": bool(info.deprecated),
         "deprecationWarning": isinstance(info.deprecated, str) and info.deprecated,
         "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
-        "subresources": {"status": {}},
+        "subresources": {"status": {}} | ({"scale": _scale(info.scale, schema, kind.__name__)} if info.scale else {}),
         "schema": {"openAPIV3Schema": schema},
     }
     return _without_empty(version)
+
+
+def _patched(value: Any, patch: Any) -> Any:
+    """Apply a JSON merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    before = value if isinstance(value, dict) else {}
+    after = before | {name: _patched(before.get(name), below) for name, below in patch.items()}
+    return {name: below for name, below in after.items() if patch.get(name, True) is not None}
+
+
+def _scale(scale: Scale, schema: Schema, owner: str) -> dict[str, Any]:
+    """Return the subresource. The server would accept a typo, and then drop each change of scale."""
+    for path, roots, wanted in (
+        (scale.wanted, (".spec.",), "integer"),
+        (scale.observed, (".status.",), "integer"),
+        (scale.selector, (".status.", ".spec."), "string"),
+    ):
+        if path is None:
+            continue
+        found = _type_at(path, schema, f"{owner}: scale=", free_form=wanted)
+        if found != wanted or not path.startswith(roots):
+            raise SetupError(
+                f"{owner}: scale= has {path}; give the path of a field of type {wanted} in {roots[0][:-1]}"
+            )
+    paths = {"specReplicasPath": scale.wanted, "statusReplicasPath": scale.observed}
+    return _without_empty(paths | {"labelSelectorPath": scale.selector})
 
 
 def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
@@ -90,10 +119,10 @@ def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
 def _column(column: Column, schema: Schema, owner: str) -> dict[str, Any]:
     found = _type_at(column.path, schema, f"{owner}: column {column.name!r}")
     fields = {"name": column.name, "type": column.type or found, "jsonPath": column.path, "priority": int(column.wide)}
-    return _without_empty(fields)
+    return _without_empty(fields | {"description": column.description})
 
 
-def _type_at(path: str, schema: Schema, owner: str) -> str:
+def _type_at(path: str, schema: Schema, owner: str, *, free_form: str = "string") -> str:
     """Return the column type of the field at `path`. The server would accept a typo, and show an empty column."""
     steps = list(_STEP.finditer(path))
     if not path.startswith(".") or "".join(step[0] for step in steps) != path:
@@ -102,7 +131,7 @@ def _type_at(path: str, schema: Schema, owner: str) -> str:
         return _METADATA_TYPES.get(steps[-1][1], "string")
     for step in steps:
         if schema.get(PRESERVE_UNKNOWN):
-            return "string"
+            return free_form
         properties = schema.get("properties", {})
         name = step[1] or step[0][1:-1].strip("'\"")
         below = properties.get(name) or schema.get("additionalProperties") or (not step[1] and schema.get("items"))

@@ -1,8 +1,9 @@
 """A kind's names, and how `kubectl get` lists it."""
 
 import re
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal, Self
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Self
 
 from upwell.errors import SetupError
 from upwell.status.conditions import READY
@@ -22,7 +23,8 @@ class Column:
         name: The heading.
         path: A JSONPath on the wire form, such as `.status.readyReplicas`.
         type: By default that of the field; a time is shown as an age.
-        wide: Show it only with `-o wide`.
+        wide: Show it only with `-o wide`. A number is the column's `priority`.
+        description: What it shows, for clients that explain their columns.
 
     Example:
         ```python
@@ -35,7 +37,8 @@ class Column:
     path: str
     _: KW_ONLY
     type: Literal["string", "integer", "number", "boolean", "date"] | None = None
-    wide: bool = False
+    wide: int = False
+    description: str = ""
 
     @classmethod
     def condition(
@@ -67,6 +70,34 @@ class Column:
         return cls("Age", ".metadata.creationTimestamp", type="date")
 
 
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """The `/scale` subresource, through which `kubectl scale` and autoscalers work. Each path is on the wire form.
+
+    Args:
+        wanted: The integer in the spec that they set.
+        observed: The integer in the status that says how many there are.
+        selector: The string in the status that selects the pods, which a HorizontalPodAutoscaler needs.
+
+    Example:
+        ```python
+        class PoolSpec(Model):
+            size: int = 1
+
+        class PoolStatus(Status):
+            size: int = 0
+
+        class Pool(Resource, group="example.com", version="v1", scale=Scale(".spec.size", ".status.size")):
+            spec: PoolSpec
+            status: PoolStatus
+        ```
+    """
+
+    wanted: str = ".spec.replicas"
+    observed: str = ".status.replicas"
+    selector: str | None = None
+
+
 DEFAULT_COLUMNS = (
     Column.condition(READY),
     Column.condition(READY, "reason"),
@@ -91,6 +122,8 @@ class KindInfo:
     columns: tuple[Column, ...]
     deprecated: bool | str = False
     """True, or the warning that clients of this version get."""
+    scale: Scale | None = None
+    schema_patch: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def crd_name(self) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from upwell.errors import SetupError
 from upwell.model.base import Model, ModelMeta, declared_fields, listed, to_wire
-from upwell.model.kind import DEFAULT_COLUMNS, Column, KindInfo, check_names, english_plural
+from upwell.model.kind import DEFAULT_COLUMNS, Column, KindInfo, Scale, check_names, english_plural
 from upwell.model.metadata import Metadata
 from upwell.model.status import Status
 from upwell.status.cause import ObjectRef
@@ -24,6 +24,8 @@ _KEYWORDS = (
     "categories",
     "columns",
     "deprecated",
+    "scale",
+    "schema_patch",
 )
 _EXAMPLE = 'group="example.com", version="v1"'
 
@@ -62,6 +64,13 @@ def _read_keywords(owner: str, keywords: Mapping[str, Any]) -> KindInfo:
     scope = keywords.get("scope", "Namespaced")
     if scope not in ("Namespaced", "Cluster"):
         raise SetupError(f"{owner}: scope= must be 'Namespaced' or 'Cluster', not {scope!r}")
+    scale, patch = keywords.get("scale") or None, keywords.get("schema_patch", {})
+    if not (scale is None or scale is True or isinstance(scale, Scale)):
+        raise SetupError(
+            f'{owner}: scale= takes True, or paths as in Scale(".spec.size", ".status.size"), not {scale!r}'
+        )
+    if not isinstance(patch, dict):
+        raise SetupError(f"{owner}: schema_patch= takes a dict, not {patch!r}")
     group, version, kind = keywords["group"], keywords["version"], keywords.get("kind", owner)
     info = KindInfo(
         group=group,
@@ -75,6 +84,8 @@ def _read_keywords(owner: str, keywords: Mapping[str, Any]) -> KindInfo:
         categories=listed(owner, "categories", keywords.get("categories", ()), str),
         columns=listed(owner, "columns", keywords.get("columns", DEFAULT_COLUMNS), Column),
         deprecated=keywords.get("deprecated", False),
+        scale=Scale() if scale is True else scale,
+        schema_patch=patch,
     )
     check_names(owner, info)
     return info
@@ -98,8 +109,9 @@ class Resource(Model, metaclass=ResourceMeta):
 
     The class keywords are `group` and `version`, and optionally `kind` (the class's name), `plural` (the English one),
     `scope` ("Namespaced" or "Cluster"), `short_names`, `categories`, `columns`, `rules`, `deprecated` (True, or the
-    warning for this version's clients), and `external=True` for someone else's kind, which gets no CRD and no status
-    write. A subclass with no keywords is a base for other kinds.
+    warning for this version's clients), `scale` (True, or a `Scale`), `schema_patch` (a JSON merge patch of the
+    generated schema), and `external=True` for someone else's kind, which gets no CRD and no status write. A
+    subclass with no keywords is a base for other kinds.
 
     Raises:
         SetupError: When a subclass is defined, if a keyword is unknown, missing or not a legal name.

@@ -48,6 +48,12 @@ upwell dev --real-node: {}
 upwell dev --verbose: {}
 upwell dev -v: {means: --verbose}
 upwell dev ARGUMENT-1: {takes: text, repeats: true}
+upwell import: {}
+upwell import --context: {takes: text}
+upwell import --external: {}
+upwell import --kind: {takes: text}
+upwell import --kubeconfig: {takes: text}
+upwell import ARGUMENT-1: {takes: text, required: true}
 upwell lint: {}
 upwell lint --all-namespaces: {}
 upwell lint --allow: {takes: text, repeats: true}

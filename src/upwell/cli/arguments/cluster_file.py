@@ -1,14 +1,13 @@
 """Reading a Cluster from a user's file. A field that would be dropped or misread is an error that names it."""
 
 import difflib
-import sys
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import inspect
 
-from upwell.documents import MAX_BYTES, load_documents
+from upwell.cli.arguments.files import read_file
+from upwell.documents import load_documents
 from upwell.errors import SetupError
 from upwell.model import Metadata, kind_info
 from upwell.objects.fields import text_at
@@ -26,15 +25,7 @@ class _Mistake(Exception):
 
 def read_cluster(path: str) -> Cluster:
     """Return the one Cluster in a file, or in standard input for `-`, without what a server had added to it."""
-    source = "standard input" if path == "-" else path
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SetupError(f"cannot read {source}: {error.strerror or error}") from None
+    data, source = read_file(path)
     try:
         return _cluster(_only_document(load_documents(data, source=source)))
     except _Mistake as mistake:

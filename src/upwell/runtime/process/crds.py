@@ -94,7 +94,8 @@ def _check_replaceable(live: _Crd, crd: _Crd, drop_fields: bool) -> None:
             f"the CRD {name} is being deleted; wait until it is gone, or run without --install-crds so that the "
             "operator finalizes its objects"
         )
-    losses = [change for change in unsafe_changes(live, crd) if change.loses_data]
+    changes = unsafe_changes(live, crd)
+    losses = [change for change in changes if change.loses_data]
     if stored := [change.version for change in losses if change.reason == "StoredVersionRemoved"]:
         raise SetupError(
             f"updating the CRD {name} would lose stored data ({stored[0]}: a stored version was removed); keep its "
@@ -108,6 +109,8 @@ def _check_replaceable(live: _Crd, crd: _Crd, drop_fields: bool) -> None:
         )
     if losses:
         log.warning("updating the CRD %s loses stored data (%s); `upwell run` would refuse", name, _summary(losses))
+    if endpoints := [change for change in changes if change.reason in ("ServedVersionRemoved", "SubresourceRemoved")]:
+        log.warning("updating the CRD %s breaks its clients (%s)", name, _summary(endpoints))
 
 
 def _summary(changes: list[UnsafeChange]) -> str:

@@ -65,7 +65,8 @@ async def check_crds(draft: Draft, ctx: Context) -> None:
     causes: list[Cause] = []
     for crd in (obj for objects in draft.phases.values() for obj in objects if ObjectRef.of(obj).qualified_kind == CRD):
         if live := await ctx.get(CRD, crd["metadata"]["name"]):
-            changes = await ctx.run_blocking(unsafe_changes, live, crd)
+            found = await ctx.run_blocking(unsafe_changes, live, crd)
+            changes = [change for change in found if change.reason != "ServedVersionRemoved"]  # As in OLM.
             causes += [Cause(reason=change.reason, message=change.message, terminal=True) for change in changes]
     if causes:
         heading = f"{draft.bundle.name} changes CRDs unsafely, which crdUpgradeSafety.enforcement: None would allow"

@@ -1,0 +1,1 @@
+"""From an existing CRD to the source of classes that generate it again. Pure."""
