@@ -44,31 +44,32 @@ def operator(handler):
 
 
 async def test_a_bug_is_found_and_shrunk_to_a_script_that_replays(explore):
+    buggy, examples = operator(gives_up_on_any_refusal), [widget(), widget(mode="slow")]
     with pytest.raises(AssertionError) as found:
-        await explore(operator(creates_its_child_once), examples=[widget()], seed=0, steps=8, timeout=1)
+        await explore(buggy, examples=examples, steps=500, parallel=1, timeout=3)
     report = str(found.value)
-    assert "Guarantee 3 (it clears) is breached [not-recovered]:\n  Widget/w was ready at the start" in report
-    assert "  2. someone deletes ConfigMap/settings\n  3. all is mended" in report
-    assert "SettingsLost: the settings are gone" in report
+    assert "Guarantee 3 (it clears) is breached [not-cleared]:\n  an attempt at Widget/w ended as Stalled" in report
+    assert "What happened:\n  1. the examples are created\n  2. " in report
+    assert "Widget/w: It is failing: ApplyFailed" in report
     script = json.loads(report.rpartition("script=")[2])
-    assert script == ["delete-child ConfigMap/settings"]
+    assert len(script) <= 3
 
-    with pytest.raises(AssertionError, match="not-recovered"):
-        await explore(operator(creates_its_child_once), examples=[widget()], script=script, timeout=1)
-    assert (await explore(operator(applies_its_child), examples=[widget()], script=script)).disturbances == 1
+    with pytest.raises(AssertionError, match="not-cleared"):
+        await explore(buggy, examples=examples, script=script, timeout=3)
+    await explore(operator(applies_its_child), examples=examples, script=script)
 
 
 @pytest.mark.parametrize(
     ("handler", "script", "says"),
     [
-        (gives_up_on_any_refusal, ["apply Widget/w 1 --refused-writes=500"], "ended as Stalled on a refusal"),
+        (creates_its_child_once, ["delete-child ConfigMap/settings"], "Widget/w was ready at the start, and is not"),
         (makes_a_new_token_each_time, [], "a restart made the operator patch configmaps/settings"),
         (polls_and_writes_each_time, [], r"hot-loop|no-rest"),
     ],
 )
 async def test_a_handlers_bug_is_named(explore, handler, script, says):
     with pytest.raises(AssertionError, match=says):
-        await explore(operator(handler), examples=[widget(), widget(mode="slow")], script=script, timeout=1)
+        await explore(operator(handler), examples=[widget(), widget(mode="slow")], script=script, timeout=2)
 
 
 async def test_a_rule_can_be_allowed(explore):

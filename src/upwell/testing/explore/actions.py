@@ -143,14 +143,17 @@ async def _tamper(world: World, key: Key, operation: Mapping[str, Any]) -> None:
     await client.patch(resource, key.name, [operation], namespace=key.namespace, manager=_MANAGER, strict=True)
 
 
-async def _copy_child(world: World, key: Key, _: str) -> None:
-    """As a backup is made: `kubectl get -o yaml`, another name, and `kubectl create`."""
+async def _copy_child(world: World, key: Key, tool: str) -> None:
+    """`kubectl get -o yaml` leaves the field managers out, and Velero restores them too."""
     if obj := world.record.objects.get(key):
         kept = ("namespace", "labels", "annotations", "ownerReferences")
         metadata = {name: value for name, value in obj["metadata"].items() if name in kept}
         copy = key._replace(name=f"{key.name}-copy")
         await world.cluster.client.create(obj | {"metadata": metadata | {"name": copy.name}})
         world.copies.add(copy)
+        if tool == "velero":  # A creation would take every field from them.
+            patch = {"metadata": {"managedFields": obj["metadata"].get("managedFields")}}
+            await world.cluster.client.patch(world.record.resource(key), copy.name, patch, namespace=key.namespace)
 
 
 def _healthy_children(world: World) -> Options:
@@ -229,9 +232,9 @@ ACTIONS = {
         "someone deletes {target}", 2, lambda world: dict.fromkeys(_children(world), _NONE), _delete
     ),
     "copy-child": Action(
-        "someone copies {target} under another name",
-        1,
-        lambda world: dict.fromkeys(_children(world), _NONE),
+        "someone copies {target} under another name, as {detail} does",
+        2,
+        lambda world: dict.fromkeys(_children(world), ("kubectl", "velero")),
         _copy_child,
     ),
     "fail": Action("{target} fails", 3, _healthy_children, _fail),

@@ -7,14 +7,17 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from dataclasses import dataclass
 
 from upwell.kube import ApiError
-from upwell.testing.explore.record import Key, uid
+from upwell.objects.fields import texts_at
+from upwell.testing.explore.record import Key, is_terminating, revision, uid
 from upwell.testing.explore.traffic import Write
 from upwell.testing.explore.waits import Waits
 from upwell.testing.explore.world import World
 from upwell.testing.request import Request
+from upwell.testing.waiting import eventually
 
 NO_WAIT = "no-wait"
 
+_FINALIZER = "testing.upwell.dev/held"
 _LATE_SECONDS = 0.15
 _DELIVERY_SECONDS = 0.05
 _COUNTS = ("1", "2", "3", "4")
@@ -42,9 +45,8 @@ async def _slow_attempt(waits: Waits, target: Key, calls: str) -> AsyncIterator[
         yield
         await waits.briefly(lambda: attempts.held, 0.3)
         await waits.until_not_falsely_ready()
-        await asyncio.sleep(
-            _DELIVERY_SECONDS
-        )  # So that the operator is likely to learn of the action while it is held.
+        # So that the operator is likely to learn of the action while it is held.
+        await asyncio.sleep(_DELIVERY_SECONDS)
 
 
 @asynccontextmanager
@@ -117,6 +119,30 @@ async def _lost_rule(waits: Waits, target: Key, kind: str) -> AsyncIterator[None
 
 
 @asynccontextmanager
+async def _finalizer(waits: Waits, target: Key, _: str) -> AsyncIterator[None]:
+    await _set_finalizer(waits.world, target, present=True)
+    try:
+        yield
+        await waits.until_not_falsely_ready()
+    finally:
+        await _set_finalizer(waits.world, target, present=False)
+
+
+async def _set_finalizer(world: World, key: Key, *, present: bool) -> None:
+    while (obj := await world.record.fetch(key)) and not (present and is_terminating(obj)):
+        others = [each for each in texts_at(obj, "metadata", "finalizers") if each != _FINALIZER]
+        metadata = {"resourceVersion": str(revision(obj)), "finalizers": others + [_FINALIZER] * present}
+        try:
+            resource = world.record.resource(key)
+            await world.cluster.client.patch(resource, key.name, {"metadata": metadata}, namespace=key.namespace)
+            break
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+    await eventually(lambda: world.record.has_caught_up(key))
+
+
+@asynccontextmanager
 async def _down(waits: Waits, target: Key, _: str) -> AsyncIterator[None]:
     await waits.world.main.stop()
     yield
@@ -163,6 +189,7 @@ FAULTS = {
     ),
     "refused-status": Fault("and the next status writes get 403", 1, _refused_status),
     "lost-rule": Fault("while the operator has no RBAC rule for {detail}", 2, _lost_rule, _kinds),
+    "finalizer": Fault("while someone else's finalizer is on it", 2, _finalizer),
     "down": Fault("while the operator is down", 1, _down),
     "crash": Fault("and the operator is killed after its write number {detail}", 1, _crash, lambda *_: _COUNTS[:3]),
 }

@@ -35,6 +35,14 @@ class Traffic(Proxy):
         self.events: list[Object] = []
         self.listeners: list[Callable[[Write], None]] = []
         """Called with each granted write, Events too, before the operator has the answer."""
+        self.watched: set[tuple[str, str]] = set()
+        """The resources that the operator has watched since it started, each with its namespace."""
+
+    @property
+    def is_reconnecting(self) -> bool:
+        """Whether a watch is down that nothing refuses any more. The operator is then waiting out a backoff."""
+        watching = {(each.record.resource, each.record.namespace) for each in self._open if each.record.verb == "watch"}
+        return not self._refusals and not self.watched <= watching
 
     def has_event(self, uid: str, word: str) -> bool:
         """Whether the operator has recorded an Event about the object `uid` that holds `word`."""
@@ -42,7 +50,10 @@ class Traffic(Proxy):
         return any(word in text_at(event, "reason") or word in text_at(event, "note") for event in about)
 
     async def _forward(self, current: _Open, body: bytes) -> web.StreamResponse | None:
-        response, request = await super()._forward(current, body), current.record
+        request = current.record
+        if request.verb == "watch":
+            self.watched.add((request.resource, request.namespace))
+        response = await super()._forward(current, body)
         if request.is_write and request.code < 300 and isinstance(response, web.Response):
             write = Write(request, map_at(_decoded(response.body) if isinstance(response.body, bytes) else None))
             if request.resource == "events":

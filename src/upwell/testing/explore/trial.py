@@ -118,14 +118,13 @@ class _Trial:
             await self._catch_up(key)
         await self.waits.until_converged()
         ready = self.setup.ready
-        await self.waits.briefly(
-            lambda: (
+        async for _ in self.waits.polls(self.setup.timeout):
+            if (
                 not self._examples_that_are("progressing")
                 if ready is None
                 else ready <= self._examples_that_are("ready")
-            ),
-            self.setup.timeout,
-        )
+            ):
+                return
 
     async def _play(self, step: Step) -> None:
         waits = self.waits

@@ -13,7 +13,7 @@ from upwell.testing.explore.rules import Breach, Breached
 from upwell.testing.explore.world import World
 
 _FIRST_POLL, _LAST_POLL = 0.01, 0.1
-_BUSY_SHARE = 0.1  # The clock's pace while a handler is at work, or the runtime waits to see that a loop has ended.
+_BUSY_SHARE = 0.1  # The clock's pace while the operator has a reason to take long.
 _COLLECTOR_SECONDS = 1
 
 
@@ -34,7 +34,7 @@ class Waits:
         if breach.rule not in self._allow:
             raise Breached(breach)
 
-    async def polls(self, seconds: float) -> AsyncIterator[None]:
+    async def polls(self, seconds: float, *, may_stretch: bool = True) -> AsyncIterator[None]:
         """Yield again and again for `seconds`, not counting what is lost to a slow event loop or API server."""
         world, delay = self.world, _FIRST_POLL
         while seconds > 0:
@@ -48,14 +48,12 @@ class Waits:
             await asyncio.sleep(delay)
             if delay == _LAST_POLL:
                 await world.cluster.client.get("v1/Namespace", world.cluster.namespace)
-            attempts = world.main.attempts
-            is_busy = attempts.running - attempts.held or any(map(reports_loop, world.parents().values()))
-            seconds -= delay * (_BUSY_SHARE if is_busy else 1)
+            seconds -= delay * (_BUSY_SHARE if may_stretch and self._is_busy() else 1)
             delay = min(delay * 1.25, _LAST_POLL)
 
     async def briefly(self, condition: Callable[[], object], seconds: float = 1) -> bool:
         """Wait for something that no guarantee promises, and return whether it came."""
-        async for _ in self.polls(seconds):
+        async for _ in self.polls(seconds, may_stretch=False):
             if condition():
                 return True
         return False
@@ -98,6 +96,12 @@ class Waits:
             elif time.monotonic() - since >= seconds:
                 return True
         return False
+
+    def _is_busy(self) -> bool:
+        """Whether a handler is at work, or the runtime is waiting out a backoff or the end of a loop."""
+        main = self.world.main
+        is_working = bool(main.attempts.running - main.attempts.held)
+        return is_working or main.traffic.is_reconnecting or any(map(reports_loop, self.world.parents().values()))
 
     async def _first_breach(self) -> Breach | None:
         async with aclosing(divergence(self.world)) as breaches:

@@ -42,6 +42,7 @@ class Process:
 
     async def start(self) -> None:
         self.attempts.restarted()
+        self.traffic.watched.clear()
         self._running = await self._world.cluster.run(
             self.attempts.operator,
             options=self._options,
