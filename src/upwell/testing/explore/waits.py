@@ -12,7 +12,8 @@ from upwell.testing.explore.record import Key, uid
 from upwell.testing.explore.rules import Breach, Breached
 from upwell.testing.explore.world import World
 
-_FIRST_POLL, _LAST_POLL = 0.01, 0.1
+_FIRST_POLL, _LAST_POLL = 0.02, 0.1
+_PROBE_SECONDS = 0.5  # How often the clock stops until the API server has answered.
 _BUSY_SHARE = 0.1  # The clock's pace while the operator has a reason to take long.
 _COLLECTOR_SECONDS = 1
 
@@ -36,7 +37,7 @@ class Waits:
 
     async def polls(self, seconds: float, *, may_stretch: bool = True) -> AsyncIterator[None]:
         """Yield again and again for `seconds`, not counting what is lost to a slow event loop or API server."""
-        world, delay = self.world, _FIRST_POLL
+        world, delay, probe_at = self.world, _FIRST_POLL, seconds - _PROBE_SECONDS
         while seconds > 0:
             for process in world.processes:
                 if error := await process.cause_of_death():
@@ -46,10 +47,11 @@ class Waits:
             if not await world.report_statuses() and world.record.is_synced:
                 yield
             await asyncio.sleep(delay)
-            if delay == _LAST_POLL:
+            if seconds <= probe_at:
+                probe_at = seconds - _PROBE_SECONDS
                 await world.cluster.client.get("v1/Namespace", world.cluster.namespace)
             seconds -= delay * (_BUSY_SHARE if may_stretch and self._is_busy() else 1)
-            delay = min(delay * 1.25, _LAST_POLL)
+            delay = min(delay * 1.5, _LAST_POLL)
 
     async def briefly(self, condition: Callable[[], object], seconds: float = 1) -> bool:
         """Wait for something that no guarantee promises, and return whether it came."""
