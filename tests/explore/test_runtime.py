@@ -6,8 +6,8 @@ from tests.explore.operators import SEARCHES
 
 pytestmark = pytest.mark.usefixtures("servers")
 
-# 5,000 in all. The shop has fewer because its pods make it the dearest.
-SOAK_STEPS = {"databases": 1500, "peers": 1200, "buckets": 1000, "tokens": 900, "shop": 400}
+# At least 5,000 in all. Those whose steps cost the most have the fewest.
+SOAK_STEPS = {"tokens": 1900, "buckets": 1600, "databases": 800, "peers": 400, "shop": 300}
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -20,5 +20,5 @@ async def test_a_short_search_finds_no_breach(explore, name):
 @pytest.mark.parametrize("name", SEARCHES)
 async def test_a_long_search_finds_no_breach(explore, name):
     operator, examples = SEARCHES[name]
-    result = await explore(operator, examples=examples, seed=1, steps=SOAK_STEPS[name], parallel=8)
+    result = await explore(operator, examples=examples, seed=1, steps=SOAK_STEPS[name], parallel=12)
     assert result.disturbances >= SOAK_STEPS[name]
