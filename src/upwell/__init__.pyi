@@ -35,9 +35,9 @@ from .model.compatibility import unsafe_changes as unsafe_changes
 from .model.crd import crd_for as crd_for
 from .objects.durations import parse_duration as parse_duration
 from .objects.selectors import matches_selector as matches_selector
-from .runtime.cache.controller_ref import ControllerRef as ControllerRef
-from .runtime.cache.controller_ref import controller_of as controller_of
 from .runtime.handler.api import Api as Api
+from .runtime.handler.children.controller_ref import ControllerRef as ControllerRef
+from .runtime.handler.children.controller_ref import controller_of as controller_of
 from .runtime.handler.context import Context as Context
 from .runtime.handler.host import Host as Host
 from .runtime.operator import Operator as Operator

@@ -190,6 +190,7 @@ async def test_the_controller_of_a_child_is_known_with_or_without_an_owner_refer
     obj = await cluster.until(await cluster.apply(widget()), ready=True)
     names = {"group": obj.ref.group, "kind": "Widget", "name": "w", "uid": obj.metadata.uid}
     assert [controller_of(child) for child in seen] == [ControllerRef(**names, owns=owns) for owns in (True, False)]
+    assert controller_of(seen[0] | {"metadata": seen[0]["metadata"] | {"name": "backup"}}).is_copy
     assert controller_of(obj) is None
     with pytest.raises(ValueError, match="ownerReferences"):
         controller_of({"metadata": {"ownerReferences": "none"}})

@@ -252,6 +252,20 @@ async def test_deletion_waits_for_cluster_api_and_fails_when_it_is_refused(clust
     assert await capi.get("v1/Secret", "demo-kubeconfig")
 
 
+async def test_a_backup_copy_of_a_worker_group_is_not_waited_for(cluster, capi):
+    demo = await capi.ready_cluster()
+    group = await capi.get(DEPLOYMENT, "demo-md-0")
+    marks = {name: group["metadata"][name] for name in ("labels", "annotations", "ownerReferences")}
+    await cluster.client.create(group | {"metadata": marks | {"name": "backup"}})
+
+    await capi.running.stop()  # So that the next attempt has seen the copy.
+    await cluster.patch(demo, {"spec": {"workerNodeGroupConfigurations": [capi.groups[0] | {"count": 3}]}})
+    await cluster.run(operator)
+    await cluster.until(group, lambda now: now["spec"]["replicas"] == 3)
+    await capi.finish(DEPLOYMENT, "demo-md-0")
+    assert list((await cluster.until(demo, ready=True)).status.worker_versions) == ["md-0"]
+
+
 async def test_a_failure_that_an_older_spec_left_does_not_fail_the_cli_while_the_operator_is_away(cluster, capi):
     demo = await capi.ready_cluster()
     await cluster.until(await cluster.patch(demo, {"spec": {"kubernetesVersion": "1.35.0"}}), reason="ClusterInvalid")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from upwell import Cause, Context, Failure, KindNotServed, ObjectRef, Waiting, cause_of
+from upwell import Cause, Context, Failure, KindNotServed, ObjectRef, Waiting, cause_of, controller_of
 from upwell.operators._shared import Object, dig, some_of
 from upwell.operators.cluster.capi import manifests, readiness
 from upwell.operators.cluster.kinds import (
@@ -114,6 +114,8 @@ class CapiProvider(Provider):
             return []  # Then none exist. That Cluster API is missing is for `resolve` to say.
 
     def _is_ours(self, obj: Object) -> bool:
+        if (controller := controller_of(obj)) and controller.is_copy:
+            return False
         return any(owner["uid"] == self.cluster.metadata.uid for owner in dig(obj, "metadata", "ownerReferences") or ())
 
     def _is_applied(self, wanted: Object) -> bool:

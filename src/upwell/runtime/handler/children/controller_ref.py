@@ -8,6 +8,7 @@ import msgspec
 
 from upwell.model import Resource, to_wire
 from upwell.runtime.cache.entry import Header
+from upwell.runtime.handler.children.marks import identity_for, identity_on
 from upwell.status.raised import ClientObject
 
 
@@ -22,6 +23,8 @@ class ControllerRef:
     owns: bool
     """True for an owner reference, on which the garbage collector acts. False for the annotation that `ctx.apply`
     writes in its place, which stays when the controller has gone."""
+    is_copy: bool = False
+    """Whether the object was copied from a child, marks and all. `ctx.prune` never deletes such a one."""
 
 
 def controller_of(obj: Resource | Mapping[str, Any] | ClientObject) -> ControllerRef | None:
@@ -51,5 +54,12 @@ def controller_of(obj: Resource | Mapping[str, Any] | ClientObject) -> Controlle
         raise ValueError(f"the object's metadata is malformed: {error}") from None
     if (parent := header.parent) is None:
         return None
-    owns = header.has_controller_reference
-    return ControllerRef(group=parent.kind.group, kind=parent.kind.kind, name=parent.key[1], uid=parent.uid, owns=owns)
+    identity = identity_on(metadata) if metadata.get("name") else ""
+    return ControllerRef(
+        group=parent.kind.group,
+        kind=parent.kind.kind,
+        name=parent.key[1],
+        uid=parent.uid,
+        owns=header.has_controller_reference,
+        is_copy=bool(identity) and identity != identity_for(metadata, parent.uid),
+    )
