@@ -12,6 +12,7 @@ from upwell.examples import shop
 
 GROUP = "explore.test.upwell.dev"
 SERVER = "vendor.test.upwell.dev/v1/Server"
+JOB = "batch/v1/Job"
 POLICY = "networking.k8s.io/v1/NetworkPolicy"
 
 log = logging.getLogger("sdk")
@@ -241,6 +242,37 @@ def service_account(*purposes):
     }
 
 
+# A site: a Job, a child that is recreated, a field that is left to others, and a key in a shared ConfigMap.
+
+
+class SiteSpec(Model):
+    release: str = "1"
+    listed: bool = True
+
+
+class Site(Resource, group=GROUP, version="v1"):
+    spec: SiteSpec
+
+
+sites = Operator("sites")
+
+
+@sites.reconcile(Site, owns=[SERVER, SECRET, JOB], reads=[CONFIG_MAP], uses={CONFIG_MAP: ["patch"]})
+async def reconcile_site(site, ctx):
+    name, release = site.metadata.name, site.spec.release
+    await ctx.apply(secret(name, release=release) | {"immutable": True}, recreate=True)
+    await ctx.apply(manifest(SERVER, name, spec={"release": release, "replicas": 1}), leave=["spec.replicas"])
+    if site.spec.listed:
+        await ctx.contribute(config_map("hosts", **{name: release}))
+        pod = {"restartPolicy": "Never", "containers": [{"name": "announce", "image": f"announce:{release}"}]}
+        await ctx.run_job(manifest(JOB, name, spec={"ttlSecondsAfterFinished": 0, "template": {"spec": pod}}))
+    await ctx.prune(wait=False)
+
+
+def site(name, **spec):
+    return Site(metadata=Metadata(name=name), spec=SiteSpec(**spec))
+
+
 def corner_shop(**images):
     components = {name: shop.ComponentSpec(image=image) for name, image in images.items()}
     return shop.Shop(metadata=Metadata(name="corner"), spec=shop.ShopSpec(components=components))
@@ -272,5 +304,9 @@ SEARCHES = {
         ],
     ),
     "tokens": (tokens, [service_account("push"), service_account("push", "pull")]),
+    "sites": (
+        sites,
+        [config_map("hosts", own="1"), site("a"), site("a", release="2"), site("a", listed=False), site("b")],
+    ),
     "shop": (shop.operator, [corner_shop(web="web:1"), corner_shop(web="web:2", cart="cart:1")]),
 }

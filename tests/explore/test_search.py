@@ -6,7 +6,7 @@ import pytest
 
 from upwell.testing.explore.actions import ACTIONS
 from upwell.testing.explore.faults import FAULTS
-from upwell.testing.explore.fields import leaves_of, other_values
+from upwell.testing.explore.fields import is_at, leaves_of, other_values
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.script import Step
 from upwell.testing.explore.search import Search
@@ -94,3 +94,21 @@ def test_an_edit_reaches_labels_and_empty_fields_and_leaves_urls_alone():
     }
     edits = {pointer: other_values(value, encoded=False) for pointer, value in leaves_of(manifest).items()}
     assert edits == {"/spec/rules": [[{}], ["explore"]], "/spec/to/0": [], "/metadata/labels/a~1b": ["cx"]}
+
+
+@pytest.mark.parametrize(
+    ("path", "pointers"),
+    [
+        ("spec.replicas", ["/spec/replicas"]),
+        ("spec.ports[*].port", ["/spec/ports/0/port", "/spec/ports/1/port"]),
+        ("spec.ports[name=web]", ["/spec/ports/1/name", "/spec/ports/1/port"]),
+        ("metadata.labels['example.com/tier']", ["/metadata/labels/example.com~1tier"]),
+    ],
+)
+def test_a_path_of_leave_covers_its_own_fields_and_no_others(path, pointers):
+    ports = [{"name": "admin", "port": 81}, {"name": "web", "port": 80}]
+    obj = {
+        "metadata": {"labels": {"example.com/tier": "a"}},
+        "spec": {"replicas": 1, "replicasMax": 2, "ports": ports},
+    }
+    assert [pointer for pointer in leaves_of(obj) if is_at(path, pointer, obj)] == pointers

@@ -11,6 +11,7 @@ from upwell.kube import ApiError
 from upwell.objects.fields import Object, maps_at, text_at
 from upwell.objects.selectors import selector_of
 from upwell.runtime.operator import Operator
+from upwell.testing.explore.attempts import Attempt
 from upwell.testing.explore.fields import fields_of, leaves_of, other_values
 from upwell.testing.explore.record import Key, is_terminating, owners_of, uid
 from upwell.testing.explore.world import World
@@ -86,9 +87,23 @@ async def _recreate(world: World, key: Key, _: str) -> None:
 
 def _children(world: World) -> dict[Key, Object]:
     """Return the manifest of each live child."""
-    latest = (attempt for key in world.parents() if (attempt := world.main.attempts.latest.get(key)))
-    applied = {key: each.manifest for attempt in latest for key, each in attempt.applied.items()}
+    applied = {key: each.manifest for attempt in _latest(world) for key, each in attempt.applied.items()}
     return {key: manifest for key, manifest in applied.items() if _is_live(world, key)}
+
+
+def _written(world: World) -> dict[Key, Object]:
+    """Like `_children`, with what was contributed to."""
+    contributed = {key: each.manifest for attempt in _latest(world) for key, each in attempt.contributed.items()}
+    return {key: manifest for key, manifest in contributed.items() if _is_live(world, key)} | _children(world)
+
+
+def _deletable_children(world: World) -> Options:
+    jobs = (key for attempt in _latest(world) for key in attempt.jobs if _is_live(world, key))
+    return dict.fromkeys([*_children(world), *jobs], _NONE)
+
+
+def _latest(world: World) -> list[Attempt]:
+    return [attempt for key in world.parents() if (attempt := world.main.attempts.latest.get(key))]
 
 
 def _is_live(world: World, key: Key) -> bool:
@@ -108,12 +123,12 @@ def _editable_fields(world: World) -> Options:
         key: [
             pointer for pointer, value in leaves_of(_as_stored(manifest)).items() if other_values(value, encoded=False)
         ]
-        for key, manifest in _children(world).items()
+        for key, manifest in _written(world).items()
     }
 
 
 async def _edit_child(world: World, key: Key, pointer: str) -> None:
-    value = leaves_of(_as_stored(_children(world).get(key, {"metadata": {}}))).get(pointer)
+    value = leaves_of(_as_stored(_written(world).get(key, {"metadata": {}}))).get(pointer)
     verb = "add" if isinstance(value, dict | list) else "replace"  # The server drops most empty fields.
     values = other_values(value, encoded=key.kind == "Secret" and pointer.startswith("/data/"))
     for other in values[:-1]:
@@ -129,7 +144,7 @@ def _removable_fields(world: World) -> Options:
         key: [
             pointer for pointer, value in fields_of(_as_stored(manifest)).items() if value and pointer.count("/") <= 3
         ]
-        for key, manifest in _children(world).items()
+        for key, manifest in _written(world).items()
     }
 
 
@@ -228,9 +243,7 @@ ACTIONS = {
     ),
     "edit-child": Action("someone changes {detail} of {target}", 3, _editable_fields, _edit_child),
     "empty-child": Action("someone removes {detail} from {target}", 2, _removable_fields, _empty_child),
-    "delete-child": Action(
-        "someone deletes {target}", 2, lambda world: dict.fromkeys(_children(world), _NONE), _delete
-    ),
+    "delete-child": Action("someone deletes {target}", 2, _deletable_children, _delete),
     "copy-child": Action(
         "someone copies {target} under another name, as {detail} does",
         2,

@@ -17,7 +17,8 @@ from upwell.runtime.handler.manifest import as_dict
 from upwell.runtime.operator import Operator
 from upwell.status.capture import cause_of, waiting_in
 from upwell.status.cause import Cause
-from upwell.status.raised import ref_of
+from upwell.status.raised import Failure, Waiting, ref_of
+from upwell.testing.explore.fields import is_at
 from upwell.testing.explore.record import Key, Record, revision, uid
 
 _BACKOFF = (0.05, 0.5)  # In place of the operator's own, so that no step waits long for a retry.
@@ -32,6 +33,10 @@ class Applied:
 
     manifest: Object
     options: Mapping[str, Any]
+
+    def leaves_to_others(self, pointer: str) -> bool:
+        left = self.options.get("leave") or ()
+        return any(is_at(path, pointer, self.manifest) for path in ([left] if isinstance(left, str) else left))
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,10 @@ class Attempt:
     error: BaseException | None = None
     calls: int = 0
     applied: dict[Key, Applied] = field(default_factory=dict)
+    contributed: dict[Key, Applied] = field(default_factory=dict)
+    jobs: set[Key] = field(default_factory=set)
+    replacing: set[Key] = field(default_factory=set)
+    """The children that an open call may delete, to create them again."""
     seen: dict[Key, int] = field(default_factory=dict)
     """The first version of each object that the handler was given; 0 for one that was absent."""
     counted: dict[Key, int] = field(default_factory=dict)
@@ -89,6 +98,9 @@ class Attempts:
         self.started = 0.0
         self.children: dict[tuple[str, Key], Applied] = {}
         """All that was ever applied, by its parent's uid and its key."""
+        self.contributions: dict[tuple[str, Key], Key] = {}
+        """The parent of every contribution that was ever made, by its uid and the target's key."""
+        self.jobs: set[Key] = set()
         self.deleted_by_handlers: set[Key] = set()
         self.secrets: dict[str, set[str]] = {}
         """The values that each object's attempts have come by, by its uid."""
@@ -169,10 +181,30 @@ class _ObservedContext:
         if key:
             applied = self._attempt.applied[key] = Applied(as_dict(manifest), options)
             self._attempts.children[uid(self._attempt.obj), key] = applied
-        live = await self._ctx.apply(manifest, **options)
+        with self._replacing(key if options.get("recreate") else None):
+            live = await self._ctx.apply(manifest, **options)
         if key and options.get("judge", True):
             self._attempt.counted[key] = 0
         return await self._given(key, live)
+
+    async def contribute(self, manifest: Any) -> Any:
+        if key := await self.locate(manifest):
+            self._attempt.contributed[key] = Applied(as_dict(manifest), {})
+            self._attempts.contributions[uid(self._attempt.obj), key] = self._attempt.key
+        return await self._given(key, await self._ctx.contribute(manifest))
+
+    async def run_job(self, manifest: Any) -> None:
+        if key := await self.locate(manifest):
+            self._attempts.children[uid(self._attempt.obj), key] = Applied(as_dict(manifest), {})
+            self._attempt.jobs.add(key)
+            self._attempts.jobs.add(key)
+        try:
+            with self._replacing(key):
+                await self._ctx.run_job(manifest)
+        except (Failure, Waiting):
+            await self._given(None, None)
+            raise
+        await self._given(None, None)
 
     async def get(self, kind: Any, name: str, *, namespace: str | None = None) -> Any:
         key = await self._follow(kind, namespace or self._attempt.key.namespace, name)
@@ -228,6 +260,15 @@ class _ObservedContext:
             ref = ref_of(obj)
             return await self._follow(ref.qualified_kind, ref.namespace or self._attempt.key.namespace, ref.name)
         return None
+
+    @contextmanager
+    def _replacing(self, key: Key | None) -> Iterator[None]:
+        keys = {key} if key else set()
+        self._attempt.replacing |= keys
+        try:
+            yield
+        finally:
+            self._attempt.replacing -= keys
 
     async def _follow(self, kind: Any, namespace: str, name: str = "") -> Key | None:
         with suppress(ApiError):

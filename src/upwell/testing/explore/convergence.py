@@ -41,6 +41,8 @@ async def divergence(world: World) -> AsyncGenerator[Breach]:
     """Yield the ways in which the cluster is not yet as the guarantees promise."""
     for _, breach in false_readiness(world):
         yield breach
+    for breach in _leftovers(world):
+        yield breach
     for key, obj in world.parents().items():
         if reports_loop(obj) or not world.expects_attempt(key, obj):
             continue
@@ -57,9 +59,27 @@ async def divergence(world: World) -> AsyncGenerator[Breach]:
             yield breach
         for breach in _wrong_status(world, attempt, obj) if world.has_status[key[:2]] else ():
             yield breach
-        for child in attempt.applied.keys() & attempt.seen.keys() & world.tampered:
-            if difference := await _drift(world, child, attempt.applied[child]):
+        wanted = attempt.applied | attempt.contributed
+        for child in wanted.keys() & attempt.seen.keys() & world.tampered:
+            if difference := await _drift(world, child, wanted[child]):
                 yield Breach("drift", f"{child} was not repaired: {difference}")
+
+
+def _leftovers(world: World) -> Iterator[Breach]:
+    """What the runtime undoes by itself, once its parent has gone or no longer asks for it."""
+    attempts, objects = world.main.attempts, world.record.objects
+    for (parent, target), key in attempts.contributions.items():
+        last = attempts.finished.get(key)
+        is_dropped = last and uid(last.obj) == parent and not last.error and target not in last.contributed
+        managers = (text_at(each, "manager") for each in maps_at(objects.get(target), "metadata", "managedFields"))
+        is_unwanted = (is_dropped or uid(objects.get(key)) != parent) and parent not in world.orphaning
+        if is_unwanted and any(parent in manager for manager in managers):
+            yield Breach("not-withdrawn", f"{target} keeps fields that {key} no longer contributes")
+    for key in {*attempts.jobs, *world.parents()}:
+        obj, finalizer = objects.get(key, {}), f"{world.main.name}.upwell.dev/cleanup"
+        is_due = is_terminating(obj) and not world.expects_attempt(key, obj)
+        if is_due and finalizer in texts_at(obj, "metadata", "finalizers"):
+            yield Breach("stuck-finalizer", f"{key} is being deleted, and nothing removes its finalizer {finalizer}")
 
 
 def _missed_changes(world: World, attempt: Attempt, obj: Object) -> Iterator[Breach]:
@@ -172,10 +192,9 @@ async def _drift(world: World, key: Key, applied: Applied) -> str | None:
         return None
     if revision(wanted) != revision(live):
         return "it is still changing"
-    left = tuple(f"/{path.replace('.', '/')}" for path in texts_at(applied.options, "leave"))
     found, expected = leaves_of(live), leaves_of(wanted)
     for pointer in sorted(found.keys() | expected.keys(), key=lambda pointer: (pointer not in found, pointer)):
-        if found.get(pointer) != expected.get(pointer) and not pointer.startswith(left):
+        if found.get(pointer) != expected.get(pointer) and not applied.leaves_to_others(pointer):
             now, right = (repr(each[pointer]) if pointer in each else "absent" for each in (found, expected))
             return f"{pointer} is {now}, where the manifest makes it {right}"
     world.tampered.discard(key)

@@ -11,9 +11,11 @@ from upwell.diagnose.lint.checker import Checker
 from upwell.diagnose.lint.rules import Rule
 from upwell.healthcheck import follows_contract, health
 from upwell.objects.fields import Object, map_at, maps_at, text_at
+from upwell.runtime.cache.entry import DIGEST_ANNOTATION
 from upwell.runtime.telemetry.logs import RedactingFormatter
 from upwell.testing.explore.attempts import Attempt
-from upwell.testing.explore.record import Key, content_of, is_terminating, owners_of, uid
+from upwell.testing.explore.fields import leaves_of
+from upwell.testing.explore.record import Key, content_of, is_terminating, owners_of, revision, uid
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.traffic import Write
 from upwell.testing.explore.world import Process, World
@@ -35,6 +37,9 @@ class Invariants:
         self._breaches: list[Breach] = []
         self._changes: Counter[Key] = Counter()
         self._written: set[int] = set()
+        self._overwrites: dict[int, Breach] = {}
+        """The versions that change a field which is left to others. Each is a breach if an operator wrote it."""
+        self._ended_jobs: dict[tuple[Key, str], str] = {}
         self.pruned: list[tuple[Attempt, Key]] = []
         """The deletions by the operator under test, in this step, that need an Event."""
         world.record.on_version = self._see_version
@@ -49,6 +54,7 @@ class Invariants:
             self._check_text(line, "a log line", set().union(*self._world.main.attempts.secrets.values()))
         self._lines_read = len(self._log)
         yield from self._breaches
+        yield from (breach for version, breach in self._overwrites.items() if version in self._written)
         for breach in self._lint.breaches:
             if breach.rule not in _CAUSED_BY_THE_SEARCH:
                 yield Breach(str(breach.rule), f"{breach.object}: {breach.detail}")
@@ -64,6 +70,10 @@ class Invariants:
             parent = next(each for each in maps_at(obj, "metadata", "ownerReferences") if each["uid"] in adopters)
             detail = f"{key} was orphaned by {parent['kind']}/{parent['name']}, and got its owner reference back"
             self._breaches.append(Breach("readopted", f"{detail}, so the garbage collector will delete it"))
+        if world.processes and key in world.main.attempts.jobs:
+            self._check_job(key, obj)
+        if world.processes and before:
+            self._check_left_fields(key, before, obj)
         if world.has_status.get(key[:2]) and follows_contract(obj) and world.processes:
             self._lint.see(obj, at=0, listed=before is None, judged=before is not None)
             holders = [*maps_at(obj, "status", "conditions"), map_at(obj, "status", "failure")]
@@ -79,24 +89,47 @@ class Invariants:
             self._check_text(text_at(write.answer, "note"), where, self._secrets_of(text_at(about, "uid")))
             return
         if request.verb == "delete":
-            self._check_deletion(process, key, request.arrived)
+            self._check_deletion(process, key, write)
         elif request.subresource == "status":
             self._check_copies(process, key, write)
         if request.verb == "delete" or write.revision not in self._written:
             self._written.add(write.revision)
             self._changes[key] += 1
 
-    def _check_deletion(self, process: Process, key: Key, at: float) -> None:
+    def _check_job(self, key: Key, job: Object) -> None:
+        run = key, text_at(job, "metadata", "annotations", DIGEST_ANNOTATION)
+        holding = {each.get("type") for each in maps_at(job, "status", "conditions") if each.get("status") == "True"}
+        if self._ended_jobs.get(run, uid(job)) != uid(job):
+            self._breaches.append(Breach("job-repeated", f"{key} had ended, and was run again with the same manifest"))
+        elif holding & {"Complete", "Failed"} and not is_terminating(job):
+            self._ended_jobs[run] = uid(job)
+
+    def _check_left_fields(self, key: Key, before: Object, obj: Object) -> None:
+        children = self._world.main.attempts.children
+        for applied in filter(None, (children.get((parent, key)) for parent in owners_of(before))):
+            if applied.options.get("leave"):
+                now = leaves_of(obj)
+                for pointer, value in leaves_of(before).items():
+                    if now.get(pointer) != value and applied.leaves_to_others(pointer):
+                        detail = f"the operator changed {pointer} of {key}, which it was to leave to others"
+                        self._overwrites[revision(obj)] = Breach("overwritten", detail)
+
+    def _check_deletion(self, process: Process, key: Key, write: Write) -> None:
         attempts = process.attempts
-        pruners = [attempt for attempt in attempts.running if attempt.pruning and attempt.began <= at]
-        recreating = any(each.applied[key].options.get("recreate") for each in attempts.running if key in each.applied)
-        if not pruners or recreating or key in attempts.deleted_by_handlers:
+        running = (attempt for attempt in attempts.running if attempt.began <= write.request.arrived)
+        deleters = [attempt for attempt in running if attempt.pruning or key in attempt.replacing]
+        if not deleters or key in attempts.deleted_by_handlers:
             return
-        owner = next((each for each in pruners if (uid(each.obj), key) in attempts.children), None)
+        # The answer is the object, or a Status that has its uid.
+        victim = uid(write.answer) or text_at(write.answer, "details", "uid")
+        marks = [str(each["metadata"]) for each in self._world.record.versions.values() if uid(each) == victim]
+        ours = (each for each in deleters if not marks or any(uid(each.obj) in mark for mark in marks))
+        owner = next((each for each in ours if (uid(each.obj), key) in attempts.children), None)
         if owner is None:
-            problem = f"it never applied that for {pruners[0].key}"
+            problem = f"it never applied that for {deleters[0].key}"
         elif not is_terminating(owner.obj):
-            problem = "that very attempt had applied it" if key in owner.applied else ""
+            is_wanted = key in {*owner.applied, *owner.jobs} - owner.replacing
+            problem = "that very attempt had applied it" if is_wanted else ""
             if process is self._world.main:
                 self.pruned.append((owner, key))
         elif attempts.started < self._world.orphaning.get(uid(owner.obj), 0):
@@ -105,9 +138,8 @@ class Invariants:
             is_owned = attempts.children[uid(owner.obj), key].options.get("owned", True)
             problem = "" if is_owned else f"it was applied with owned=False, to outlive {owner.key}"
         if problem:
-            self._breaches.append(
-                Breach("wrong-deletion", f"the operator {process.name} pruned {key}, though {problem}")
-            )
+            detail = f"the operator {process.name} deleted {key}, though {problem}"
+            self._breaches.append(Breach("wrong-deletion", detail))
 
     def _check_copies(self, process: Process, key: Key, write: Write) -> None:
         attempt, versions = process.attempts.latest.get(key), self._world.record.versions

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from typing import NamedTuple, Self
@@ -9,8 +10,10 @@ from typing import NamedTuple, Self
 from upwell.diagnose.lint.live import decode_version
 from upwell.kube import ApiResource, Client
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
-from upwell.objects.fields import Object, maps_at, text_at
+from upwell.objects.fields import Object, entries_at, maps_at, text_at
 from upwell.testing.request import Request
+
+_RECORD = re.compile(r"upwell\.dev/orphaning|.+\.upwell\.dev/record")  # What the runtime notes on a parent is no edit.
 
 
 class Key(NamedTuple):
@@ -148,4 +151,5 @@ def content_of(obj: Object) -> Object:
 
 
 def _editable(obj: Object) -> tuple[object, ...]:
-    return content_of(obj), obj["metadata"].get("annotations"), is_terminating(obj)
+    annotations = {name: value for name, value in entries_at(obj, "metadata", "annotations") if not _RECORD.match(name)}
+    return content_of(obj), annotations, is_terminating(obj)

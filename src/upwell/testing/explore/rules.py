@@ -8,6 +8,7 @@ from upwell.diagnose.lint.rules import Rule
 GUARANTEE_OF = {
     "operator-died": 1,
     "swallowed-failure": 1,
+    "stuck-finalizer": 1,
     "failed-by-sibling": 1,
     "not-risen": 2,
     "not-cleared": 3,
@@ -26,6 +27,9 @@ GUARANTEE_OF = {
     "wrong-deletion": 9,
     "readopted": 9,
     "silent-deletion": 9,
+    "overwritten": 9,
+    "not-withdrawn": 9,
+    "job-repeated": 10,
     "hot-loop": 10,
 } | {str(rule): rule.guarantee for rule in Rule}
 

@@ -117,7 +117,7 @@ class Waits:
         for attempt, child in self.invariants.pruned if self.expects_events else ():
             parent = uid(attempt.obj)
             if uid(objects.get(attempt.key)) == parent and not traffic.has_event(parent, child.name):
-                yield Breach("silent-deletion", f"{child} was pruned, and no Event on {attempt.key} says so")
+                yield Breach("silent-deletion", f"{child} was deleted, and no Event on {attempt.key} says so")
         for key, refused in self.refused:
             if uid(objects.get(key)) == refused and not traffic.has_event(refused, "StatusRefused"):
                 yield Breach("unreported-refusal", f"the status of {key} was refused, and no Event says so")

@@ -157,7 +157,7 @@ class World:
 
     def expects_attempt(self, key: Key, obj: Object) -> bool:
         """Whether a handler is to be called for this object."""
-        return not is_terminating(obj) or self._finalizers[key[:2]] in texts_at(obj, "metadata", "finalizers")
+        return not is_terminating(obj) or self._finalizers.get(key[:2]) in texts_at(obj, "metadata", "finalizers")
 
     def related(self) -> dict[Key, Key]:
         """Return what the latest attempts applied or read, if it exists, each with the object that they were at."""
