@@ -273,6 +273,48 @@ def site(name, **spec):
     return Site(metadata=Metadata(name=name), spec=SiteSpec(**spec))
 
 
+# Probes: selected by a label and a predicate, each with a daemon, and reading others by a field.
+
+
+class ProbeSpec(Model):
+    zone: str = "north"
+    paused: bool = False
+
+
+class ProbeStatus(Status):
+    neighbours: int = 0
+
+
+class Probe(Resource, group=GROUP, version="v1"):
+    spec: ProbeSpec
+    status: ProbeStatus = ProbeStatus()
+
+
+probes = Operator("probes")
+
+
+@probes.reconcile(Probe, labels={"team": "ops"}, when=lambda probe: not probe.spec.paused, owns=[CONFIG_MAP])
+async def reconcile_probe(probe, ctx):
+    await ctx.apply(config_map(probe.metadata.name, zone=probe.spec.zone))
+    probe.status.neighbours = len(await ctx.list(CONFIG_MAP, where={"data.zone": probe.spec.zone}))
+
+
+@probes.finalize(Probe)
+async def finalize_probe(probe, ctx):
+    await ctx.prune()
+
+
+@probes.daemon(Probe)
+async def listen(probe, ctx):
+    if probe.spec.zone == "nowhere":
+        raise Stalled("NoSuchZone", "there is no such zone")
+    await asyncio.Event().wait()
+
+
+def probe(name, team="ops", **spec):
+    return Probe(metadata=Metadata(name=name, labels={"team": team}), spec=ProbeSpec(**spec))
+
+
 def corner_shop(**images):
     components = {name: shop.ComponentSpec(image=image) for name, image in images.items()}
     return shop.Shop(metadata=Metadata(name="corner"), spec=shop.ShopSpec(components=components))
@@ -307,6 +349,10 @@ SEARCHES = {
     "sites": (
         sites,
         [config_map("hosts", own="1"), site("a"), site("a", release="2"), site("a", listed=False), site("b")],
+    ),
+    "probes": (
+        probes,
+        [probe("a"), probe("a", team="dev"), probe("a", paused=True), probe("a", zone="nowhere"), probe("b")],
     ),
     "shop": (shop.operator, [corner_shop(web="web:1"), corner_shop(web="web:2", cart="cart:1")]),
 }

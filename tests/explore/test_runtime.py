@@ -7,7 +7,7 @@ from tests.explore.operators import SEARCHES
 pytestmark = pytest.mark.usefixtures("servers")
 
 # At least 5,000 in all. Those whose steps cost the most have the fewest.
-SOAK_STEPS = {"tokens": 1900, "buckets": 1600, "databases": 800, "peers": 400, "shop": 300, "sites": 300}
+SOAK_STEPS = {"tokens": 1900, "buckets": 1600, "databases": 800, "peers": 400, "shop": 300, "sites": 300, "probes": 300}
 
 
 @pytest.mark.parametrize("name", SEARCHES)

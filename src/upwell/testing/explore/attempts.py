@@ -12,6 +12,7 @@ from typing import Any
 
 from upwell.kube import ApiError
 from upwell.objects.fields import Object, entries_at, text_at
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import kind_name, kind_of
 from upwell.runtime.handler.manifest import as_dict
 from upwell.runtime.operator import Operator
@@ -46,15 +47,17 @@ class Listing:
     scope: Key
     kind: Any
     labels: Mapping[str, str]
+    where: Mapping[str, object]
     found: frozenset[Key]
 
 
 @dataclass(eq=False)
 class Attempt:
-    """One call of a handler."""
+    """One call of a handler, or of a daemon."""
 
     key: Key
     obj: Object
+    reconciler: Reconciler
     previous: "Attempt | None"
     began: float = field(default_factory=time.monotonic)
     ended: float | None = None
@@ -95,11 +98,13 @@ class Attempts:
         """The last attempt at each object that has ended since the operator started."""
         self.running: set[Attempt] = set()
         self.held: set[Attempt] = set()
+        self.daemons: dict[tuple[Key, Handler], Attempt] = {}
+        """The last run of each daemon at each object, since the operator started."""
         self.started = 0.0
         self.children: dict[tuple[str, Key], Applied] = {}
         """All that was ever applied, by its parent's uid and its key."""
-        self.contributions: dict[tuple[str, Key], Key] = {}
-        """The parent of every contribution that was ever made, by its uid and the target's key."""
+        self.contributions: dict[tuple[str, Key], Attempt] = {}
+        """The last attempt that made each contribution, by its parent's uid and the target's key."""
         self.jobs: set[Key] = set()
         self.deleted_by_handlers: set[Key] = set()
         self.secrets: dict[str, set[str]] = {}
@@ -109,8 +114,9 @@ class Attempts:
         self.operator._reconcilers = {
             key: replace(
                 each,
-                handler=self._observed(each.handler),
-                finalize=each.finalize and self._observed(each.finalize),
+                handler=self._observed(each.handler, each),
+                finalize=each.finalize and self._observed(each.finalize, each),
+                daemons=tuple(self._observed_daemon(daemon, each) for daemon in each.daemons),
                 backoff=_BACKOFF,
             )
             for key, each in operator._reconcilers.items()
@@ -119,6 +125,7 @@ class Attempts:
     def restarted(self) -> None:
         self.started = time.monotonic()
         self.finished.clear()
+        self.daemons.clear()
 
     @contextmanager
     def holding(self, calls: int) -> Iterator[None]:
@@ -131,20 +138,18 @@ class Attempts:
             release.set()
 
     async def pause(self, attempt: Attempt, *, at_end: bool = False) -> None:
-        if self._hold and (at_end or attempt.calls >= self._hold[0]):
+        if self._hold and attempt in self.running and (at_end or attempt.calls >= self._hold[0]):
             self.held.add(attempt)
             try:
                 await self._hold[1].wait()
             finally:
                 self.held.discard(attempt)
 
-    def _observed(self, handler: Handler) -> Handler:
+    def _observed(self, handler: Handler, reconciler: Reconciler) -> Handler:
         @wraps(handler)
         async def observed(obj: Any, ctx: Any) -> None:
-            given = as_dict(obj)
-            namespace, name = (text_at(given, "metadata", part) for part in ("namespace", "name"))
-            key = await self.record.follow(kind_of(given), namespace, name)
-            attempt = self.latest[key] = Attempt(key, given, self.latest.get(key))
+            key = await self._key_of(given := as_dict(obj))
+            attempt = self.latest[key] = Attempt(key, given, reconciler, self.latest.get(key))
             self.running.add(attempt)
             try:
                 await handler(obj, _ObservedContext(ctx, attempt, self))
@@ -159,6 +164,25 @@ class Attempts:
                     self.finished[key] = attempt
 
         return observed
+
+    def _observed_daemon(self, daemon: Handler, reconciler: Reconciler) -> Handler:
+        @wraps(daemon)
+        async def observed(obj: Any, ctx: Any) -> None:
+            key = await self._key_of(given := as_dict(obj))
+            run = self.daemons[key, daemon] = Attempt(key, given, reconciler, self.daemons.get((key, daemon)))
+            try:
+                await daemon(obj, _ObservedContext(ctx, run, self))
+            except Exception as error:
+                run.error = error
+                raise
+            finally:
+                run.ended = time.monotonic()
+
+        return observed
+
+    async def _key_of(self, obj: Object) -> Key:
+        namespace, name = (text_at(obj, "metadata", part) for part in ("namespace", "name"))
+        return await self.record.follow(kind_of(obj), namespace, name)
 
 
 class _ObservedContext:
@@ -190,7 +214,7 @@ class _ObservedContext:
     async def contribute(self, manifest: Any) -> Any:
         if key := await self.locate(manifest):
             self._attempt.contributed[key] = Applied(as_dict(manifest), {})
-            self._attempts.contributions[uid(self._attempt.obj), key] = self._attempt.key
+            self._attempts.contributions[uid(self._attempt.obj), key] = self._attempt
         return await self._given(key, await self._ctx.contribute(manifest))
 
     async def run_job(self, manifest: Any) -> None:
@@ -224,8 +248,8 @@ class _ObservedContext:
             }
             for key, item in found.items():
                 self._note(key, item)
-            if not options.get("where"):
-                self._attempt.listings.append(Listing(scope, kind, options.get("labels") or {}, frozenset(found)))
+            labels, where = options.get("labels") or {}, options.get("where") or {}
+            self._attempt.listings.append(Listing(scope, kind, labels, where, frozenset(found)))
         return await self._given(None, items)
 
     async def require(self, obj: Any, *args: Any, **options: Any) -> Any:

@@ -1,13 +1,14 @@
 """What must come true after each step. Each function yields the breaches that stand now, which may yet go."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Iterator
 
 import msgspec
 
 from upwell.healthcheck import health
 from upwell.kube import ApiError
-from upwell.objects.fields import Object, count_at, int_at, map_at, maps_at, text_at, texts_at
+from upwell.objects.fields import Object, count_at, int_at, map_at, maps_at, text_at, texts_at, value_at
 from upwell.status.capture import waiting_in
 from upwell.status.cause import Cause
 from upwell.status.raised import Failure
@@ -15,13 +16,15 @@ from upwell.status.text import ELLIPSIS
 from upwell.testing.explore.attempts import Applied, Attempt, Listing
 from upwell.testing.explore.fields import leaves_of
 from upwell.testing.explore.invariants import reports_loop
-from upwell.testing.explore.record import Key, is_terminating, revision, uid
+from upwell.testing.explore.leftovers import leftovers
+from upwell.testing.explore.record import Key, is_same_generation, is_terminating, revision, uid
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.world import World
 from upwell.testing.proxy import REFUSAL
 
 # The runtime says these of an object that it cannot decode or write, whatever its handler does.
 _UNUSABLE = ("SpecInvalid", "StatusInvalid", "StatusRefused", "TooDeep")
+_PROOF = 60.0
 
 
 def false_readiness(world: World) -> Iterator[tuple[Key, Breach]]:
@@ -41,7 +44,7 @@ async def divergence(world: World) -> AsyncGenerator[Breach]:
     """Yield the ways in which the cluster is not yet as the guarantees promise."""
     for _, breach in false_readiness(world):
         yield breach
-    for breach in _leftovers(world):
+    for breach in leftovers(world):
         yield breach
     for key, obj in world.parents().items():
         if reports_loop(obj) or not world.expects_attempt(key, obj):
@@ -55,7 +58,7 @@ async def divergence(world: World) -> AsyncGenerator[Breach]:
                 "missed-change", f"no attempt at {key} has finished since it was created or the operator started"
             )
             continue
-        for breach in _missed_changes(world, attempt, obj):
+        for breach in (*_missed_changes(world, attempt, obj), *_idle_daemons(world, attempt, obj)):
             yield breach
         for breach in _wrong_status(world, attempt, obj) if world.has_status[key[:2]] else ():
             yield breach
@@ -63,23 +66,6 @@ async def divergence(world: World) -> AsyncGenerator[Breach]:
         for child in wanted.keys() & attempt.seen.keys() & world.tampered:
             if difference := await _drift(world, child, wanted[child]):
                 yield Breach("drift", f"{child} was not repaired: {difference}")
-
-
-def _leftovers(world: World) -> Iterator[Breach]:
-    """What the runtime undoes by itself, once its parent has gone or no longer asks for it."""
-    attempts, objects = world.main.attempts, world.record.objects
-    for (parent, target), key in attempts.contributions.items():
-        last = attempts.finished.get(key)
-        is_dropped = last and uid(last.obj) == parent and not last.error and target not in last.contributed
-        managers = (text_at(each, "manager") for each in maps_at(objects.get(target), "metadata", "managedFields"))
-        is_unwanted = (is_dropped or uid(objects.get(key)) != parent) and parent not in world.orphaning
-        if is_unwanted and any(parent in manager for manager in managers):
-            yield Breach("not-withdrawn", f"{target} keeps fields that {key} no longer contributes")
-    for key in {*attempts.jobs, *world.parents()}:
-        obj, finalizer = objects.get(key, {}), f"{world.main.name}.upwell.dev/cleanup"
-        is_due = is_terminating(obj) and not world.expects_attempt(key, obj)
-        if is_due and finalizer in texts_at(obj, "metadata", "finalizers"):
-            yield Breach("stuck-finalizer", f"{key} is being deleted, and nothing removes its finalizer {finalizer}")
 
 
 def _missed_changes(world: World, attempt: Attempt, obj: Object) -> Iterator[Breach]:
@@ -109,7 +95,8 @@ def _missed_changes(world: World, attempt: Attempt, obj: Object) -> Iterator[Bre
     if attempt.raised and _is_from_a_fault(attempt.raised) and not has_own_timer:
         how = "ended as Stalled" if attempt.raised.terminal else "failed"
         yield Breach("not-cleared", f"an attempt at {key} {how} on a refusal that has passed, and none follows")
-    if is_terminating(attempt.obj) and attempt.error is None:
+    is_held = attempt.reconciler.finalizer in texts_at(obj, "metadata", "finalizers")
+    if is_terminating(attempt.obj) and attempt.error is None and is_held:
         yield Breach("missed-change", f"the finalize handler of {key} has returned, and its finalizer stays")
 
 
@@ -119,19 +106,40 @@ def _belongs_in(listing: Listing, obj: Object) -> bool:
             listing.kind.from_dict(obj)
         except msgspec.ValidationError:
             return False
-    return listing.labels.items() <= map_at(obj, "metadata", "labels").items()
+    has_values = all(value_at(obj, *path.split(".")) == value for path, value in listing.where.items())
+    return has_values and listing.labels.items() <= map_at(obj, "metadata", "labels").items()
+
+
+def _idle_daemons(world: World, attempt: Attempt, obj: Object) -> Iterator[Breach]:
+    key = attempt.key
+    for daemon in () if is_terminating(obj) else attempt.reconciler.daemons:
+        run, what = world.main.attempts.daemons.get((key, daemon)), f"the daemon {daemon.__name__} of {key}"
+        if run is None or not is_same_generation(run.obj, obj):
+            yield Breach("missed-change", f"{what} has not started since the object was created or changed")
+        elif run.raised and world.has_status[key[:2]] and not _stored_failure(obj):
+            yield Breach("swallowed-failure", f"{what} raised {run.raised.reason}, and {key} {_state(obj)}")
+
+
+def _has_troubled_daemon(world: World, key: Key) -> bool:
+    """The failure of one that has started again stands until it has stayed up for a while."""
+    runs = (run for (owner, _), run in world.main.attempts.daemons.items() if owner == key)
+    return any(
+        run.error or (run.previous and run.previous.error and not run.ended and time.monotonic() - run.began < _PROOF)
+        for run in runs
+    )
 
 
 def _wrong_status(world: World, attempt: Attempt, obj: Object) -> Iterator[Breach]:
     key, raised, stored = attempt.key, attempt.raised, _stored_failure(obj)
     children = {child: world.record.objects.get(child) for child in attempt.counted}
+    are_ready = all(live and world.health_of(live).verdict == "ready" for live in children.values())
     if not _is_current(obj):
         yield Breach("unwritten-status", f"the status of {key} is not of its generation, though an attempt has ended")
     elif attempt.error and _is_ready(world, key, obj):
         yield Breach("swallowed-failure", f"{key} says Ready=True, though its handler raised {attempt.error!r}")
     elif raised:
         yield from _lost_failure(attempt, raised, obj)
-    elif all(live and world.health_of(live).verdict == "ready" for live in children.values()):
+    elif are_ready and not _has_troubled_daemon(world, key):
         waiting = waiting_in(attempt.error)
         if (stored and not waiting.keep_failure) if waiting else not _is_ready(world, key, obj):
             yield Breach("not-cleared", f"{key} {_state(obj)}, though neither its handler nor a child fails")

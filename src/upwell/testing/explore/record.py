@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from upwell.diagnose.lint.live import decode_version
 from upwell.kube import ApiResource, Client
 from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
-from upwell.objects.fields import Object, entries_at, maps_at, text_at
+from upwell.objects.fields import Object, count_at, entries_at, maps_at, text_at
 from upwell.testing.request import Request
 
 _RECORD = re.compile(r"upwell\.dev/orphaning|.+\.upwell\.dev/record")  # What the runtime notes on a parent is no edit.
@@ -141,6 +141,11 @@ def owners_of(obj: Object | None) -> set[str]:
 
 def is_terminating(obj: Object | None) -> bool:
     return bool(text_at(obj, "metadata", "deletionTimestamp"))
+
+
+def is_same_generation(one: Object, other: Object | None) -> bool:
+    """Whether two versions are of one object and one spec. For a kind that counts no generations, only the first."""
+    return len({(uid(each), count_at(each, "metadata", "generation")) for each in (one, other)}) == 1
 
 
 def content_of(obj: Object) -> Object:

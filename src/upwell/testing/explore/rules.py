@@ -30,6 +30,7 @@ GUARANTEE_OF = {
     "overwritten": 9,
     "not-withdrawn": 9,
     "job-repeated": 10,
+    "stray-daemon": 10,
     "hot-loop": 10,
 } | {str(rule): rule.guarantee for rule in Rule}
 

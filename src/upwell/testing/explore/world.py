@@ -9,7 +9,8 @@ from upwell.healthcheck.verdict import Health, Options
 from upwell.kube import ApiError
 from upwell.local import ControlPlane
 from upwell.model import Model
-from upwell.objects.fields import Object, count_at, maps_at, texts_at
+from upwell.objects.fields import Object, count_at, map_at, maps_at, texts_at
+from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import kind_name, kind_of
 from upwell.runtime.operator import Operator, reconcilers_of
 from upwell.testing.cluster import Cluster
@@ -107,7 +108,7 @@ class World:
         """The uids of the objects that were deleted with `--cascade=orphan`. An operator that started before the time
         that is given can know of that."""
         self._rules = HealthRules()
-        self._finalizers: dict[tuple[str, str], str | None] = {}
+        self._reconcilers: dict[tuple[str, str], list[Reconciler]] = {}
         self._is_custom: dict[tuple[str, str], bool] = {}
         self._reported: dict[Key, tuple[str, int, bool]] = {}
 
@@ -117,7 +118,7 @@ class World:
         for reconciler in reconcilers_of(operator):
             scope = await self.record.follow(kind_name(reconciler.kind), self.cluster.namespace)
             self.has_status[scope[:2]] = reconciler.own_type is not None
-            self._finalizers[scope[:2]] = reconciler.finalizer
+            self._reconcilers.setdefault(scope[:2], []).append(reconciler)
             self._rules = reconciler.scope.rules
             self.is_cluster_wide |= not scope.namespace
 
@@ -149,15 +150,24 @@ class World:
 
     def parents(self) -> dict[Key, Object]:
         """Return the objects that the operator reconciles."""
+        return {key: obj for key, obj in self.candidates().items() if self.reconcilers_for(key, obj)}
+
+    def candidates(self) -> dict[Key, Object]:
+        """Return the objects of the reconciled kinds, selected or not."""
         return {
             key: obj
             for key, obj in self.record.objects.items()
             if key[:2] in self.has_status and key.namespace in ("", self.cluster.namespace)
         }
 
+    def reconcilers_for(self, key: Key, obj: Object, *, selecting: bool = True) -> list[Reconciler]:
+        """Return the declarations whose selection holds `obj`, or else those of its kind whose selection does not."""
+        return [each for each in self._reconcilers.get(key[:2], ()) if _selects(each, obj) == selecting]
+
     def expects_attempt(self, key: Key, obj: Object) -> bool:
         """Whether a handler is to be called for this object."""
-        return not is_terminating(obj) or self._finalizers.get(key[:2]) in texts_at(obj, "metadata", "finalizers")
+        finalizers = texts_at(obj, "metadata", "finalizers")
+        return any(not is_terminating(obj) or each.finalizer in finalizers for each in self.reconcilers_for(key, obj))
 
     def related(self) -> dict[Key, Key]:
         """Return what the latest attempts applied or read, if it exists, each with the object that they were at."""
@@ -221,7 +231,7 @@ class World:
         """Stop the operators, remove what the namespace would not take with it, and return whether there was any."""
         for process in self.processes:
             await process.stop()
-        keys = {*self.applied, *self.copies, *(key for key in self.parents() if key.namespace)}
+        keys = {*self.applied, *self.copies, *(key for key in self.candidates() if key.namespace)}
         for process in self.processes:
             keys |= await self._created_by(process)
         for key in sorted(keys):
@@ -248,6 +258,16 @@ class World:
                 return await self.record.fetch(key) is None
 
             await eventually(the_next_trial_can_use_its_name)
+
+
+def _selects(reconciler: Reconciler, obj: Object) -> bool:
+    kind, selection = reconciler.kind, reconciler.selection
+    if not selection.has_labels(map_at(obj, "metadata", "labels")):
+        return False
+    try:
+        return selection.when is None or selection.accepts(obj if isinstance(kind, str) else kind.from_dict(obj))
+    except Exception:  # Then it is the handler's, and fails.
+        return True
 
 
 def ready_condition(obj: Object, healthy: bool) -> dict[str, object]:
