@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tests.operators.release.payloads import GATE, cluster_operator, config_map, document, manifest, workload
 from tests.operators.release.rig import VERSION, json_nodes, said
-from upwell import ApiError, Cause, Health, KindNotServed, Outcome, Redactor, Stalled
+from upwell import ApiError, Cause, Health, KindNotServed, Outcome, Redactor, Stalled, health
 from upwell.operators.release.kinds import ClusterOperatorStatus, OperandVersion, Timeouts
 from upwell.operators.release.reporting.conditions import Findings, project_version
 from upwell.operators.release.reporting.issues_json import MAX_BYTES, issues_json
@@ -227,6 +227,13 @@ def conditions(**statuses):
 def test_what_an_unhealthy_object_holds_back(kind, status, mode, hold):
     live = document(*kind.rsplit("/", 1), "a", status=status)
     assert hold_of(manifest("50_a_1", live), live, mode) is hold
+
+
+def test_an_option_that_is_reported_as_not_disabled_is_healthy():
+    enabled = {"type": "DisabledCopiedCSVs", "status": "False", "reason": "CopiedCSVsEnabled"}
+    live = document("operators.coreos.com/v1", "OLMConfig", "cluster", status={"conditions": [enabled]})
+    assert health(live).verdict == "ready"
+    assert judge_object(manifest("50_a_1", live), health(live), LATE) is None
 
 
 def test_an_object_that_is_not_waited_for_still_shows_its_failure():
