@@ -138,7 +138,8 @@ async def test_an_account_is_told_all_that_it_lacks_and_then_writes_the_objects_
     binding = manifest(
         f"{RBAC}/v1", "RoleBinding", "bound", roleRef={"apiGroup": RBAC, "kind": "Role", "name": "later"}
     )
-    rig.publish({"1.0.0": bundle("1.0.0", [rig.crd(), role, binding])})
+    sample = manifest(f"{rig.group}/v1", "Service", "sample")
+    rig.publish({"1.0.0": bundle("1.0.0", [rig.crd(kind="Service"), sample, role, binding])})
     installer = await cluster.account([])
     await rig.start(kubeconfig=(await cluster.account(rbac_rules(operator))).kubeconfig)
     await rig.catalog()

@@ -11,7 +11,7 @@ from upwell.operators.extension import keys
 from upwell.operators.extension.bundle.phases import RBAC
 from upwell.operators.extension.kinds import ClusterExtensionRevision
 from upwell.operators.extension.kinds.revision import Account, has_succeeded
-from upwell.operators.extension.objects import SERVICE_ACCOUNT
+from upwell.operators.extension.objects import CRD_KIND, SERVICE_ACCOUNT, group_kind
 from upwell.operators.extension.revision.live import find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded
 from upwell.operators.extension.revision.rules import Permission, as_rules, describe_rule, granted_by
@@ -72,12 +72,11 @@ class _Review:
 
     async def _to_write(self, obj: Object) -> list[Permission]:
         ref = ObjectRef.of(obj)
-        try:
-            resource = await self._ctx.api.resolve(ref.qualified_kind)
-        except KindNotServed:
+        if (resource := await self._resource_of(ref)) is None:
             return []  # Its phase will say so, or find it served by then.
-        namespace = (ref.namespace or "") if resource.namespaced else ""
-        this = Permission("", ref.group, resource.plural, ref.name, namespace)
+        plural, is_namespaced = resource
+        namespace = (ref.namespace or "") if is_namespaced else ""
+        this = Permission("", ref.group, plural, ref.name, namespace)
         # `delete`, because the revision will delete what it has been allowed to take.
         needed = [this._replace(verb=verb) for verb in ("patch", "delete")] + [this._replace(verb="create", name="")]
         if ref.group == RBAC and ref.kind in ("Role", "ClusterRole"):
@@ -90,6 +89,17 @@ class _Review:
             bind = Permission("bind", RBAC, f"{kind.lower()}s", name, namespace)
             needed += await self._unless(bind, self._objects.get(identity(role)) or await find(role, self._ctx))
         return needed
+
+    async def _resource_of(self, ref: ObjectRef) -> tuple[str, bool] | None:
+        """Return the plural of a kind that is served or that the revision defines, and whether it is namespaced."""
+        for spec in (obj.get("spec") for obj in self._objects.values() if group_kind(obj) == CRD_KIND):
+            if (dig(spec, "group"), dig(spec, "names", "kind")) == (ref.group, ref.kind):
+                return str(dig(spec, "names", "plural")), dig(spec, "scope") == "Namespaced"
+        try:
+            resource = await self._ctx.api.resolve(ref.qualified_kind)
+        except KindNotServed:
+            return None
+        return resource.plural, resource.namespaced
 
     async def _unless(self, exemption: Permission, role: Object | None) -> Iterator[Permission]:
         """Nobody may grant more than they hold, unless they have the `exemption`."""
