@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -13,11 +13,11 @@ from tests.operators.extension.content import bundle, crd, manifest, workload
 from tests.operators.extension.rig import WEBHOOKS, revision
 from tests.operators.extension.test_bundles import EVERY_MODE, rendered
 from upwell import ApiError, Client, Failure, load_config
+from upwell.certificates import rotation
 from upwell.content import read_folder
 from upwell.operators.extension import keys
 from upwell.operators.extension.objects import CRD
-from upwell.operators.extension.revision import rotation, teardown
-from upwell.operators.extension.revision.rotation import Certificates
+from upwell.operators.extension.revision import teardown
 
 VALIDATING = WEBHOOKS[0]
 
@@ -87,31 +87,6 @@ def test_a_bad_webhook_definition_is_named(hooks, reason, words):
     with pytest.raises(Failure, match=words) as failed:
         rendered(bundle(objects=[crd()], webhookdefinitions=hooks))
     assert failed.value.reason == reason
-
-
-def advanced(certificates, *, after=timedelta(), is_trusted=True):
-    stored = Certificates.from_data(certificates.to_data())
-    return stored.advanced("hook", "home", now=datetime.now(UTC) + after, is_trusted=is_trusted)
-
-
-def test_a_successor_is_served_only_once_it_is_trusted_and_its_predecessor_stays_trusted():
-    first = advanced(Certificates(b"", None))
-    assert advanced(first, after=timedelta(days=244)) == first
-    staged = advanced(first, after=timedelta(days=246))
-    assert (staged.serving, staged.bundle.count(b"BEGIN"), first.bundle in staged.bundle) == (first.serving, 2, True)
-    assert advanced(staged) == advanced(staged, after=timedelta(hours=1), is_trusted=False) == staged
-    assert advanced(staged, after=timedelta(hours=1)) == Certificates(staged.bundle, staged.successor)
-
-
-def test_a_certificate_that_has_expired_or_is_damaged_is_replaced_at_once():
-    first = advanced(Certificates(b"", None))
-    late = advanced(first, after=timedelta(days=366))
-    assert (late.serving != first.serving, late.successor, first.bundle in late.bundle) == (True, None, False)
-    for key in first.to_data():
-        assert advanced(Certificates.from_data(first.to_data() | {key: "anVuaw=="})).serving not in (
-            None,
-            first.serving,
-        )
 
 
 async def test_a_webhook_that_is_down_blocks_others_but_not_its_own_upgrade_or_uninstall(rig):

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from upwell import Context, Failure
+from upwell.certificates import Certificates
 from upwell.operators._shared import Object, dig, digest_of
 from upwell.operators.extension import keys
 from upwell.operators.extension.objects import ADMISSION, CRD_KIND, SECRET, group_kind
 from upwell.operators.extension.revision.live import find
 from upwell.operators.extension.revision.loading import RETRY_SECONDS, Loaded, Wanted
-from upwell.operators.extension.revision.rotation import Certificates
 
 
 class Injector:
