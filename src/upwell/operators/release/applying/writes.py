@@ -49,7 +49,8 @@ async def write(ctx: Context, manifest: Manifest) -> Object:
 async def run_job(ctx: Context, manifest: Manifest, status: ClusterVersionStatus) -> Object | None:
     """Run a Job once for each distinct manifest. Return it until its success is recorded, and then None.
 
-    It gets its TTL only then, so that it cannot be deleted before anyone has seen how it ended.
+    It gets its TTL only then, so that it cannot be deleted before anyone has seen how it ended. Not `ctx.run_job`:
+    a payload's Job is adopted and outlives the ClusterVersion, and deleting a failed one is how it is tried again.
     """
     record, spec = CompletedJob(object=manifest.ref, hash=digest_of(manifest.body)[-16:]), manifest.body.get("spec")
     ttl = dig(spec, _TTL)
