@@ -147,9 +147,16 @@ async def test_an_account_is_told_all_that_it_lacks_and_then_writes_the_objects_
     await cluster.until(extension, reason="ServiceAccountNotFound")
     await cluster.patch(extension, {"spec": {"serviceAccount": {"name": installer.user.rpartition(":")[2]}}})
     above, below = await rig.until_risen(extension, "widget-1", "True/Retrying", "MissingPermissions")
-    for words in ("create on deployments.apps in", "get on configmaps", "get on /metrics", "bind on roles"):
+    for words in (
+        "create on deployments.apps in",
+        f"create on services.{rig.group} in",
+        "get on configmaps",
+        "get on /metrics",
+        "bind on roles",
+        f"update on clusterextensionrevisions.{keys.GROUP}/finalizers",
+    ):
         assert words in above.status.condition("Progressing").message
-    assert await rig.uids("widget-1") == {}
+    assert await rig.get("v1/ServiceAccount", "widget", rig.namespace) is None  # Not even the first phase has begun.
 
     rules = [
         {key: value for key, value in rule.items() if key != "namespace"}

@@ -70,6 +70,8 @@ def as_rules(permissions: Iterable[Permission]) -> list[MissingRule]:
 def describe_rule(rule: MissingRule) -> str:
     """Return `rule` on one line, with resources written as kubectl takes them."""
     group = "".join(rule.api_groups or ())
-    what = ", ".join(rule.non_resource_urls or [f"{each}.{group}".rstrip(".") for each in rule.resources or ()])
+    parts = (each.partition("/") for each in rule.resources or ())
+    resources = [f"{plural}.{group}".rstrip(".") + slash + subresource for plural, slash, subresource in parts]
+    what = ", ".join(rule.non_resource_urls or resources)
     named = f" named {', '.join(rule.resource_names)}" if rule.resource_names else ""
     return f"{', '.join(rule.verbs)} on {what}{named}" + (f" in {rule.namespace}" if rule.namespace else "")
