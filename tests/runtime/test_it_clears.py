@@ -22,6 +22,7 @@ from tests.runtime.widgets import (
 )
 from upwell import Failure, Stalled, Waiting
 from upwell.local.pods import timestamp
+from upwell.runtime.handler import judge
 from upwell.runtime.publish import status_sink
 
 
@@ -244,30 +245,53 @@ async def test_a_throttled_message_is_written_in_the_end_with_no_attempt(cluster
     assert len(said) == 2
 
 
-async def test_a_crash_loop_stands_between_crashes_and_clears_by_itself_once_the_container_has_stayed_up(cluster):
-    async def reconcile(obj, ctx):
-        await ctx.apply(deployment("web", "mine:1"))
+async def report_running(cluster, *, seconds, restarts):
+    """Play the kubelet of the one pod: it is ready, and its container has been up for so long."""
 
     async def the_pod():
         return next(iter(await cluster.client.list("v1/Pod", namespace=cluster.namespace)), None)
 
-    async def running_for(seconds):
-        now = datetime.now(UTC)
-        started, crashed = (timestamp(now - timedelta(seconds=each)) for each in (seconds, 600))
-        last = {"terminated": {"exitCode": 1, "reason": "Error", "startedAt": crashed, "finishedAt": crashed}}
-        container = {"name": pod["spec"]["containers"][0]["name"], "image": "mine:1", "imageID": "", "ready": True}
-        container |= {"restartCount": 3, "state": {"running": {"startedAt": started}}, "lastState": last}
-        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-        await cluster.patch(pod, {"status": status | {"containerStatuses": [container]}}, "status")
+    pod, now = await cluster.eventually(the_pod), datetime.now(UTC)
+    started, crashed = (timestamp(now - timedelta(seconds=each)) for each in (seconds, 600))
+    last = {"terminated": {"exitCode": 1, "reason": "Error", "startedAt": crashed, "finishedAt": crashed}}
+    container = {"name": pod["spec"]["containers"][0]["name"], "image": "mine:1", "imageID": "", "ready": True}
+    container |= {"restartCount": restarts, "state": {"running": {"startedAt": started}}}
+    container |= {"lastState": last} if restarts else {}
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    await cluster.patch(pod, {"status": status | {"containerStatuses": [container]}}, "status")
+
+
+async def test_a_crash_loop_stands_between_crashes_and_clears_by_itself_once_the_container_has_stayed_up(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", "mine:1"))
 
     cluster.node.leave_alone(image="mine:1")
     await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT], backoff=NEVER))
     obj = await cluster.apply(widget())
-    pod = await cluster.eventually(the_pod)
 
-    await running_for(0)
+    await report_running(cluster, seconds=0, restarts=3)
     await cluster.until(deployment("web"), ready=True)
     await cluster.until(obj, root_cause="CrashLoopBackOff")
 
-    await running_for(58)  # No watch tells of this, nor of the minute's end.
+    await report_running(cluster, seconds=58, restarts=3)  # No watch tells of this, nor of the minute's end.
+    assert (await cluster.until(obj, ready=True)).status.failure is None
+
+
+async def test_restarts_that_never_make_a_pod_unready_take_ready_away(cluster, monkeypatch):
+    async def reconcile(obj, ctx):
+        await ctx.apply(deployment("web", "mine:1", livenessProbe={"tcpSocket": {"port": 80}}))
+
+    monkeypatch.setattr(judge, "_LONGEST_POLL", 0.5)
+    cluster.node.leave_alone(image="mine:1")
+    await cluster.run(operator_of(reconcile, owns=[DEPLOYMENT], backoff=NEVER))
+    obj = await cluster.apply(widget())
+    await report_running(cluster, seconds=0, restarts=0)
+    await cluster.until(obj, ready=True)
+    await edit(cluster, obj, size=2)  # An attempt that begins with the parent ready.
+    await cluster.until(obj, ready=True)
+
+    await report_running(cluster, seconds=0, restarts=2)
+    await cluster.until(obj, root_cause="CrashLoopBackOff")
+
+    await report_running(cluster, seconds=90, restarts=2)
     assert (await cluster.until(obj, ready=True)).status.failure is None

@@ -6,13 +6,26 @@ from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import DEPLOYMENT, POD_REPLACERS
 from upwell.healthcheck.builtin.containers import has_restarted
 from upwell.healthcheck.verdict import Flag, flags_of
-from upwell.objects.fields import Object, count_at, group_kind
+from upwell.objects.fields import Object, count_at, group_kind, map_at, maps_at
 
 
 def keeps_pods_running(obj: Object) -> bool:
     """Whether `obj` is a built-in workload that replaces its pods, and wants any."""
     kind = group_kind(obj)
     return (kind == DEPLOYMENT or kind in POD_REPLACERS) and count_at(obj, "spec", "replicas", default=1) > 0
+
+
+def hides_restarts(workload: Object) -> bool:
+    """Whether its pods can restart and stay ready throughout, so that its own status never changes.
+
+    The kubelet kills a container for its liveness probe and starts the next in one step. Only another probe makes the
+    pod unready in between.
+    """
+    pod = map_at(workload, "spec", "template", "spec")
+    return any(
+        each.get("livenessProbe") and not (each.get("readinessProbe") or each.get("startupProbe"))
+        for each in maps_at(pod, "containers") + maps_at(pod, "initContainers")
+    )
 
 
 async def _check_pods(walk: Walk, workload: Finding) -> None:

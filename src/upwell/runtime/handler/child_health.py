@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from upwell.diagnose.diagnosis import top_of
-from upwell.diagnose.evidence.ready_workloads import keeps_pods_running
+from upwell.diagnose.evidence.ready_workloads import hides_restarts, keeps_pods_running
 from upwell.diagnose.sources.live import LiveSource
 from upwell.diagnose.walk.scope import Scope
 from upwell.diagnose.walk.walker import diagnose
@@ -36,16 +36,18 @@ class ChildHealth:
 
     def needs_polling(self, obj: dict[str, Any], found: Health) -> bool:
         """Whether something below `obj` could fail, or recover, with no change to it that a watch would see."""
-        return found.verdict not in ("ready", "unknown") and not follows_contract(obj)
+        if found.verdict == "ready":
+            return keeps_pods_running(obj) and hides_restarts(obj)
+        return found.verdict != "unknown" and not follows_contract(obj)
 
     async def of(self, obj: dict[str, Any]) -> Health:
         """Return the health of `obj`, with the root causes below it."""
         own = self._scope.rules.judge(obj, Options(steady=True, now=datetime.now(UTC)))
         # A workload is ready between the crashes of its pods. So a parent never becomes ready without a look at
-        # them, and one that is ready is spared that look: the next crash changes the workload, and wakes it.
-        if own.verdict == "ready" and (self._was_ready or not keeps_pods_running(obj)):
+        # them, and one that is ready is spared that look if the next crash will change the workload, and wake it.
+        if own.verdict == "ready" and not (keeps_pods_running(obj) and (not self._was_ready or hides_restarts(obj))):
             return own
-        # No poll follows `ready`, so it must not rest on a list of pods that an earlier look has left.
+        # `ready` usually ends the polls, so it must not rest on a list of pods that an earlier look has left.
         source = LiveSource(self._source.client) if own.verdict == "ready" else self._source
         diagnosis = await diagnose(obj, source, scope=self._scope)
         # Below a custom kind the walk tries every kind, and refusals are to be expected.

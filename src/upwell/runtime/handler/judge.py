@@ -141,7 +141,8 @@ class Judge:
         # Polled, because to watch every pod in the cluster would cost a healthy operator far more.
         began = time.monotonic()
         while polled := self._polled():
-            await asyncio.sleep(min(max((time.monotonic() - began) / 4, SHORTEST_POLL), _LONGEST_POLL))
+            pause = min(max((time.monotonic() - began) / 4, SHORTEST_POLL), _LONGEST_POLL)
+            await asyncio.sleep(_LONGEST_POLL if all(before.verdict == "ready" for _, before in polled) else pause)
             for obj, before in polled:
                 now = await self._health.of(obj)
                 if (now.verdict, fingerprint(now.failure)) != (before.verdict, fingerprint(before.failure)):
