@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import pytest
 
 from tests.diagnose.objects import (
@@ -106,6 +107,20 @@ async def test_a_kill_by_the_kubelet_is_called_that(scope, container, killing, r
     assert not any(word in failure.message for word in ("crash", "Readiness"))
 
 
+async def test_a_kill_that_an_operator_has_stored_is_not_also_called_a_crash():
+    killed = running(up=5, restarts=4, last=run(40, 30, 137), container={"livenessProbe": PROBE})
+    killing = about_app(killed, "Killing", "Container app failed liveness probe", type="Normal", at=ago(12))
+    leaf = msgspec.to_builtins((await judge(killed, killing, clock(), scope=OPERATOR)).failure)
+    failure = {"reason": "ChildFailed", "message": "a pod fails", "terminal": False, "causes": [leaf]}
+    site = make("example.com/v1/Website", "site", status={"contract": "upwell.dev/v1", "failure": failure})
+
+    (root,) = (await judge(site, killed, killing, clock())).root_causes
+
+    assert root.reason == "LivenessProbeFailed"
+    assert "4 restarts" in root.message
+    assert "crash" not in root.message.lower()
+
+
 @pytest.mark.parametrize("last", [run(40, 30, 1), run(40, 30, 137, "OOMKilled")], ids=["crash", "memory"])
 async def test_an_earlier_kill_does_not_explain_a_later_end(last):
     crashing = running(up=5, restarts=6, last=last, container={"livenessProbe": PROBE})
@@ -139,6 +154,19 @@ async def test_a_stateful_set_s_evictions_are_known_from_events():
 
     assert causes(await judge(owner, new, *past, clock())) == ["Pod/db-0 Evicted"]
     assert causes(await judge(owner, new, past[0], clock())) == []
+
+
+@both_scopes
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_stateful_set_s_eviction_loop_stands_while_its_pod_is_replaced(scope, is_deleted):
+    owner = workload("StatefulSet", "db")
+    last = evicted("db-0", owner, born=65, at=1, message=PRESSURE)
+    last["metadata"]["deletionTimestamp"] = ago(0)
+    past = [event(last, "Evicted", PRESSURE, at=ago(seconds), uid=str(seconds)) for seconds in (1, 70)]
+
+    found = await judge(owner, *([] if is_deleted else [last]), *past, clock(), scope=scope)
+
+    assert (found.verdict, causes(found)) == ("failing", ["Pod/db-0 Evicted"])
 
 
 @both_scopes

@@ -53,7 +53,8 @@ async def _name_the_killer(walk: Walk, pod: Finding) -> None:
     # An older kubelet's Event holds what the hook wrote.
     quote = walk.wording.aside if what == _HOOK else walk.wording.quote
     pod.revise("failing", reason, joined(message, quote(alarm.message) if alarm else ""), *pod.flags)
-    pod.warnings, pod.since = [], evidence.first_seen
+    pod.warnings, pod.notes = [], []  # They tell of a crash.
+    pod.since = evidence.first_seen
 
 
 def _about(container: PodContainer, events: Sequence[dict[str, object]]) -> list[Alarm]:

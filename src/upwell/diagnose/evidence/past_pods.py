@@ -41,9 +41,10 @@ async def eviction_loop(walk: Walk, owner: Object, pods: Sequence[Object]) -> Ev
     if not now or not wanted:
         return None
     evictions = [_eviction(pod) for pod in pods if text_at(pod, "status", "reason") == "Evicted"]
-    is_young = any(now - _created(pod) < _SHORT_LIFE for pod in pods)
-    if not evictions and is_young and group_kind(owner) in (("apps", "StatefulSet"), ("apps", "DaemonSet")):
-        evictions = await _evictions_in_events(walk, owner)  # These two delete an evicted pod at once.
+    is_replacing = evictions or len(pods) < wanted or any(now - _created(pod) < _SHORT_LIFE for pod in pods)
+    if is_replacing and group_kind(owner) in (("apps", "StatefulSet"), ("apps", "DaemonSet")):
+        recalled = await _evictions_in_events(walk, owner)  # These two delete an evicted pod at once.
+        evictions = recalled if len(recalled) > wanted else evictions
     recent = sorted((each for each in evictions if now - each.at <= _WINDOW), key=lambda each: each[:2])
     if not recent:
         return None
