@@ -17,6 +17,27 @@ async def busybox_image(cluster, name, applets=None):
     return shell_image.archive(busybox.read_bytes(), applets, {name: ["sh"]})
 
 
+def of_several_platforms(archive, name):
+    """Return an image as Docker saves it from containerd's store: its index lists a platform that was never pulled."""
+    files = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}'}
+
+    def blob(kind, content, **fields):
+        data = content if isinstance(content, bytes) else json.dumps({"schemaVersion": 2, **content}).encode()
+        digest = hashlib.sha256(data).hexdigest()
+        files[f"blobs/sha256/{digest}"] = data
+        media_type = f"application/vnd.oci.image.{kind}"
+        return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": len(data), **fields}
+
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        config, layer = (tar.extractfile(entry).read() for entry in ("0.json", "layer.tar"))
+    manifest = {"config": blob("config.v1+json", config), "layers": [blob("layer.v1.tar", layer)]}
+    ours = blob("manifest.v1+json", manifest, platform={"os": "linux", "architecture": shell_image.ARCHITECTURE})
+    absent = ours | {"digest": f"sha256:{'0' * 64}", "platform": {"os": "linux", "architecture": "s390x"}}
+    index = blob("index.v1+json", {"manifests": [absent, ours]}, annotations={"io.containerd.image.name": name})
+    files["index.json"] = json.dumps({"schemaVersion": 2, "manifests": [index]}).encode()
+    return shell_image._tar(files)
+
+
 def add_layer(archive, name, files):
     """Do to an archive what `FROM` and `COPY` would. `files` maps paths in the image to paths here."""
     layer = io.BytesIO()

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from tests.node.images import busybox_image
+from tests.node.images import busybox_image, of_several_platforms
 from tests.node.manifests import IMAGE, container, pod, service
 from upwell import ApiError, Client, SetupError, load_config
 from upwell.certificates import Authority
@@ -72,6 +72,16 @@ async def test_an_image_is_not_found_until_its_archive_is_loaded(cluster, archiv
         assert listed.split() == ["busybox", "ls", "sh"]
 
 
+async def test_a_tag_moves_to_an_archive_that_holds_only_one_of_its_platforms(cluster, tmp_path):
+    name = "example.test/moved:1"
+    (tmp_path / "old").write_bytes(await busybox_image(cluster, name, ["sh"]))
+    (tmp_path / "new").write_bytes(of_several_platforms(await busybox_image(cluster, name, ["sh", "ls"]), name))
+
+    assert [await cluster.plane.load_image(tmp_path / each) for each in ("old", "new")] == [[name], [name]]
+
+    assert (await output_of(cluster, "moved", "ls /bin", image=name)).split() == ["busybox", "ls", "sh"]
+
+
 async def test_an_image_is_loaded_from_a_registry_by_its_tag_or_digest(cluster, archive, tmp_path):
     crane = await program("crane")
     with reserve_port() as port:
@@ -98,6 +108,9 @@ async def test_what_is_no_image_archive_is_refused_with_the_cause(cluster, archi
     for name, cause in causes.items():
         with pytest.raises(SetupError, match=f"cannot load '.*{name}': .*{cause}"):
             await cluster.plane.load_image(tmp_path / name)
+    for mistyped in ("localhost/shop.tar", "localhost/shop.tar.gz", "./shop"):
+        with pytest.raises(SetupError, match=r"cannot load '.*': No such file"):
+            await cluster.plane.load_image(mistyped)
 
 
 async def test_the_api_server_calls_a_loopback_port_only_once_it_is_allowed(cluster, tmp_path):

@@ -6,6 +6,7 @@ So pulls are real: `imagePullPolicy: Always` works, and an image that was not lo
 import asyncio
 import lzma
 import os
+import re
 import secrets
 import shutil
 import tarfile
@@ -24,6 +25,9 @@ from upwell.local.sealed.seal import Seal, write_for_seal
 
 _REGISTRY = f"{LOOPBACK}:{config.REGISTRY_PORT}"
 _BLOBS = "/var/lib/registry"
+_PLATFORM = f"linux/{shell_image.ARCHITECTURE}"
+# A mistyped `shop.tar` is a valid reference too, and must not be sent to Docker Hub.
+_FILE_NAME = re.compile(r"[./~].*|[^:@]*\.(tar|tgz|tar\.\w+)")
 
 
 class Images:
@@ -56,11 +60,15 @@ class Images:
 
     async def load(self, image: str | Path) -> list[str]:
         """Load an archive, or else a reference. Returns the names of the images."""
-        is_archive = isinstance(image, Path) or await asyncio.to_thread(os.path.isfile, image)
+        is_archive = (
+            isinstance(image, Path) or _FILE_NAME.fullmatch(image) or await asyncio.to_thread(os.path.isfile, image)
+        )
         try:
             return await (self._load_archive(Path(image)) if is_archive else self._load_reference(str(image)))
         except ProcessExited as error:
-            what = "it is not an image archive" if is_archive else "it is no file, and cannot be pulled"
+            what = (
+                f"it is not an image archive for {_PLATFORM}" if is_archive else "it is no file, and cannot be pulled"
+            )
             raise SetupError(f"cannot load {str(image)!r}: {what} ({error.last_error})") from None
 
     async def _load_archive(self, path: Path) -> list[str]:
@@ -76,15 +84,17 @@ class Images:
         await self._ctr(namespace, "images", "import", "--no-unpack", "-", stdin=archive)
         names = (await self._ctr(namespace, "images", "list", "--quiet")).split()
         names = [name for name in names if "/" in name]
+        # An archive's index may list platforms that it does not hold, as when Docker keeps its images in containerd.
+        push = ["images", "push", "--plain-http", f"--platform={_PLATFORM}"]
         for name in names:
-            await self._ctr(namespace, "images", "push", "--plain-http", f"{_REGISTRY}/{_in_registry(name)}", name)
+            await self._ctr(namespace, *push, f"{_REGISTRY}/{_in_registry(name)}", name)
             await self._pull(name)
         return names
 
     async def _load_reference(self, reference: str) -> list[str]:
         name = _full_name(reference)
         # A digest is that of all platforms together.
-        platform = "all" if "@" in name else f"linux/{shell_image.ARCHITECTURE}"
+        platform = "all" if "@" in name else _PLATFORM
         with reserve_port() as port, self._seal.relay_in(port, to_port=config.REGISTRY_PORT):
             target = f"{LOOPBACK}:{port}/{_in_registry(name)}"
             await run_to_end([self._programs["crane"], "copy", f"--platform={platform}", "--", reference, target])
