@@ -22,6 +22,17 @@ def read_folder(
         Stalled: `InvalidReference`, if `path` or a link leads out of `root`.
         ContentRefused: If the files are too large.
         Failure: `SourceUnavailable`, if one cannot be read.
+
+    Example:
+        ```python
+        from pathlib import Path
+
+        from upwell.content import read_folder
+
+
+        def manifests(path: str) -> dict[str, bytes]:
+            return read_folder(Path("/content"), path, wanted=lambda name: name.endswith(".yaml"))
+        ```
     """
     if "\0" in path:
         raise invalid_reference(f"{path!r} is not a path")

@@ -25,6 +25,15 @@ async def resolve_image(image: ImageReference, options: RegistryOptions) -> str:
 
     Raises:
         Failure: `SourceUnavailable`, with what each mirror and the registry said.
+
+    Example:
+        ```python
+        from upwell.content import ImageReference, RegistryOptions, resolve_image
+
+
+        async def has_moved(tag: str, digest: str, options: RegistryOptions) -> bool:
+            return await resolve_image(ImageReference.parse(tag), options) != digest
+        ```
     """
     return image.digest or await _from_the_first(image, options, Repository.digest)
 

@@ -170,7 +170,27 @@ async def starting(process: Process) -> AsyncIterator[None]:
 
 
 async def wait_until_listening(process: Process, port: int) -> None:
-    """Wait until a loopback port accepts connections. Raises `ProcessExited` if `process` ends first."""
+    """Wait until a loopback port accepts connections, for however long that takes.
+
+    Args:
+        process: The server.
+        port: Where it will listen.
+
+    Raises:
+        ProcessExited: If `process` ends first.
+
+    Example:
+        ```python
+        import asyncio
+
+        from upwell.local import Process, wait_until_listening
+
+
+        async def until_up(server: Process, port: int) -> None:
+            async with asyncio.timeout(30):
+                await wait_until_listening(server, port)
+        ```
+    """
     while True:
         process.check()
         try:

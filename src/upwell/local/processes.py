@@ -188,7 +188,26 @@ def _spawn(
 
 
 def last_error_line(log: Path) -> str:
-    """Return the last error in a log, or else its last line, without the time and pid that differ on every run."""
+    """Return the last error in a log, or else its last line, without the time and pid that differ on every run.
+
+    Args:
+        log: A program's log. One that does not exist yet counts as empty.
+
+    Raises:
+        OSError: If it exists and cannot be read.
+
+    Example:
+        ```python
+        from pathlib import Path
+
+        from upwell import Failure
+        from upwell.local import last_error_line
+
+
+        def etcd_failure(folder: Path) -> Failure:
+            return Failure("EtcdExited", last_error_line(folder / "etcd.log"))
+        ```
+    """
     try:
         with log.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))

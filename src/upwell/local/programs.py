@@ -49,9 +49,24 @@ _SOURCES = {
 async def program(name: str, version: str | None = None, *, packages: Sequence[str] = ()) -> Path:
     """Return the path of the program `name`, installing it from conda-forge if this machine lacks it.
 
-    `version` is exact (`1.34.3`) or a prefix (`1.34`); a program that reports another is passed over. `packages` names
-    the conda-forge packages to install, for a program that is not known here and is not named after its package.
-    Raises `ProgramNotFound` if there is no such program or version, and `DownloadFailed` if trying again may help.
+    Args:
+        name: The program, such as `kubectl`.
+        version: Exact (`1.34.3`) or a prefix (`1.34`). A program that reports another is passed over.
+        packages: The conda-forge packages to install, for a program that is not known here and is not named after its
+            package.
+
+    Raises:
+        ProgramNotFound: If there is no such program or version.
+        DownloadFailed: If trying again may help.
+
+    Example:
+        ```python
+        from upwell.local import program
+
+
+        async def list_pods() -> list[str]:
+            return [str(await program("kubectl", "1.34")), "get", "pods"]
+        ```
     """
     source = _SOURCES.get(name) or _Source((name,))
     packages = tuple(packages) or source.packages
