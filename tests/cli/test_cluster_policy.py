@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from tests.operators.cluster.support import condition, manifest
 from upwell.cli.cluster_policy import UntilGone, UntilReconciled
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.wait.policy import Sighting
+from upwell.diagnose.wait.policy import Observation
 from upwell.operators.cluster import Cluster
 
 
@@ -34,7 +34,7 @@ def decide(policy, obj, at=0):
     failure = obj and obj["status"]["failure"]
     terminal = bool(failure and failure["terminal"])
     diagnosis = lone_diagnosis(WRITTEN.ref, "failing" if failure else "progressing", "Seen", "seen", terminal=terminal)
-    return policy.decide(Sighting(obj, diagnosis, at))
+    return policy.decide(Observation(obj, diagnosis, at))
 
 
 def outcomes(policy, *timeline):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.diagnose.objects import CLOCK_TIME, clock, condition, judge, make, pod, rollout, run, running
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.wait.policy import Sighting, UntilCondition, UntilDeleted, UntilReady
+from upwell.diagnose.wait.policy import Observation, UntilCondition, UntilDeleted, UntilReady
 from upwell.status.cause import ObjectRef
 
 WEB = ObjectRef(api_version="apps/v1", kind="Deployment", namespace="shop", name="web")
@@ -12,7 +12,7 @@ WEB = ObjectRef(api_version="apps/v1", kind="Deployment", namespace="shop", name
 
 def see(policy, at, verdict, *, reason="Some", terminal=False, exists=True, **metadata):
     obj = {"metadata": {"uid": "a", "generation": 1, **metadata}} if exists else None
-    return policy.decide(Sighting(obj, lone_diagnosis(WEB, verdict, reason, "", terminal=terminal), at))
+    return policy.decide(Observation(obj, lone_diagnosis(WEB, verdict, reason, "", terminal=terminal), at))
 
 
 def test_the_grace_counts_from_the_first_sight_whatever_the_reason_becomes():
@@ -69,7 +69,7 @@ def test_a_failing_finalizer_fails_a_wait_for_deletion():
 
 async def look(policy, at, *objects):
     diagnosis = await judge(*objects, clock())
-    return policy.decide(Sighting(objects[0], diagnosis, at, CLOCK_TIME + timedelta(seconds=at)))
+    return policy.decide(Observation(objects[0], diagnosis, at, CLOCK_TIME + timedelta(seconds=at)))
 
 
 @pytest.mark.parametrize(

@@ -110,9 +110,9 @@ async def test_it_outlives_a_restart_of_the_api_server(cluster, site):
 
 async def test_a_caller_can_bring_its_own_policy(cluster, site):
     class UntilHalfway:
-        def decide(self, sighting):
-            percent = sighting.obj["status"].get("percent", 0)
-            return Decision("reached" if percent >= 50 else "waiting", sighting.diagnosis, remark=f"{percent}%")
+        def decide(self, observation):
+            percent = observation.obj["status"].get("percent", 0)
+            return Decision("reached" if percent >= 50 else "waiting", observation.diagnosis, remark=f"{percent}%")
 
     seen = []
     async with asyncio.TaskGroup() as tasks:

@@ -1,9 +1,9 @@
-"""When a wait for a Cluster is over. Pure. Every sighting is judged afresh, so a late failure is never missed."""
+"""When a wait for a Cluster is over. Pure. Every observation is judged afresh, so a late failure is never missed."""
 
 from dataclasses import replace
 
 from upwell.diagnose.diagnosis import lone_diagnosis
-from upwell.diagnose.wait.policy import Decision, Grace, Sighting
+from upwell.diagnose.wait.policy import Decision, Grace, Observation
 from upwell.healthcheck.verdict import Flag
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.phases import DELETE
@@ -19,15 +19,15 @@ class UntilReconciled:
         self._written = written
         self._grace = Grace(grace, gap=0)
 
-    def decide(self, sighting: Sighting) -> Decision:
-        ours, cluster = self._written.metadata, sighting.obj and Cluster.from_dict(sighting.obj)
+    def decide(self, observation: Observation) -> Decision:
+        ours, cluster = self._written.metadata, observation.obj and Cluster.from_dict(observation.obj)
         if not cluster or cluster.metadata.uid != ours.uid or cluster.metadata.deletion_timestamp:
-            return _lost(sighting, "Deleted", "it was deleted during the wait")
+            return _lost(observation, "Deleted", "it was deleted during the wait")
         if cluster.metadata.generation > ours.generation:
-            return _lost(sighting, "SpecChanged", "someone changed the spec during the wait")
+            return _lost(observation, "SpecChanged", "someone changed the spec during the wait")
         status = cluster.status
         if status.observed_generation < ours.generation:
-            return _unseen(sighting)
+            return _unseen(observation)
         if (
             status.failure is None
             and status.is_true("Ready")
@@ -35,7 +35,7 @@ class UntilReconciled:
             and status.kubernetes_version == wanted_release(self._written.spec)
         ):
             return Decision("reached", lone_diagnosis(cluster.ref, "ready", "Reconciled", "it is ready"))
-        return _in_phase(sighting, cluster, self._grace, failing=status.failure is not None)
+        return _in_phase(observation, cluster, self._grace, failing=status.failure is not None)
 
 
 class UntilGone:
@@ -45,37 +45,37 @@ class UntilGone:
         self._uid = uid
         self._grace = Grace(grace, gap=0)
 
-    def decide(self, sighting: Sighting) -> Decision:
-        cluster = sighting.obj and Cluster.from_dict(sighting.obj)
+    def decide(self, observation: Observation) -> Decision:
+        cluster = observation.obj and Cluster.from_dict(observation.obj)
         if not cluster or cluster.metadata.uid != self._uid:
             return Decision(
-                "reached", lone_diagnosis(sighting.diagnosis.object, "ready", "Deleted", "it is gone", Flag.GONE)
+                "reached", lone_diagnosis(observation.diagnosis.object, "ready", "Deleted", "it is gone", Flag.GONE)
             )
         if cluster.status.observed_generation < cluster.metadata.generation:
-            return _unseen(sighting)
+            return _unseen(observation)
         failure = cluster.status.failure
-        return _in_phase(sighting, cluster, self._grace, failing=failure is not None and failure.step == DELETE.name)
+        return _in_phase(observation, cluster, self._grace, failing=failure is not None and failure.step == DELETE.name)
 
 
-def _lost(sighting: Sighting, reason: str, message: str) -> Decision:
-    return Decision("failed", lone_diagnosis(sighting.diagnosis.object, "failing", reason, message, terminal=True))
+def _lost(observation: Observation, reason: str, message: str) -> Decision:
+    return Decision("failed", lone_diagnosis(observation.diagnosis.object, "failing", reason, message, terminal=True))
 
 
-def _unseen(sighting: Sighting) -> Decision:
+def _unseen(observation: Observation) -> Decision:
     """The status is about an older spec: neither its Ready nor its failure says anything."""
-    ref = sighting.diagnosis.object
+    ref = observation.diagnosis.object
     message = "the operator has not yet seen this change"
-    if sighting.elapsed < UNSEEN_SECONDS:
+    if observation.elapsed < UNSEEN_SECONDS:
         return Decision("waiting", lone_diagnosis(ref, "progressing", "GenerationNotObserved", message))
     message += "; it may not be running, and `upwell run cluster` starts it"
     return Decision("waiting", lone_diagnosis(ref, "progressing", "OperatorSilent", message))
 
 
-def _in_phase(sighting: Sighting, cluster: Cluster, grace: Grace, *, failing: bool) -> Decision:
+def _in_phase(observation: Observation, cluster: Cluster, grace: Grace, *, failing: bool) -> Decision:
     status = cluster.status
     if not failing:
         waiting = status.condition("Reconciling")
         reason, message = (waiting.reason, waiting.message) if waiting else ("NotReady", "it is not as was asked")
-        sighting = replace(sighting, diagnosis=lone_diagnosis(cluster.ref, "progressing", reason, message))
+        observation = replace(observation, diagnosis=lone_diagnosis(cluster.ref, "progressing", reason, message))
     phase = status.failure.step if status.failure and failing else status.phase
-    return replace(grace.decide(sighting), remark=phase or "")
+    return replace(grace.decide(observation), remark=phase or "")

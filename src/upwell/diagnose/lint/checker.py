@@ -76,12 +76,12 @@ class Checker:
         if known and before.get("status") == obj.get("status"):
             return
         faults = list(faults_in(obj))
-        news = [fault for fault in faults if fault not in history.standing]
+        new_faults = [fault for fault in faults if fault not in history.standing]
         history.standing = set(faults)
         if known and not listed and judged:
-            news += [*_step_faults(before, obj), *_streak_faults(history.streak, before, obj, at)]
+            new_faults += [*_step_faults(before, obj), *_streak_faults(history.streak, before, obj, at)]
         if judged:
-            self._report(obj, news)
+            self._report(obj, new_faults)
 
     def see_below(self, obj: Object, failing: Cause) -> None:
         """Take a lasting failure below an object that says that it is ready."""

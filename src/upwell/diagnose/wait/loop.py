@@ -12,7 +12,7 @@ from upwell.diagnose.sources.live import LiveSource
 from upwell.diagnose.survey import worst_first
 from upwell.diagnose.wait.awaited import Awaited, Selection
 from upwell.diagnose.wait.changes import Changes
-from upwell.diagnose.wait.policy import Decision, Sighting
+from upwell.diagnose.wait.policy import Decision, Observation
 from upwell.diagnose.walk.scope import Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.errors import SetupError
@@ -182,7 +182,7 @@ class Wait:
             diagnosis = await diagnose(obj, self._source, scope=self._scope, strict=self._strict)
         else:
             diagnosis = lone_diagnosis(target.ref, "progressing", "NotFound", absence, flag)
-        target.decision, target.error = target.policy.decide(Sighting(obj, diagnosis, self._elapsed)), None
+        target.decision, target.error = target.policy.decide(Observation(obj, diagnosis, self._elapsed)), None
         self._report(target)
 
     def _report(self, target: Awaited) -> None:

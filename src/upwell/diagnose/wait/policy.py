@@ -1,4 +1,4 @@
-"""When a wait ends. A policy is pure: it is shown each sighting of one target, and decides."""
+"""When a wait ends. A policy is pure: it is shown each observation of one target, and decides."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -17,8 +17,8 @@ GAP_SECONDS = 10.0  # A failure that is retried can look like progress for a mom
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
-    """One look at a target. A look that failed is no sighting, so a lost connection decides nothing."""
+class Observation:
+    """One look at a target. A look that failed is no observation, so a lost connection decides nothing."""
 
     obj: Object | None
     """None if it does not exist."""
@@ -30,11 +30,11 @@ class Sighting:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """What a sighting means. `reached` must hold for all targets at once; `failed` and `suspended` end the wait."""
+    """What an observation means. `reached` must hold for all targets at once; `failed` and `suspended` end the wait."""
 
     outcome: Literal["waiting", "reached", "failed", "suspended"]
     diagnosis: Diagnosis
-    """What to report: the sighting's, unless the policy knows better."""
+    """What to report: the observation's, unless the policy knows better."""
     remark: str = ""
     """For the progress line."""
     due: float | None = None
@@ -44,7 +44,7 @@ class Decision:
 class Policy(Protocol):
     """Decides about one target, and may remember what it has seen."""
 
-    def decide(self, sighting: Sighting) -> Decision: ...
+    def decide(self, observation: Observation) -> Decision: ...
 
 
 class Grace:
@@ -58,10 +58,10 @@ class Grace:
         self._clear_since: float | None = None
         self._saw_it_down = False
 
-    def decide(self, sighting: Sighting) -> Decision:
+    def decide(self, observation: Observation) -> Decision:
         """Return `failed` for a failure that is terminal or has outlasted the grace, and otherwise `waiting`."""
-        diagnosis, now = sighting.diagnosis, sighting.elapsed
-        generation = int_at(sighting.obj, "metadata", "generation")
+        diagnosis, now = observation.diagnosis, observation.elapsed
+        generation = int_at(observation.obj, "metadata", "generation")
         if generation != self._generation or (self._clear_since is not None and now - self._clear_since >= self._gap):
             self._generation, self._failing_since = generation, None
         if diagnosis.verdict != "failing":
@@ -112,14 +112,14 @@ class UntilReady:
         self._presence = _Presence()
         self._idle = None if idle is None else set(map(_place, idle))
 
-    def decide(self, sighting: Sighting) -> Decision:
+    def decide(self, observation: Observation) -> Decision:
         """Return `reached` when the target is ready. One that is deleted after it was seen has failed."""
-        diagnosis = sighting.diagnosis
-        if self._presence.has_gone(sighting.obj):
-            return _deleted(sighting)
-        decision = self._grace.decide(sighting)
+        diagnosis = observation.diagnosis
+        if self._presence.has_gone(observation.obj):
+            return _deleted(observation)
+        decision = self._grace.decide(observation)
         if diagnosis.verdict == "ready":
-            return _once_settled(self._settling, sighting)
+            return _once_settled(self._settling, observation)
         if self._is_as_asked(diagnosis):
             culprit = culprits_of(diagnosis)[0]
             said = lone_diagnosis(diagnosis.object, "ready", "AsAsked", culprit.message)
@@ -146,49 +146,54 @@ class UntilCondition:
         self._settling = Settling(settle)
         self._presence = _Presence()
 
-    def decide(self, sighting: Sighting) -> Decision:
+    def decide(self, observation: Observation) -> Decision:
         """Return `reached` when the condition holds for this generation, and `failed` when a failure is in its way."""
-        diagnosis = sighting.diagnosis
-        if self._presence.has_gone(sighting.obj):
-            return _deleted(sighting)
-        decision, is_true = self._grace.decide(sighting), self._status.lower() == "true"
+        diagnosis = observation.diagnosis
+        if self._presence.has_gone(observation.obj):
+            return _deleted(observation)
+        decision, is_true = self._grace.decide(observation), self._status.lower() == "true"
         means_ready = is_true and self._type.lower() in ("ready", "available", "containersready")
-        if self._holds(sighting):
+        if self._holds(observation):
             if not means_ready:
                 return Decision("reached", diagnosis)
             if not (diagnosis.verdict == "failing" and _is_up_again(diagnosis)):
-                return _once_settled(self._settling, sighting)
+                return _once_settled(self._settling, observation)
         remark = f"waiting for {self._type}={self._status}"
         # Whoever waits for `Failed`, or for `Ready=False`, expects the failure.
         if (tone_of_type(self._type) in ("bad", "unmet")) == is_true:
             return Decision("waiting", diagnosis, remark=remark)
         return replace(decision, remark=decision.remark or remark)
 
-    def _holds(self, sighting: Sighting) -> bool:
-        generation = int_at(sighting.obj, "metadata", "generation") or 0
-        for each in signals_at(map_at(sighting.obj, "status")):
+    def _holds(self, observation: Observation) -> bool:
+        generation = int_at(observation.obj, "metadata", "generation") or 0
+        for each in signals_at(map_at(observation.obj, "status")):
             if self._type.lower() in (each.type.lower(), text_at(each.raw, "type").lower()):
-                stamps = (int_at(each.raw, "observedGeneration"), int_at(sighting.obj, "status", "observedGeneration"))
+                stamps = (
+                    int_at(each.raw, "observedGeneration"),
+                    int_at(observation.obj, "status", "observedGeneration"),
+                )
                 observed = next((stamp for stamp in stamps if stamp is not None), generation)
                 return observed >= generation and str(each.raw.get("status")).lower() == self._status.lower()
         return False
 
 
-def _once_settled(settling: Settling, sighting: Sighting) -> Decision:
-    diagnosis = sighting.diagnosis
-    seconds, what = settling.remaining(diagnosis, sighting.elapsed, sighting.now)
+def _once_settled(settling: Settling, observation: Observation) -> Decision:
+    diagnosis = observation.diagnosis
+    seconds, what = settling.remaining(diagnosis, observation.elapsed, observation.now)
     if not seconds:
         return Decision(
             "reached", diagnosis, remark=f"assumed: {top_of(diagnosis).message}" if diagnosis.assumed else ""
         )
     return Decision(
-        "waiting", lone_diagnosis(diagnosis.object, "progressing", "Settling", what), due=sighting.elapsed + seconds
+        "waiting", lone_diagnosis(diagnosis.object, "progressing", "Settling", what), due=observation.elapsed + seconds
     )
 
 
-def _deleted(sighting: Sighting) -> Decision:
-    message = "it was deleted during the wait" + (", and another has taken its name" if sighting.obj else "")
-    return Decision("failed", lone_diagnosis(sighting.diagnosis.object, "failing", "Deleted", message, terminal=True))
+def _deleted(observation: Observation) -> Decision:
+    message = "it was deleted during the wait" + (", and another has taken its name" if observation.obj else "")
+    return Decision(
+        "failed", lone_diagnosis(observation.diagnosis.object, "failing", "Deleted", message, terminal=True)
+    )
 
 
 def _place(ref: ObjectRef) -> tuple[str, str, str | None, str]:
@@ -202,11 +207,11 @@ class UntilDeleted:
         self._grace = Grace(grace)
         self._presence = _Presence()
 
-    def decide(self, sighting: Sighting) -> Decision:
+    def decide(self, observation: Observation) -> Decision:
         """Return `reached` when the target is gone. Of its failures only those of its deletion count."""
-        ref = sighting.diagnosis.object
-        if self._presence.has_gone(sighting.obj) or sighting.obj is None:
+        ref = observation.diagnosis.object
+        if self._presence.has_gone(observation.obj) or observation.obj is None:
             return Decision("reached", lone_diagnosis(ref, "ready", "Deleted", "it is gone", Flag.GONE))
-        if value_at(sighting.obj, "metadata", "deletionTimestamp"):
-            return self._grace.decide(sighting)
+        if value_at(observation.obj, "metadata", "deletionTimestamp"):
+            return self._grace.decide(observation)
         return Decision("waiting", lone_diagnosis(ref, "progressing", "NotDeleted", "nobody has deleted it yet"))
