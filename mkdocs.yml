@@ -17,7 +17,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - from-kopf.md
-  - Writing an operator: [contract.md, handlers.md, children.md, selecting.md, models.md, testing.md, explore.md, local.md, real-node.md]
+  - Writing an operator: [contract.md, handlers.md, children.md, selecting.md, models.md, webhooks.md, versions.md, testing.md, explore.md, local.md, real-node.md]
   - Running it: [running.md, deploying.md, connecting.md]
   - Diagnosing: [why.md, wait.md, lint.md, health.md, rules.md, mcp.md]
   - Operators: []

@@ -35,6 +35,7 @@ from .model.compatibility import unsafe_changes as unsafe_changes
 from .model.crd import crd_for as crd_for
 from .objects.durations import parse_duration as parse_duration
 from .objects.selectors import matches_selector as matches_selector
+from .runtime.declare.webhooks import Webhooks as Webhooks
 from .runtime.handler.api import Api as Api
 from .runtime.handler.children.controller_ref import ControllerRef as ControllerRef
 from .runtime.handler.children.controller_ref import controller_of as controller_of
@@ -43,6 +44,7 @@ from .runtime.handler.host import Host as Host
 from .runtime.operator import Operator as Operator
 from .runtime.process.election import LeaderElection as LeaderElection
 from .runtime.process.serve import serve as serve
+from .runtime.webhooks.context import Admission as Admission
 from .status.capture import cause_of as cause_of
 from .status.cause import Cause as Cause
 from .status.cause import ObjectRef as ObjectRef

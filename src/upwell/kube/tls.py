@@ -37,7 +37,7 @@ def tls_context(config: Config, certificate_and_key: bytes | None) -> ssl.SSLCon
 
 def _present(context: ssl.SSLContext, pem: bytes) -> None:
     try:
-        with _briefly_a_file(pem) as path:
+        with briefly_a_file(pem) as path:
             context.load_cert_chain(path, password=_refuse_passphrase)
     except ssl.SSLError as error:
         problem = "do not belong together" if "MISMATCH" in (error.reason or "") else "are not a usable PEM pair"
@@ -50,15 +50,15 @@ def _refuse_passphrase() -> NoReturn:
 
 
 @contextmanager
-def _briefly_a_file(data: bytes) -> Iterator[Path]:
+def briefly_a_file(data: bytes) -> Iterator[Path]:
     """The ssl module loads keys only by path. On Linux that can be memory; elsewhere it is a private folder."""
     if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
-        with os.fdopen(os.memfd_create("client-key"), "wb") as memory:
+        with os.fdopen(os.memfd_create("key"), "wb") as memory:
             memory.write(data)
             memory.flush()
             yield Path(f"/proc/self/fd/{memory.fileno()}")
         return
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "client.pem")
+        path = Path(folder, "pair.pem")
         path.write_bytes(data)
         yield path

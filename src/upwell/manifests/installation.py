@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from upwell.errors import SetupError
 from upwell.objects.selectors import parse_selector
 from upwell.runtime.declare.selection import checked_namespace, watched_namespaces
-from upwell.runtime.operator import Operator
+from upwell.runtime.declare.webhooks import Hooks
+from upwell.runtime.operator import Operator, hooks_of
 from upwell.runtime.process.election import lease_name
 
 _MAX_NAME = 63
@@ -21,10 +22,16 @@ class Installation:
     namespace: str
     watched: str | Sequence[str] | None = None
     selector: str | None = None
+    cert_manager: bool = False
+    """Whether cert-manager makes the webhooks' certificate, and not the operator."""
 
     def __post_init__(self) -> None:
         for name in (self.namespace, *([self.watched] if isinstance(self.watched, str) else self.watched or ())):
             checked_namespace(name)
+        if self.cert_manager and not self.hooks:
+            raise SetupError("these operators have no webhook, and so need no certificate; drop --cert-manager")
+        if self.hooks and self.name[0].isdigit():
+            raise SetupError(f"{self.name} cannot name the webhooks' Service; start the operator's name with a letter")
         if self.selector is not None and not parse_selector(self.selector):
             raise SetupError("an empty selector makes no shard; write one such as shard=a, or leave it out")
 
@@ -32,6 +39,11 @@ class Installation:
     def namespaces(self) -> tuple[str, ...]:
         """Those that it watches. Empty for all."""
         return watched_namespaces(self.watched)
+
+    @property
+    def hooks(self) -> Hooks:
+        """Its webhooks."""
+        return hooks_of(self.operators)
 
     @property
     def lease(self) -> str:

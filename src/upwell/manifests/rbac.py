@@ -9,7 +9,7 @@ from upwell.manifests.resources import ANY, Target, Targets
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import CHECKED_VERBS, READ_VERBS, group_kind, is_wildcard, kind_name
-from upwell.runtime.operator import Operator, declared_kinds_of, reconcilers_of
+from upwell.runtime.operator import Operator, declared_kinds_of, hooks_of, reconcilers_of
 
 PolicyRule = dict[str, Any]
 
@@ -36,7 +36,7 @@ def rbac_rules(*operators: Operator) -> list[PolicyRule]:
     """Return the least rules under which `operators` run, as the `rules` of a ClusterRole or a Role.
 
     They cover the declared kinds, the status, finalizers, Events, and the look below a child that is not ready.
-    They cover neither leader election nor `--install-crds`.
+    They cover neither leader election, nor `--install-crds`, nor the registration and certificates of webhooks.
 
     Args:
         *operators: Those that run under one service account.
@@ -46,7 +46,17 @@ def rbac_rules(*operators: Operator) -> list[PolicyRule]:
         role = {"kind": "ClusterRole", "metadata": {"name": "website"}, "rules": rbac_rules(operator)}
         ```
     """
-    return as_rules(grants_of(operators))
+    return as_rules(grants_of(operators)) + migration_rules(operators)
+
+
+def migration_rules(operators: Sequence[Operator]) -> list[PolicyRule]:
+    """Return the rules for trimming the `storedVersions` of the kinds that have several versions."""
+    names = [versions.crd_name for versions in hooks_of(operators).versions]
+    return [
+        {"apiGroups": ["apiextensions.k8s.io"], "resources": [resource], "resourceNames": names, "verbs": [verb]}
+        for resource, verb in (("customresourcedefinitions", "get"), ("customresourcedefinitions/status", "patch"))
+        if names
+    ]
 
 
 def lease_rules(name: str) -> list[PolicyRule]:
@@ -70,6 +80,12 @@ def grants_of(operators: Sequence[Operator]) -> set[Grant]:
             grants.update(_to_look_below(kind, targets, keep_the_contract))
         if reconciler.scope.enrich:
             grants.add(Grant(Target("", "pods/log"), "get"))
+    hooks = hooks_of(operators)
+    for hook in hooks.admission:
+        grants.update(Grant(targets[kind], verb) for kind, verbs in hook.rights for verb in verbs)
+    for versions in hooks.versions:  # A migration is of every namespace's objects, whichever are watched.
+        everywhere = targets[kind_name(versions.stored)]._replace(namespaced=False)
+        grants.update(Grant(everywhere, verb) for verb in ("list", "patch"))
     if any(ANY in reconciler.owns for reconciler in reconcilers):
         # Without these the server refuses any role that grants more than its author holds.
         roles = (Target(RBAC_GROUP, "roles"), Target(RBAC_GROUP, "clusterroles"))

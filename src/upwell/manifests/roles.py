@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from upwell.manifests.installation import Installation
-from upwell.manifests.rbac import RBAC_GROUP, Grant, PolicyRule, as_rules, grants_of, lease_rules
+from upwell.manifests.rbac import RBAC_GROUP, Grant, PolicyRule, as_rules, grants_of, lease_rules, migration_rules
+from upwell.manifests.webhooks import webhook_rules
 
 
 def rbac_objects(installation: Installation) -> Iterator[dict[str, Any]]:
@@ -33,4 +34,7 @@ def _rules_by_namespace(installation: Installation) -> dict[str, list[PolicyRule
             places.setdefault(namespace, set()).add(grant)
     rules = {place: as_rules(grants, held=places[""] if place else ()) for place, grants in places.items()}
     rules.setdefault(installation.namespace, []).extend(lease_rules(installation.lease))
+    rules[""] += migration_rules(installation.operators)
+    for place, rule in webhook_rules(installation) if installation.hooks else ():
+        rules[place].append(rule)
     return {place: rules[place] for place in sorted(rules) if rules[place]}

@@ -5,6 +5,9 @@ from typing import Any
 
 from upwell.errors import SetupError
 from upwell.manifests.installation import Installation
+from upwell.manifests.webhooks import PORT_NAME, secret_name
+from upwell.runtime.declare.webhooks import SERVICE_PORT
+from upwell.runtime.webhooks.configurations import READY_PATH
 
 _PORT = 8080
 _USER = 65532
@@ -24,6 +27,12 @@ def deployment(installation: Installation, *, image: str, replicas: int, argumen
         raise SetupError(f"{image!r} is not an image; write one such as registry.example.com/operator:1.0")
     selector = {"matchLabels": installation.labels}
     spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+    container = _container(image, _run_arguments(installation, arguments))
+    if installation.hooks:
+        container["ports"].append({"name": PORT_NAME, "containerPort": SERVICE_PORT})
+        # Ready once it answers, and not once its caches are loaded: their lists may need its conversions.
+        request = {"path": READY_PATH, "port": PORT_NAME, "scheme": "HTTPS"}
+        container["readinessProbe"] |= {"httpGet": request, "periodSeconds": 2}
     pod = {
         "serviceAccountName": installation.name,
         "enableServiceLinks": False,
@@ -34,7 +43,7 @@ def deployment(installation: Installation, *, image: str, replicas: int, argumen
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "topologySpreadConstraints": [spread | {"labelSelector": selector}],
-        "containers": [_container(image, _run_arguments(installation, arguments))],
+        "containers": [container],
         "volumes": [{"name": name, "emptyDir": {}} for name in _SCRATCH],
     }
     return {
@@ -54,6 +63,9 @@ def _run_arguments(installation: Installation, arguments: Sequence[str]) -> list
     flags = ["--leader-elect", f"--listen=:{_PORT}", "--log-format=json"]
     flags += [f"--namespace={name}" for name in installation.namespaces]
     flags += [f"--selector={installation.selector}"] if installation.selector else []
+    if installation.hooks:
+        flags.append(f"--webhook-service={installation.name}")
+        flags += [f"--webhook-secret={secret_name(installation)}"] if installation.cert_manager else []
     # The kubelet would expand $(NAME), and turns $$ into $.
     return [argument.replace("$", "$$") for argument in (*flags, *arguments)]
 

@@ -12,6 +12,8 @@ from upwell.model.resource import Resource, kind_info
 from upwell.model.schema import schema_of
 from upwell.model.versions import check_same_kind
 
+CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
+
 GENERATED_LABEL = "upwell.dev/generated"
 """Marks a CRD as made by upwell, which replaces no other."""
 

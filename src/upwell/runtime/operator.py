@@ -3,13 +3,14 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from upwell.diagnose.options import configured, with_logs
 from upwell.diagnose.rules import Rules
 from upwell.diagnose.walk.scope import OPERATOR
 from upwell.errors import SetupError
 from upwell.model import Model, Resource, kind_info
+from upwell.model.versions import Converter, Pair, Versions, check_same_kind, grouped
 from upwell.objects.kinds import GroupKind
 from upwell.runtime.declare.reconciler import Projection, Reconciler
 from upwell.runtime.declare.rights import (
@@ -22,12 +23,18 @@ from upwell.runtime.declare.rights import (
     kind_name,
 )
 from upwell.runtime.declare.selection import Labels, Selection
+from upwell.runtime.declare.webhooks import MAX_TIMEOUT, AdmissionHook, Hooks, hook_name
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.host import Service
 
+if TYPE_CHECKING:  # Only an operator with a webhook loads that package.
+    from upwell.runtime.webhooks.context import Admission
+
 R = TypeVar("R", bound=Resource)
+S = TypeVar("S", bound=Resource)
 T = TypeVar("T")
 Handler = Callable[[T, Context], Awaitable[None]]
+Hook = Callable[[T, T | None, "Admission"], Awaitable[None]]
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
@@ -59,14 +66,20 @@ class Operator:
         self._reconcilers: dict[tuple[GroupKind, Selection], Reconciler] = {}
         self._services: list[Service[Any]] = []
         self._declared: list[Kind] = []
+        self._hooks: list[AdmissionHook] = []
+        self._converters: dict[Pair, Converter] = {}
 
     def __repr__(self) -> str:
         return f"Operator({self.name!r})"
 
     @property
     def kinds(self) -> list[type[Resource]]:
-        """The kinds that this operator defines: those that it reconciles or declares, unless they are external."""
-        classes = (kind for kind in dict.fromkeys(self._declared) if not isinstance(kind, str))
+        """The kinds that this operator defines: those that it reconciles or declares, unless they are external.
+
+        Of a kind's versions, the stored one comes first.
+        """
+        versioned = [kind for each in self._versions() for kind in (each.stored, *each.others)]
+        classes = (kind for kind in dict.fromkeys([*versioned, *self._declared]) if not isinstance(kind, str))
         return [kind for kind in classes if not kind_info(kind).external]
 
     @overload
@@ -362,6 +375,204 @@ class Operator:
         self._services.append(function)
         return function
 
+    @overload
+    def validate(
+        self,
+        kind: type[R],
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[R], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        timeout: float = ...,
+        fail_open: bool = ...,
+    ) -> Callable[[Hook[R]], Hook[R]]: ...
+
+    @overload
+    def validate(
+        self,
+        kind: str,
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[dict[str, Any]], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        timeout: float = ...,
+        fail_open: bool = ...,
+    ) -> Callable[[Hook[dict[str, Any]]], Hook[dict[str, Any]]]: ...
+
+    def validate(
+        self,
+        kind: Kind,
+        *,
+        labels: Labels | None = None,
+        when: Callable[[Any], object] | None = None,
+        reads: Iterable[Kind] = (),
+        timeout: float = 9,
+        fail_open: bool = False,
+    ) -> Callable[[Hook[Any]], Hook[Any]]:
+        """Register an `async` function of `(new, old, ctx)` that may refuse the creation or the update of an object.
+
+        `old` is None on creation. It refuses with `ctx.refuse`, or by raising a `Failure`.
+
+        Args:
+            kind: A `Resource` class or, for someone else's kind, a string such as "v1/Pod".
+            labels: Only for objects with these labels: a dict, or kubectl's text.
+            when: Only for objects of which this plain function holds.
+            reads: The kinds that it gets or lists.
+            timeout: The seconds that it has, up to 29.
+            fail_open: Admit the request if the function breaks or no replica answers.
+
+        Raises:
+            SetupError: An argument cannot work, or the function is not `async`.
+
+        Example:
+            ```python
+            @operator.validate(Website)
+            async def pinned(new: Website, old: Website | None, ctx: Admission) -> None:
+                if new.spec.image.endswith(":latest"):
+                    ctx.refuse("spec.image", "name a version, and not latest")
+            ```
+        """
+        return self._admission("validate", kind, labels, when, reads, timeout, fail_open)
+
+    @overload
+    def mutate(
+        self,
+        kind: type[R],
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[R], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        timeout: float = ...,
+        fail_open: bool = ...,
+    ) -> Callable[[Hook[R]], Hook[R]]: ...
+
+    @overload
+    def mutate(
+        self,
+        kind: str,
+        *,
+        labels: Labels | None = ...,
+        when: Callable[[dict[str, Any]], object] | None = ...,
+        reads: Iterable[Kind] = ...,
+        timeout: float = ...,
+        fail_open: bool = ...,
+    ) -> Callable[[Hook[dict[str, Any]]], Hook[dict[str, Any]]]: ...
+
+    def mutate(
+        self,
+        kind: Kind,
+        *,
+        labels: Labels | None = None,
+        when: Callable[[Any], object] | None = None,
+        reads: Iterable[Kind] = (),
+        timeout: float = 9,
+        fail_open: bool = False,
+    ) -> Callable[[Hook[Any]], Hook[Any]]:
+        """Register an `async` function of `(new, old, ctx)` that changes `new` in place before it is stored.
+
+        It runs before the validators, and again if another webhook changes the object, so it must be idempotent.
+
+        Args:
+            kind: As for `validate`, like all the others.
+            labels: Only for objects with these labels.
+            when: Only for objects of which this holds.
+            reads: The kinds that it gets or lists.
+            timeout: The seconds that it has.
+            fail_open: Admit the object unchanged if the function breaks or no replica answers.
+
+        Raises:
+            SetupError: An argument cannot work, or the function is not `async`.
+
+        Example:
+            ```python
+            @operator.mutate(Website)
+            async def sign(new: Website, old: Website | None, ctx: Admission) -> None:
+                new.metadata.annotations.setdefault("example.com/creator", ctx.user)
+            ```
+        """
+        return self._admission("mutate", kind, labels, when, reads, timeout, fail_open)
+
+    def convert(self, source: type[R], target: type[S]) -> Callable[[Callable[[R], S]], Callable[[R], S]]:
+        """Register the plain function that turns one version of a kind into another. Both directions are required.
+
+        The reconciled version is stored, and each other converts to and from it. The runtime carries over the metadata
+        and the status, and keeps what the other version cannot express.
+
+        Args:
+            source: The class that it takes.
+            target: The class that it returns, of the same group and kind.
+
+        Raises:
+            SetupError: They are not two versions of one kind, they have a function already, or it is `async`.
+
+        Example:
+            ```python
+            class OldSpec(Model):
+                container: str
+
+            class OldWebsite(Resource, group="example.com", version="v1alpha1", kind="Website"):
+                spec: OldSpec
+
+            @operator.convert(OldWebsite, Website)
+            def up(old: OldWebsite) -> Website:
+                return Website(spec=WebsiteSpec(image=old.spec.container))
+            ```
+        """
+        check_same_kind(source, target)
+        where = f"@operator.convert({_label(source)}, {_label(target)})"
+        if (source, target) in self._converters:
+            raise SetupError(f"{where} appears twice; keep one")
+
+        def register(converter: Callable[[R], S]) -> Callable[[R], S]:
+            if inspect.iscoroutinefunction(converter):
+                raise SetupError(f"the converter {_name(converter)} is async; it does no I/O, so write `def`")
+            self._converters[source, target] = converter
+            return converter
+
+        return register
+
+    def _admission(
+        self,
+        action: Literal["validate", "mutate"],
+        kind: Kind,
+        labels: Labels | None,
+        when: Callable[[Any], object] | None,
+        reads: Iterable[Kind],
+        timeout: float,
+        fail_open: bool,
+    ) -> Callable[[Hook[Any]], Hook[Any]]:
+        named = group_kind(kind).kind
+        where = f"@operator.{action}({_label(kind)})"
+        if not named.replace("-", "").isalnum():
+            raise SetupError(f"{where}: a webhook is for one whole kind, and not for a group or a subresource")
+        if not (isinstance(timeout, int | float) and 0 < timeout <= MAX_TIMEOUT):
+            raise SetupError(f"{where}: timeout={timeout!r} cannot work; give seconds above 0 and up to {MAX_TIMEOUT}")
+        selection, rights, read = Selection.declared(where, labels, when), Rights(where), _listed(reads)
+        for each in read:
+            rights.grant(each, ("get", "list"))
+
+        def register(handler: Hook[Any]) -> Hook[Any]:
+            _check_handler(handler, ("the new object", "the old one", "the Admission"))
+            self._declared += [kind, *read]
+            hook = AdmissionHook(
+                operator=self.name,
+                action=action,
+                name=hook_name(_name(handler), {hook.name for hook in self._hooks}),
+                kind=kind,
+                handler=handler,
+                selection=selection,
+                rights=rights,
+                timeout=timeout,
+                fail_open=fail_open,
+            )
+            self._hooks.append(hook)
+            return handler
+
+        return register
+
+    def _versions(self) -> list[Versions]:
+        return grouped(self._converters, [*(each.kind for each in reconcilers_of(self)), *self._declared])
+
     def _reconciler(self, kind: Kind, decorator: str) -> Reconciler:
         handlers = self._handlers_of(kind)
         if not handlers:
@@ -388,7 +599,16 @@ def reconcilers_of(operator: Operator) -> list[Reconciler]:
 
 def declared_kinds_of(operator: Operator) -> list[Kind]:
     """Return every kind that `operator` names, as it was given: a class also tells its plural and scope."""
-    return list(operator._declared)
+    return [*operator._declared, *(source for source, _ in operator._converters)]
+
+
+def hooks_of(operators: Iterable[Operator]) -> Hooks:
+    """Return the webhooks of `operators`. Raises `SetupError` if a kind's converters are not complete."""
+    hooks = Hooks()
+    for operator in operators:
+        hooks.admission.extend(operator._hooks)
+        hooks.versions.extend(operator._versions())
+    return hooks
 
 
 def services_of(operator: Operator) -> list[Service[Any]]:
@@ -431,15 +651,16 @@ def _listed(values: Iterable[T]) -> list[T]:
     return [values] if isinstance(values, str | type) else list(values)  # type: ignore[list-item]
 
 
-def _check_handler(handler: Handler[Any]) -> None:
+def _check_handler(handler: Callable[..., object], takes: tuple[str, ...] = ("the object", "the Context")) -> None:
     if not inspect.iscoroutinefunction(handler):
         raise SetupError(
             f"the handler {_name(handler)} is not async; write `async def`, and ctx.run_blocking for what blocks"
         )
     try:
-        inspect.signature(handler).bind("the object", "the context")
+        inspect.signature(handler).bind(*takes)
     except TypeError:
-        raise SetupError(f"the handler {_name(handler)} must take two arguments: the object and the Context") from None
+        arguments = f"{'two' if len(takes) == 2 else 'three'} arguments: {', '.join(takes[:-1])} and {takes[-1]}"
+        raise SetupError(f"the handler {_name(handler)} must take {arguments}") from None
 
 
 def _check_positive(where: str, **numbers: float | None) -> None:

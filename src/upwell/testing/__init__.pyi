@@ -7,6 +7,7 @@ from .explore.explorer import ExploreResult as ExploreResult
 from .proxy import Proxy as Proxy
 from .relay import Relay as Relay
 from .request import Request as Request
+from .round_trips import assert_round_trips as assert_round_trips
 from .running import Running as Running
 from .sweep import Sweep as Sweep
 from .sweep import SweepResult as SweepResult

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self
 from upwell.errors import SetupError
 from upwell.kube import Client, load_config
 from upwell.local import ControlPlane, NodeSimulator, program
+from upwell.local.ports import LOOPBACK, reserve_port
 from upwell.local.workspace import Workspace
 from upwell.model import Model, Resource
 from upwell.testing.account import Account, Rules, open_account
@@ -55,6 +56,7 @@ class Cluster(Objects):
         self.plane = plane
         self.namespace = f"test-{secrets.token_hex(4)}"
         self._kubectl: Path | None = None
+        self._may_have_webhooks = False
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -65,6 +67,7 @@ class Cluster(Objects):
             self._audit = AuditLog(self.plane.audit_log, self.client) if self.plane.audit_log else None
             await self.client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
             stack.push_async_callback(self._delete_namespace)
+            stack.push_async_callback(self._forget_webhooks)
             # Pods are refused until this exists, and the controller manager would be a moment late with it.
             await self.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
             self._stack = stack.pop_all()
@@ -86,7 +89,7 @@ class Cluster(Objects):
         """Install the CRDs of `kinds`, and wait until they are served. They stay for later tests.
 
         Args:
-            *kinds: `Resource` classes.
+            *kinds: `Resource` classes. Of several versions of one kind, the first is stored.
 
         Raises:
             SetupError: A class has no CRD, or the API server refuses it.
@@ -124,7 +127,8 @@ class Cluster(Objects):
             await running.stop()
             ```
         """
-        from upwell.runtime.operator import reconcilers_of
+        from upwell.runtime.declare.webhooks import Webhooks
+        from upwell.runtime.operator import hooks_of, reconcilers_of
         from upwell.runtime.process.serve import serve
 
         if install_crds:
@@ -135,12 +139,17 @@ class Cluster(Objects):
             kinds = (each.own_type for operator in operators for each in reconcilers_of(operator))
             await self.contract._watch_operated(filter(None, kinds), namespace)
         kubeconfig = await self._route(kubeconfig)
+        webhooks = None
+        if hooks_of(operators):
+            webhooks = Webhooks(host=LOOPBACK, listen=self._webhook_address(), registrar=load_config(self.kubeconfig))
 
         @asynccontextmanager
         async def serving() -> AsyncIterator[None]:
             async with (
                 Client(load_config(kubeconfig or self.kubeconfig), user_agent=user_agent) as client,
-                serve(*operators, client=client, namespace=namespace, options=flags, grace=self._grace),
+                serve(
+                    *operators, client=client, namespace=namespace, options=flags, webhooks=webhooks, grace=self._grace
+                ),
             ):
                 yield
 
@@ -166,10 +175,14 @@ class Cluster(Objects):
             env: Variables to add to this process's.
             check: Have `contract` watch every kind whose CRD upwell generated.
         """
+        from upwell.runtime.declare.webhooks import HOST_VARIABLE, LISTEN_VARIABLE
+
         if check:
             await self.contract._watch_generated_kinds()
         kubeconfig = await self._route(kubeconfig)
         workspace = self._stack.enter_context(Workspace())
+        if not any(str(argument).startswith("--webhook-") for argument in run_args):
+            env = {HOST_VARIABLE: LOOPBACK, LISTEN_VARIABLE: self._webhook_address(), **(env or {})}
         process = Spawned(partial(workspace.start, [*UPWELL, "run", *run_args], env=self._environment(kubeconfig, env)))
         self._started(process, kubeconfig)
         self._stack.callback(lambda: print(f"upwell run, pid {process.pid}:\n{process.log}", file=sys.stderr))
@@ -268,6 +281,20 @@ class Cluster(Objects):
     def _environment(self, kubeconfig: Path | None, extra: Mapping[str, str] | None) -> dict[str, str]:
         ours = {"KUBECONFIG": str(kubeconfig or self.kubeconfig), "KUBECACHEDIR": str(self._folder / "kubectl")}
         return {**os.environ, "PYTHONUNBUFFERED": "1", **ours, **(extra or {})}
+
+    def _webhook_address(self) -> str:
+        """Return a new loopback address that the API server can call, even from a real node's seal."""
+        self._may_have_webhooks = True
+        port = self._stack.enter_context(reserve_port())
+        self.plane.allow_port(port)
+        return f"{LOOPBACK}:{port}"
+
+    async def _forget_webhooks(self) -> None:
+        """Leave no webhook that nobody answers: it would hold up later tests, and the deletion of namespaces."""
+        if self._may_have_webhooks:
+            from upwell.runtime.webhooks.direct import forget_registrations
+
+            await forget_registrations(self.client)
 
     async def _delete_namespace(self) -> None:
         await self.client.delete("v1/Namespace", self.namespace)

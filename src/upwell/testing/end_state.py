@@ -22,6 +22,8 @@ _ASSIGNED_BY_THE_CLUSTER = (
     "Service/*:spec.clusterIP*",
     "Service/*:spec.ports[*].nodePort",
     "Pod/*:spec.nodeName",
+    "CustomResourceDefinition/*:spec.conversion.webhook.clientConfig",
+    "*WebhookConfiguration/*",
     "Pod/*:spec.volumes[*].name",
     "Pod/*:spec.*.volumeMounts[*].name",
 )

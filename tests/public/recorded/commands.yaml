@@ -71,9 +71,10 @@ upwell lint -o: {means: --output}
 upwell lint ARGUMENT-1: {takes: text, required: true}
 upwell manifests: {}
 upwell manifests --argocd: {}
+upwell manifests --cert-manager: {}
 upwell manifests --image: {takes: text}
 upwell manifests --namespace: {takes: text}
-upwell manifests --only: {takes: choice, choices: [crds, rbac, deployment], repeats: true}
+upwell manifests --only: {takes: choice, choices: [crds, rbac, deployment, webhooks], repeats: true}
 upwell manifests --replicas: {takes: integer range, min: 0, max: 1000, default: 2}
 upwell manifests --selector: {takes: text}
 upwell manifests --watch-namespace: {takes: text, repeats: true}
@@ -97,6 +98,10 @@ upwell run --log-format: {takes: choice, choices: [text, json], default: text}
 upwell run --namespace: {takes: text, repeats: true}
 upwell run --selector: {takes: text}
 upwell run --verbose: {}
+upwell run --webhook-host: {takes: text, envvar: UPWELL_WEBHOOK_HOST}
+upwell run --webhook-listen: {takes: text, envvar: UPWELL_WEBHOOK_LISTEN}
+upwell run --webhook-secret: {takes: text}
+upwell run --webhook-service: {takes: text}
 upwell run -l: {means: --selector}
 upwell run -n: {means: --namespace}
 upwell run -v: {means: --verbose}

@@ -20,6 +20,8 @@ from upwell.cli.signals import run_until_signal
 from upwell.errors import SetupError
 from upwell.kube import ApiError
 from upwell.local import ControlPlane, program
+from upwell.local.ports import LOOPBACK, reserve_port
+from upwell.runtime.declare.webhooks import HOST_VARIABLE, LISTEN_VARIABLE
 from upwell.runtime.process.crds import definitions, refusal
 
 
@@ -58,6 +60,9 @@ def command(
             await _print_shell_lines(plane)
             if selection.targets:
                 env = {"KUBECONFIG": str(plane.kubeconfig), **plane.tether}
+                port = stack.enter_context(reserve_port())  # An edit may add the first webhook.
+                plane.allow_port(port)
+                env |= {HOST_VARIABLE: LOOPBACK, LISTEN_VARIABLE: f"{LOOPBACK}:{port}"}
                 await stack.enter_async_context(_reloading(arguments, folders, env))
             yield
 

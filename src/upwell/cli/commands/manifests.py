@@ -15,12 +15,13 @@ from upwell.manifests.argocd import argocd_patch
 from upwell.manifests.installation import Installation, own_namespace
 from upwell.manifests.output import as_yaml
 from upwell.manifests.roles import rbac_objects
+from upwell.manifests.webhooks import webhook_objects, with_conversion
 from upwell.manifests.workload import deployment, namespace_object
 from upwell.runtime.operator import Operator
 from upwell.runtime.process.crds import definitions
 from upwell.runtime.process.serve import check_operators
 
-_PARTS = ("crds", "rbac", "deployment")
+_PARTS = ("crds", "rbac", "deployment", "webhooks")
 # The other flags of `upwell run` are set here, or would need other RBAC than what is printed.
 _PASSED_ON = frozenset({"verbose", "log_format"})
 
@@ -40,6 +41,7 @@ _PASSED_ON = frozenset({"verbose", "log_format"})
 @click.option("-l", "--selector", metavar="SELECTOR", help="Reconcile only the objects with these labels: one shard.")
 @click.option("--replicas", type=click.IntRange(0, 1000), default=2, show_default=True, help="One leads at a time.")
 @click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Print just this part. May be repeated.")
+@click.option("--cert-manager", is_flag=True, help="Have cert-manager make the webhooks' certificate.")
 @click.option("--argocd", is_flag=True, help="Print the patch that adds a health check for these kinds to argocd-cm.")
 @click.pass_context
 def command(
@@ -51,6 +53,7 @@ def command(
     selector: str | None,
     replicas: int,
     only: tuple[str, ...],
+    cert_manager: bool,
     argocd: bool,
 ) -> None:
     """Print the CRDs, least RBAC and hardened Deployment that run operators in a cluster. No cluster is asked.
@@ -63,11 +66,14 @@ def command(
     parts = () if argocd else only or _PARTS
     operators = _load(ctx, arguments, will_run="deployment" in parts)
     home = own_namespace(operators) if namespace is None else namespace
-    installation = Installation(operators=operators, namespace=home, watched=watch_namespace, selector=selector)
+    installation = Installation(
+        operators=operators, namespace=home, watched=watch_namespace, selector=selector, cert_manager=cert_manager
+    )
 
     documents: list[dict[str, Any]] = [argocd_patch(operators)] if argocd else []
     if "crds" in parts:
-        documents += definitions(kind for operator in operators for kind in operator.kinds)
+        crds = definitions(kind for operator in operators for kind in operator.kinds)
+        documents += (with_conversion(crd, installation) for crd in crds)
     if namespace is None and {"rbac", "deployment"} & set(parts):
         documents.append(namespace_object(home))
     if "rbac" in parts:
@@ -77,6 +83,8 @@ def command(
             image = f"upwell:{version('upwell')}"
             click.echo(f"note: no --image was given, so the Deployment names {image}", err=True)
         documents.append(deployment(installation, image=image, replicas=replicas, arguments=arguments))
+    if "webhooks" in parts and installation.hooks:
+        documents += webhook_objects(installation)
     click.echo(as_yaml(documents), nl=False)
 
 

@@ -15,9 +15,10 @@ from upwell.cli.arguments.operator_command import OperatorCommand, Selection
 from upwell.cli.arguments.options import context_option, kubeconfig_option, verbose_option
 from upwell.cli.signals import run_until_signal
 from upwell.kube import Client, load_config
+from upwell.runtime.declare.webhooks import HOST_VARIABLE, LISTEN_VARIABLE, Webhooks
 from upwell.runtime.process import crds
 from upwell.runtime.process.election import LeaderElection
-from upwell.runtime.process.serve import serve
+from upwell.runtime.process.serve import check_operators, check_reachable, serve
 from upwell.runtime.telemetry.logs import configure_logging
 
 SHUTDOWN_SECONDS = 10
@@ -34,6 +35,12 @@ log = logging.getLogger("upwell")
 @click.option("--leader-elect", is_flag=True, help="Reconcile only while this replica holds the shard's Lease.")
 @click.option("--leader-elect-namespace", metavar="NAME", help="Where the Lease is; by default the pod's or context's.")
 @click.option("--listen", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
+@click.option("--webhook-service", metavar="NAME", help="Answer webhooks behind this Service, in the pod's namespace.")
+@click.option("--webhook-secret", metavar="NAME", help="Serve this Secret's certificate, which someone else renews.")
+@click.option(
+    "--webhook-host", metavar="HOST", envvar=HOST_VARIABLE, help="Have the API server call this process here."
+)
+@click.option("--webhook-listen", metavar="HOST:PORT", envvar=LISTEN_VARIABLE, help="Listen for webhooks here.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @kubeconfig_option
 @context_option
@@ -48,6 +55,10 @@ def command(
     leader_elect: bool,
     leader_elect_namespace: str | None,
     listen: str | None,
+    webhook_service: str | None,
+    webhook_secret: str | None,
+    webhook_host: str | None,
+    webhook_listen: str | None,
     log_format: str,
     kubeconfig: str | None,
     context: str | None,
@@ -60,6 +71,11 @@ def command(
     An operator's own flags follow the targets; `upwell run TARGET --help` lists them.
     """
     configure_logging(logging.DEBUG if verbose else logging.INFO, json=log_format == "json")
+    webhooks = None
+    if webhook_service or webhook_secret or webhook_host:
+        webhooks = Webhooks(service=webhook_service, secret=webhook_secret, host=webhook_host, listen=webhook_listen)
+    check_operators(selection.operators)  # Before a CRD is written for them.
+    check_reachable(selection.operators, webhooks)
     config = load_config(kubeconfig, context)
     if lifeline is not None:
         threading.Thread(target=_stop_when_closed, args=(lifeline,), daemon=True).start()
@@ -77,6 +93,7 @@ def command(
                 options=selection.options,
                 leader_election=LeaderElection(namespace=leader_elect_namespace) if leader_elect else None,
                 listen=listen,
+                webhooks=webhooks,
             ):
                 yield
                 log.info("stopping; a second signal exits at once")

@@ -11,10 +11,8 @@ from upwell.kube import ApiError, Client, KindNotServed
 from upwell.kube.encoding import JSON_PATCH, encode_json
 from upwell.model import Resource, kind_info
 from upwell.model.compatibility import UnsafeChange, unsafe_changes
-from upwell.model.crd import GENERATED_LABEL, crd_for
+from upwell.model.crd import CRD, GENERATED_LABEL, crd_for
 from upwell.status.text import clip
-
-CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 
 _SERVE_SECONDS = 60
 _POLL_SECONDS = 0.05

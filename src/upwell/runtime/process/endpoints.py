@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from upwell.errors import SetupError
 from upwell.runtime.cache.feed import Feed
+from upwell.runtime.declare.addresses import host_and_port
 
 
 @asynccontextmanager
@@ -29,16 +30,14 @@ async def listening(
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    host, colon, port = address.rpartition(":")
-    if not (colon and port.isdecimal() and 0 < int(port) < 65536):
-        raise SetupError(f"cannot listen on {address!r}; write HOST:PORT, or :PORT for every interface")
+    host, port = host_and_port(address)
     app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host.strip("[]") or None, int(port)).start()
+            await web.TCPSite(runner, host, port).start()
         except OSError as error:
             raise SetupError(f"cannot listen on {address}: {error.strerror}; choose another address") from None
         yield

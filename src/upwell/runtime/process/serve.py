@@ -7,23 +7,25 @@ import logging
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from upwell._extras import naming_missing_extras
 from upwell.diagnose.sources.live import LiveSource
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, KindNotServed
 from upwell.kube.alarms import Alarms
 from upwell.kube.client import transport_of
-from upwell.model import Model
+from upwell.model import Model, Resource, kind_info
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler, may_coexist
 from upwell.runtime.declare.rights import READ_VERBS, group_kind, is_wildcard, kind_name
 from upwell.runtime.declare.selection import watched_namespaces
+from upwell.runtime.declare.webhooks import Webhooks
 from upwell.runtime.handler.host import Host, running_services
 from upwell.runtime.handler.judge import SHORTEST_POLL
-from upwell.runtime.operator import Operator, reconcilers_of, services_of
+from upwell.runtime.operator import Operator, hooks_of, reconcilers_of, services_of
 from upwell.runtime.process import crds
 from upwell.runtime.process.components import Component, running_all
 from upwell.runtime.process.election import Elector, LeaderElection, lease_name
@@ -40,6 +42,9 @@ from upwell.runtime.state.subject import Subjects
 from upwell.runtime.telemetry import logs, metrics
 from upwell.runtime.telemetry.loop_monitor import warning_of_blocked_loop
 
+if TYPE_CHECKING:
+    from upwell.runtime.webhooks.running import RunningWebhooks
+
 log = logging.getLogger("upwell")
 
 
@@ -53,6 +58,7 @@ async def serve(
     options: Iterable[Model] = (),
     leader_election: LeaderElection | None = None,
     listen: str | None = None,
+    webhooks: Webhooks | None = None,
     grace: float = 5,
 ) -> AsyncIterator[None]:
     """Run `operators` for the length of the block, which starts once they watch their kinds, leading or not.
@@ -68,6 +74,7 @@ async def serve(
         options: Instances of their option models.
         leader_election: Reconcile only while this replica holds the Lease.
         listen: The HOST:PORT of `/healthz`, `/readyz` and `/metrics`.
+        webhooks: Where the API server finds their webhooks. Needed if they have one, and otherwise ignored.
         grace: The seconds that running attempts get at the end, before they are cancelled.
 
     Raises:
@@ -81,12 +88,13 @@ async def serve(
     """
     check_operators(operators)
     namespaces = watched_namespaces(namespace)
+    check_reachable(operators, webhooks)
     if install_crds:
         await crds.install_crds(client, dict.fromkeys(kind for operator in operators for kind in operator.kinds))
     try:
         async with asyncio.TaskGroup() as tasks:
             process = _Process(operators, client, tasks, namespaces, selector, list(options), grace)
-            async with process.running(leader_election, listen):
+            async with process.running(leader_election, listen, webhooks):
                 yield
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
@@ -132,14 +140,23 @@ class _Process:
             )
             for operator in operators
         }
+        self._webhooks: RunningWebhooks | None = None
+        if hooks := hooks_of(operators):
+            with naming_missing_extras("certificates"):
+                from upwell.runtime.webhooks import running
+
+            hosts = {operator.name: host for operator, host in self._hosts.items()}
+            self._webhooks = running.RunningWebhooks(hooks, hosts, self._cache, tasks)
         self._controllers: list[Controller] = []
         self._elector: Elector | None = None
         self._started = False
 
     @asynccontextmanager
-    async def running(self, election: LeaderElection | None, listen: str | None) -> AsyncIterator[None]:
+    async def running(
+        self, election: LeaderElection | None, listen: str | None, webhooks: Webhooks | None
+    ) -> AsyncIterator[None]:
         """Enter once every replica's components have started: with an election, not waiting for the leader's."""
-        components = self._components(listen)
+        components = self._components(listen, webhooks)
         leaders = [component for component in components if component.leader_only]
         async with (
             running_all(component for component in components if not component.leader_only),
@@ -147,16 +164,25 @@ class _Process:
         ):
             yield
 
-    def _components(self, listen: str | None) -> list[Component]:
+    def _components(self, listen: str | None, webhooks: Webhooks | None) -> list[Component]:
         components = [Component(self._instrumented)]
         if listen:
             from upwell.runtime.process.endpoints import listening  # Only those who listen pay for an HTTP server.
 
             components.append(Component(partial(listening, listen, self._cache.all_feeds, lambda: self._started)))
+        if self._webhooks and webhooks:  # Before the watches, whose lists may need our own conversions.
+            answering = partial(
+                self._webhooks.answering, webhooks, name=self._shard, watched=self._namespaces, selector=self._selector
+            )
+            components += [Component(answering), Component(self._webhooks.migrating, leader_only=True)]
         components.append(Component(self._watching))
         for operator, host in self._hosts.items():
             components.append(Component(partial(running_services, host, services_of(operator)), leader_only=True))
         return [*components, Component(self._reconciling, leader_only=True)]
+
+    @property
+    def _shard(self) -> str:
+        return lease_name([operator.name for operator in self._hosts], ",".join(self._namespaces), self._selector)
 
     @asynccontextmanager
     async def _instrumented(self) -> AsyncIterator[None]:
@@ -182,8 +208,7 @@ class _Process:
 
     @asynccontextmanager
     async def _campaigning(self, election: LeaderElection, components: list[Component]) -> AsyncIterator[None]:
-        name = lease_name([operator.name for operator in self._hosts], ",".join(self._namespaces), self._selector)
-        elector = self._elector = Elector(self._client, name, election)
+        elector = self._elector = Elector(self._client, self._shard, election)
         stop = asyncio.Event()
 
         async def lead() -> None:
@@ -225,6 +250,8 @@ class _Process:
             self._controllers.append(self._controller(reconciler, host, source))
         await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
         for part in (part for controller in self._controllers for part in controller.parts):
+            if self._webhooks:
+                await self._webhooks.until_converted(part.feed)
             try:
                 await part.feed.ready()
             except ApiError as error:
@@ -270,13 +297,35 @@ class _Process:
 def check_operators(operators: Sequence[Operator]) -> None:
     """Raise `SetupError` if `operators` cannot run in one process."""
     for operator in operators:
-        if not reconcilers_of(operator):
+        if not reconcilers_of(operator) and not hooks_of([operator]):
             raise SetupError(f"{operator!r} has no handler; add one with @operator.reconcile")
     for first, second in itertools.combinations(dict.fromkeys(operators), 2):
         for one, other in itertools.product(reconcilers_of(first), reconcilers_of(second)):
             if group_kind(one.kind) == group_kind(other.kind) and not may_coexist(one, other):
                 kind = kind_name(other.kind)
                 raise SetupError(f"{first!r} and {second!r} both reconcile {kind}; run them in separate processes")
+    _check_versions(operators)
+
+
+def _check_versions(operators: Sequence[Operator]) -> None:
+    converted = {kind for each in hooks_of(operators).versions for kind in (each.stored, *each.others)}
+    first: dict[str, type[Resource]] = {}
+    for kind in (kind for operator in operators for kind in operator.kinds):
+        other = first.setdefault(kind_info(kind).crd_name, kind)
+        if kind_info(other).version != kind_info(kind).version and not {kind, other} <= converted:
+            raise SetupError(
+                f"{other.__name__} and {kind.__name__} both define {kind_info(kind).crd_name}; add @operator.convert "
+                "in both directions, or mark one external=True"
+            )
+
+
+def check_reachable(operators: Sequence[Operator], webhooks: Webhooks | None) -> None:
+    """Raise `SetupError` if `operators` have webhooks, and the API server has no way to them."""
+    if webhooks is None and hooks_of(operators):
+        raise SetupError(
+            "the API server must be able to call the webhooks; use `upwell dev` or `upwell manifests`, or say where "
+            "it reaches this process with --webhook-host (in Python, webhooks=)"
+        )
 
 
 async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
