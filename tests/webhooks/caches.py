@@ -39,8 +39,10 @@ class CacheStatus(Status):
     seen: str | None = None
 
 
-def define(group, *, stored="v1", admission=True):
-    class OldCache(Resource, group=group, version="v1alpha1", kind="Cache", deprecated="write v1 instead"):
+def define(group, *, stored="v1", admission=True, served=True):
+    class OldCache(
+        Resource, group=group, version="v1alpha1", kind="Cache", deprecated="write v1 instead", served=served
+    ):
         spec: OldSpec
         status: CacheStatus = CacheStatus()
 

@@ -103,12 +103,14 @@ async def test_replicas_share_a_certificate_and_rotate_its_authority_with_no_ref
 
         await cluster.eventually(old_authority_is_dropped)
 
-        # What is wiped comes back as it was.
+        # What is wiped or spoilt comes back as it was.
         data = (await cluster.get(webhook.secret))["data"]
         await cluster.patch(webhook.secret, {"data": None})
         await cluster.patch(webhook.configuration, [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}])
         await cluster.until(webhook.secret, lambda now: now.get("data") == data)
         await cluster.eventually(webhook.bundle)
+        await cluster.patch(webhook.secret, {"data": {"tls.key": base64.b64encode(b"PRIVATE KEY").decode()}})
+        await cluster.until(webhook.secret, lambda now: now["data"] == data)
 
 
 async def test_someone_elses_secret_may_change_its_authority_and_certificate_at_once(cluster):

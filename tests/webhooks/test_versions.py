@@ -78,7 +78,8 @@ async def assert_whole(cluster, kinds, count):
     assert new[0]["spec"]["backup"] == "daily"
 
 
-async def test_a_version_can_be_dropped_only_once_its_objects_are_migrated(cluster):
+async def test_a_version_can_be_dropped_only_once_its_objects_are_migrated(cluster, caplog):
+    caplog.set_level("INFO", "upwell")
     kinds = define(f"{cluster.namespace}.upwell.test", admission=False)
     await store_as_v1alpha1(cluster, kinds.group, 3)
     with pytest.raises(SetupError, match=r"v1alpha1: a stored version was removed.*@operator\.convert"):
@@ -88,14 +89,16 @@ async def test_a_version_can_be_dropped_only_once_its_objects_are_migrated(clust
     await until_migrated(cluster, kinds)
     await assert_whole(cluster, kinds, 3)
     await running.stop()
+    with pytest.raises(SetupError, match=r"managedFields of Cache/c000 name .*v1alpha1.*served=False"):
+        await cluster.install(kinds.Cache)
+
+    running = await cluster.run(define(kinds.group, admission=False, served=False).operator, check=False)
+    await cluster.eventually(lambda: "can now be dropped" in caplog.text)
+    await running.stop()
     await cluster.install(kinds.Cache)
 
-    async def is_dropped():
-        return b"v1alpha1" not in await cluster.client.request("GET", f"/apis/{kinds.group}")
-
-    await cluster.eventually(is_dropped)
     applied = await cluster.client.apply(cache(kinds.group, "v1", "c001", memory=512), manager="user")
-    assert applied["spec"]["memory"] == 512
+    assert (applied["spec"]["memory"], applied["spec"]["ports"]) == (512, [])  # The manager has kept what it owned.
 
 
 @pytest.mark.soak

@@ -18,6 +18,7 @@ from upwell.model.schema import schema_of
 from upwell.model.status import Status
 from upwell.model.versions import Converter, Versions
 from upwell.objects.edits import ABSENT, carry_over, differences
+from upwell.objects.fields import map_at, maps_at
 
 KEPT_PREFIX = "conversion.upwell.dev/"
 """With a version after it, the annotation that holds what only that version can express."""
@@ -72,12 +73,10 @@ def body_of(obj: Resource | Object) -> Object:
 def _step(versions: Versions, obj: Object, source: type[Resource], target: type[Resource]) -> Object:
     identity = {"apiVersion": kind_info(target).api_version, "kind": obj["kind"]}
     metadata = obj.get("metadata") or {}
-    # To prune what an apply has dropped, the API server converts parts of objects. These have no managedFields.
-    may_be_partial = not metadata.get("managedFields")
     try:
         typed = msgspec.convert(obj, source)
     except msgspec.ValidationError:
-        if not may_be_partial:
+        if not _is_partial(obj):
             raise
         return {**identity, "metadata": metadata, **_that_fits(body_of(obj), _schema_of(target))}
     annotations = typed.metadata.annotations
@@ -95,8 +94,7 @@ def _step(versions: Versions, obj: Object, source: type[Resource], target: type[
     if returns != was:
         encoded = msgspec.json.encode(_Kept(*_without_common(was, returns)), order="sorted")
         annotations[KEPT_PREFIX + kind_info(source).version] = encoded.decode()
-    if may_be_partial:
-        _drop_defaults(body, _schema_of(target), _absent_defaults(given, decoded))
+    _drop_defaults(body, _schema_of(target), _absent_defaults(given, decoded))
     if "status" not in given:
         body.pop("status", None)
     metadata = {name: value for name, value in metadata.items() if name not in ("labels", "annotations")}
@@ -139,6 +137,20 @@ def _with_unknown(decoded: Any, given: Any) -> Any:
     if isinstance(decoded, list) and isinstance(given, list) and len(decoded) == len(given):
         return list(map(_with_unknown, decoded, given))
     return decoded
+
+
+def _is_partial(obj: Object) -> bool:
+    """Whether `obj` lacks a field that a manager owns. To prune what an apply has dropped, the server converts those."""
+
+    def lacks(value: Any, owned: Object) -> bool:
+        names = {key[2:]: below for key, below in owned.items() if key.startswith("f:")}
+        if isinstance(value, list):
+            return len(value) < sum(key.startswith("k:") for key in owned)
+        fields = value if isinstance(value, dict) else {}
+        return any(name not in fields or lacks(fields[name], below) for name, below in names.items())
+
+    entries = maps_at(obj, "metadata", "managedFields")
+    return any(lacks(obj, map_at(each, "fieldsV1")) for each in entries if each.get("apiVersion") == obj["apiVersion"])
 
 
 def _that_fits(value: Any, schema: Schema) -> Any:

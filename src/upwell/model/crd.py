@@ -29,7 +29,7 @@ def crd_for(kind: type[Resource], *others: type[Resource]) -> dict[str, Any]:
 
     Args:
         kind: A subclass of `Resource`.
-        *others: Its other versions, which are served and not stored. They need the operator's conversion webhook.
+        *others: Its other versions, which are not stored. They need the operator's conversion webhook.
 
     Raises:
         SetupError: If the kind is `external`, or has a field or a column that a CRD cannot express, or if one of
@@ -42,6 +42,8 @@ def crd_for(kind: type[Resource], *others: type[Resource]) -> dict[str, Any]:
     info = kind_info(kind)
     if info.external:
         raise SetupError(f"{kind.__name__} is someone else's kind, and has no CRD here; remove external=True to own it")
+    if not info.served:
+        raise SetupError(f"{kind.__name__} is the stored version, which must be served; remove served=False")
     for pair in itertools.combinations((kind, *others), 2):
         check_same_kind(*pair)
     names = {
@@ -60,7 +62,7 @@ def crd_for(kind: type[Resource], *others: type[Resource]) -> dict[str, Any]:
             "group": info.group,
             "names": _without_empty(names),
             "scope": "Namespaced" if info.namespaced else "Cluster",
-            "versions": [_version(each) | {"storage": each is kind} for each in (kind, *others)],
+            "versions": [_version(each, is_stored=each is kind) for each in (kind, *others)],
             **({"conversion": webhook_conversion({"url": UNSERVED_URL})} if others else {}),
         },
     }
@@ -71,20 +73,17 @@ def webhook_conversion(client_config: dict[str, Any]) -> dict[str, Any]:
     return {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client_config}}
 
 
-def _version(kind: type[Resource]) -> dict[str, Any]:
+def _version(kind: type[Resource], *, is_stored: bool) -> dict[str, Any]:
     info, schema = kind_info(kind), schema_of(kind)
     schema = _patched(schema, to_wire(info.schema_patch))
     version = {
-        "name": info.version,
-        "served": True,
-        "storage": True,
         "deprecated": bool(info.deprecated),
         "deprecationWarning": isinstance(info.deprecated, str) and info.deprecated,
         "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
         "subresources": {"status": {}} | ({"scale": _scale(info.scale, schema, kind.__name__)} if info.scale else {}),
         "schema": {"openAPIV3Schema": schema},
     }
-    return _without_empty(version)
+    return {"name": info.version, "served": info.served, "storage": is_stored} | _without_empty(version)
 
 
 def _patched(value: Any, patch: Any) -> Any:

@@ -122,6 +122,7 @@ class KindInfo:
     columns: tuple[Column, ...]
     deprecated: bool | str = False
     """True, or the warning that clients of this version get."""
+    served: bool = True
     scale: Scale | None = None
     schema_patch: Mapping[str, Any] = field(default_factory=dict, hash=False)
 

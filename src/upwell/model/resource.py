@@ -26,6 +26,7 @@ _KEYWORDS = (
     "deprecated",
     "scale",
     "schema_patch",
+    "served",
 )
 _EXAMPLE = 'group="example.com", version="v1"'
 
@@ -86,6 +87,7 @@ def _read_keywords(owner: str, keywords: Mapping[str, Any]) -> KindInfo:
         deprecated=keywords.get("deprecated", False),
         scale=Scale() if scale is True else scale,
         schema_patch=patch,
+        served=bool(keywords.get("served", True)),
     )
     check_names(owner, info)
     return info
@@ -109,9 +111,9 @@ class Resource(Model, metaclass=ResourceMeta):
 
     The class keywords are `group` and `version`, and optionally `kind` (the class's name), `plural` (the English one),
     `scope` ("Namespaced" or "Cluster"), `short_names`, `categories`, `columns`, `rules`, `deprecated` (True, or the
-    warning for this version's clients), `scale` (True, or a `Scale`), `schema_patch` (a JSON merge patch of the
-    generated schema), and `external=True` for someone else's kind, which gets no CRD and no status write. A
-    subclass with no keywords is a base for other kinds.
+    warning for this version's clients), `served=False` for a version on its way out, `scale` (True, or a `Scale`),
+    `schema_patch` (a JSON merge patch of the generated schema), and `external=True` for someone else's kind, which
+    gets no CRD and no status write. A subclass with no keywords is a base for other kinds.
 
     Raises:
         SetupError: When a subclass is defined, if a keyword is unknown, missing or not a legal name.

@@ -470,7 +470,7 @@ class Operator:
     ) -> Callable[[Hook[Any]], Hook[Any]]:
         """Register an `async` function of `(new, old, ctx)` that changes `new` in place before it is stored.
 
-        It runs before the validators, and again if another webhook changes the object, so it must be idempotent.
+        It runs before the validators, and on each update too, so it must be idempotent.
 
         Args:
             kind: As for `validate`, like all the others.

@@ -68,6 +68,8 @@ async def _write_changed(client: Client, crds: list[_Crd], drop_fields: bool) ->
         live = await client.get(CRD, _name(crd))
         if live is not None:
             _check_replaceable(live, crd, drop_fields)
+            if not drop_fields:
+                await _check_dropped_versions(client, live, crd)
             if "conversion" in crd["spec"] and live["spec"]["conversion"]["strategy"] == "Webhook":
                 crd = crd | {"spec": crd["spec"] | {"conversion": live["spec"]["conversion"]}}
         if live is None or any(live["spec"].get(field) != value for field, value in crd["spec"].items()):
@@ -109,6 +111,19 @@ def _check_replaceable(live: _Crd, crd: _Crd, drop_fields: bool) -> None:
         log.warning("updating the CRD %s loses stored data (%s); `upwell run` would refuse", name, _summary(losses))
     if endpoints := [change for change in changes if change.reason in ("ServedVersionRemoved", "SubresourceRemoved")]:
         log.warning("updating the CRD %s breaks its clients (%s)", name, _summary(endpoints))
+
+
+async def _check_dropped_versions(client: Client, live: _Crd, crd: _Crd) -> None:
+    """The API server would let a version go that `managedFields` still name, and then refuse every apply."""
+    group, kept = live["spec"]["group"], {version["name"] for version in crd["spec"]["versions"]}
+    if dropped := {f"{group}/{each['name']}" for each in live["spec"]["versions"] if each["name"] not in kept}:
+        (stored,) = (each["name"] for each in live["spec"]["versions"] if each["storage"])
+        for obj in await client.list(f"{group}/{stored}/{live['spec']['names']['kind']}", metadata_only=True):
+            if named := dropped & {entry["apiVersion"] for entry in obj["metadata"].get("managedFields", ())}:
+                raise SetupError(
+                    f"the managedFields of {obj['kind']}/{obj['metadata']['name']} name {min(named)}, so that nobody "
+                    "could apply it any more; before you drop that version, run the operator with served=False on it"
+                )
 
 
 def _summary(changes: list[UnsafeChange]) -> str:
@@ -183,7 +198,7 @@ async def _is_served(client: Client, crd: _Crd) -> bool:
     if conditions.get("Established", {}).get("status") != "True":
         return False
     try:
-        for version in spec["versions"]:
+        for version in (each for each in spec["versions"] if each["served"]):
             await client.resolve(f"{spec['group']}/{version['name']}/{spec['names']['kind']}")
     except KindNotServed:
         return False

@@ -98,7 +98,6 @@ def _webhook(hook: AdmissionHook, placement: Placement) -> dict[str, Any]:
     return entry(f"{hook.name}.{hook.operator}", client_config, api_version, placement.plural(hook.kind)) | {
         "failurePolicy": "Ignore" if hook.fail_open else "Fail",
         "timeoutSeconds": math.ceil(hook.timeout) + 1,
-        **({"reinvocationPolicy": "IfNeeded"} if hook.action == "mutate" else {}),
         **{name: {"matchExpressions": expressions} for name, expressions in selectors.items() if expressions},
         "matchConditions": [
             {"name": name, "expression": f"request.operation != 'UPDATE' || !({exempt})"}

@@ -29,6 +29,7 @@ ROTATE_ANNOTATION = "upwell.dev/rotate"
 """On the Secret, it asks for a new authority now. It is removed when the rotation starts."""
 
 _SECRET = "v1/Secret"
+_IDLE_SECONDS = 3600.0
 
 log = logging.getLogger("upwell")
 
@@ -61,12 +62,14 @@ class Keeper:
         failures = 0
         while True:
             self._wake.clear()
-            rest = PROPAGATION.total_seconds()
+            was_settled = self._is_settled
             try:
                 await self._step()
-                failures = 0
-                if not self._is_settled:
-                    rest -= time.monotonic() - self._changed_at
+                failures, rest = 0, _IDLE_SECONDS
+                if not (was_settled and self._is_settled):
+                    rest = self._changed_at + PROPAGATION.total_seconds() - time.monotonic()
+                elif self._seen and self._seen.successor:  # Its time is by the clock of the replica that made it.
+                    rest = 1
             except (ApiError, ValueError, ssl.SSLError) as error:
                 code = error.code if isinstance(error, ApiError) else None
                 message = (
@@ -103,9 +106,10 @@ class Keeper:
         now, names = datetime.now(UTC), (self._service, self._namespace)
         if stored.serving and stored.serving.expires > now and stored.bundle:
             await self._inject(lambda _: stored.bundle)
-            self._serve(stored)
-        # A Secret that was emptied gets back what the replicas serve, and what the callers trust.
-        wanted = stored if stored.serving else self._served or stored
+            with suppress(ssl.SSLError):
+                self._serve(stored)
+        # A Secret that was emptied or spoilt gets back what this replica serves, and what the callers trust.
+        wanted = self._served or Certificates(b"", None)
         wanted = wanted.advanced(*names, now=now, is_trusted=self._is_settled)
         annotations = secret["metadata"].get("annotations", {})
         if wanted == stored and not stored.successor and annotations.pop(ROTATE_ANNOTATION, None) is not None:

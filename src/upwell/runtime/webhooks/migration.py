@@ -22,6 +22,8 @@ SETTLE_SECONDS = 5.0
 
 _AT_ONCE = 4
 
+Fields = dict[str, Any]
+
 log = logging.getLogger("upwell")
 
 
@@ -42,29 +44,49 @@ async def _try(client: Client, versions: Versions) -> None:
     if crd is None or not any(each["storage"] and each["name"] == info.version for each in crd["spec"]["versions"]):
         raise Failure("CrdDiffers", f"its CRD does not store {info.version}; apply this operator's CRDs")
     old = [version for version in crd["status"]["storedVersions"] if version != info.version]
-    if not old:
+    unserved = {f"{info.group}/{each['name']}" for each in crd["spec"]["versions"] if not each["served"]}
+    if not old and not unserved:
         return
-    log.info("migrating %s from %s to %s", info.crd_name, " and ".join(old), info.version)
     await asyncio.sleep(SETTLE_SECONDS)
     objects = [obj["metadata"] for obj in await client.list(str(info), metadata_only=True)]
-    pending, refused = iter(objects), list[str]()
+    patches = [(metadata, _with_managers_moved(metadata, unserved, info.api_version)) for metadata in objects]
+    patches = [(metadata, patch) for metadata, patch in patches if old or patch]
+    pending, refused = iter(patches), list[str]()
     await asyncio.gather(*(_rewrite(client, str(info), pending, refused) for _ in range(_AT_ONCE)))
     if refused:
-        raise Failure("NotRewritten", f"{len(refused)} of {len(objects)} objects were not rewritten; {refused[0]}")
-    trim = [
-        {"op": "test", "path": "/metadata/generation", "value": crd["metadata"]["generation"]},
-        {"op": "replace", "path": "/status/storedVersions", "value": [info.version]},
-    ]
-    await client.patch(CRD, info.crd_name, trim, subresource="status")
-    log.info("migrated %d %s to %s; %s can now be dropped", len(objects), info.plural, info.version, " and ".join(old))
+        raise Failure("NotRewritten", f"{len(refused)} of {len(patches)} objects were not rewritten; {refused[0]}")
+    if old:
+        trim = [
+            {"op": "test", "path": "/metadata/generation", "value": crd["metadata"]["generation"]},
+            {"op": "replace", "path": "/status/storedVersions", "value": [info.version]},
+        ]
+        await client.patch(CRD, info.crd_name, trim, subresource="status")
+        log.info("migrated %d %s from %s to %s", len(objects), info.plural, " and ".join(old), info.version)
+    if unserved:
+        log.info("no %s needs %s any more, which can now be dropped", info.kind, " or ".join(sorted(unserved)))
 
 
-async def _rewrite(client: Client, kind: str, pending: Iterator[dict[str, Any]], refused: list[str]) -> None:
-    for metadata in pending:
+def _with_managers_moved(metadata: Fields, unserved: set[str], stored: str) -> Fields:
+    """Return the patch after which `managedFields` name no unserved version. Once that is dropped, applies would fail.
+
+    A manager keeps the fields whose paths are the same in both versions.
+    """
+    entries = metadata.get("managedFields", ())
+    if not any(entry["apiVersion"] in unserved for entry in entries):
+        return {}
+    moved: dict[tuple[object, ...], Fields] = {}
+    for entry in sorted(entries, key=lambda entry: entry["apiVersion"] in unserved):
+        entry = entry | {"apiVersion": stored} if entry["apiVersion"] in unserved else entry
+        moved.setdefault(tuple(map(entry.get, ("manager", "operation", "subresource", "apiVersion"))), entry)
+    return {"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": list(moved.values())}}
+
+
+async def _rewrite(client: Client, kind: str, pending: Iterator[tuple[Fields, Fields]], refused: list[str]) -> None:
+    for metadata, patch in pending:
         name, namespace = metadata["name"], metadata.get("namespace")
         try:
-            # The API server encodes the object again, and writes it if the bytes differ. No edit can be overwritten.
-            await client.patch(kind, name, {}, namespace=namespace)
+            # Even for an empty patch the API server encodes the object again, and writes it if the bytes differ.
+            await client.patch(kind, name, patch, namespace=namespace)
         except ApiError as error:
             if error.code != 404 or error.details.get("name") != name:
                 refused.append(f"{'/'.join(filter(None, (namespace, name)))}: {error}")
