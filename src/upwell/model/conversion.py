@@ -140,7 +140,7 @@ def _with_unknown(decoded: Any, given: Any) -> Any:
 
 
 def _is_partial(obj: Object) -> bool:
-    """Whether `obj` lacks a field that a manager owns. To prune what an apply has dropped, the server converts those."""
+    """Whether `obj` lacks a field that a manager owns: the API server converts such parts as it prunes an apply."""
 
     def lacks(value: Any, owned: Object) -> bool:
         names = {key[2:]: below for key, below in owned.items() if key.startswith("f:")}
