@@ -76,7 +76,7 @@ def webhook_conversion(client_config: dict[str, Any]) -> dict[str, Any]:
 def _version(kind: type[Resource], *, is_stored: bool) -> dict[str, Any]:
     info, schema = kind_info(kind), schema_of(kind)
     schema = _patched(schema, to_wire(info.schema_patch))
-    version = {
+    version: dict[str, Any] = {
         "deprecated": bool(info.deprecated),
         "deprecationWarning": isinstance(info.deprecated, str) and info.deprecated,
         "additionalPrinterColumns": [_column(column, schema, kind.__name__) for column in info.columns],
