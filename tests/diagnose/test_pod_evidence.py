@@ -65,6 +65,23 @@ async def test_the_warnings_of_a_slow_start_are_no_failure_until_its_budget_is_s
     assert found.failure.message.endswith("probe failed: 404")
 
 
+@pytest.mark.parametrize(("scope", "is_quoted"), [(USER, True), (OPERATOR, False)], ids=["user", "operator"])
+async def test_a_person_is_told_what_the_probe_of_a_slow_start_says(scope, is_quoted):
+    slow = running(up=40, ready=False, container={"readinessProbe": PROBE})
+
+    found = await judge(slow, about_app(slow, "Unhealthy", "Readiness probe failed: 404", count=4), scope=scope)
+
+    assert found.verdict == "progressing"
+    assert found.root_causes[0].message.endswith("Readiness probe failed: 404") == is_quoted
+
+
+@pytest.mark.parametrize(("scheduler", "named"), [("default-scheduler", ""), ("batch", ' "batch"')])
+async def test_a_new_pod_names_a_scheduler_of_its_own(scheduler, named):
+    new = make("v1/Pod", "web", spec={"schedulerName": scheduler}, status={"phase": "Pending"})
+
+    assert (await judge(new)).root_causes[0].message == f"waiting for the scheduler{named} to give it a node"
+
+
 async def test_readiness_has_two_minutes_from_when_the_startup_probe_passed():
     probes = {"startupProbe": PROBE | {"failureThreshold": 180}, "readinessProbe": PROBE}
     stuck = running(up=400, ready=False, container=probes)
@@ -145,6 +162,21 @@ async def test_an_eviction_loop_is_a_failure_until_a_pod_has_stayed(scope, messa
     past = [evicted(f"old-{n}", replica_set, born=born, at=at, message=message) for n, (born, at) in enumerate(lives)]
 
     assert causes(await judge(deployment, replica_set, healthy, *past, clock(), scope=scope)) == expected
+
+
+@both_scopes
+@pytest.mark.parametrize("phase", ["Succeeded", "Failed"])
+async def test_an_evicted_pod_that_ends_with_no_reason_is_known_by_its_event(scope, phase):
+    deployment, replica_set, healthy = rollout("ready")
+    past = evicted("old", replica_set, born=90, at=30, message="")
+    past["status"] |= {"phase": phase, "reason": ""}
+    objects = (deployment, replica_set, healthy, past, clock())
+
+    found = await judge(*objects, event(past, "Evicted", OVER_LIMIT, at=ago(30)), scope=scope)
+
+    assert causes(found) == ["Pod/old Evicted"]
+    assert "EmptyDir" in found.root_causes[0].message
+    assert (await judge(*objects, scope=scope)).verdict == "ready"
 
 
 async def test_a_stateful_set_s_evictions_are_known_from_events():

@@ -126,7 +126,7 @@ class _Scan:
         kinds = self._closest(text_at(value, "kind").lower(), value)
         if not kinds and (api_version := text_at(value, "apiVersion")):
             # A dump may lack the kind, and a cluster may have got it just now.
-            guess = Kind(api_version, value["kind"], bool(text_at(value, "namespace") or self._namespace))
+            guess = Kind(api_version, text_at(value, "kind"), bool(text_at(value, "namespace") or self._namespace))
             return [Reference(self._address(guess, value), path, "optional")]
         need: Need = "required" if len(kinds) == 1 and value.get("optional") is not True else "optional"
         return [Reference(self._address(kind, value), path, need) for kind in kinds]

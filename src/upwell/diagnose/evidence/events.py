@@ -9,6 +9,7 @@ from upwell.diagnose.finding import Finding
 from upwell.diagnose.masking import masked
 from upwell.diagnose.sources.events import NEVER
 from upwell.healthcheck import follows_contract
+from upwell.healthcheck.constructors import joined
 from upwell.healthcheck.verdict import Container, Flag
 from upwell.objects.fields import Object
 from upwell.status.text import legal_reason
@@ -38,6 +39,9 @@ async def _explain_or_add_detail(walk: Walk, finding: Finding) -> None:
     events = await _warnings(walk, finding)
     if _take_cause(walk, finding, events):
         return
+    if finding.reason == "ContainersNotReady" and (alarm := _probe_failure(walk, finding, events)):
+        # Any start has these, so they change no verdict. But they are all that tells why this one is slow.
+        finding.message = joined(finding.message, walk.wording.aside(alarm.message))
     if Flag.RESTARTS in finding.flags:
         finding.since = min((Alarm.of(e).first_seen for e in events if e.get("reason") == "BackOff"), default=None)
     alarms = current_alarms(finding.obj, events, walk.reader.now)
@@ -51,7 +55,9 @@ async def _explain_or_add_detail(walk: Walk, finding: Finding) -> None:
 def _take_cause(walk: Walk, finding: Finding, events: Sequence[Object]) -> bool:
     """Let a current Warning make a waiting object fail, or quote a failing probe. Return whether it was either."""
     if Flag.PROBE_FAILS in finding.flags:
-        _quote_probe(walk, finding, [Alarm.of(event) for event in events])
+        # The pod's status shows that the probe still fails, so an Event of any age gives its text.
+        if failure := _probe_failure(walk, finding, events):
+            finding.message += f": {walk.wording.quote(failure.message)}"
         return True
     alarms = current_alarms(finding.obj, events, walk.reader.now) if _waits(finding) else []
     if alarm := most_telling((each for each in alarms if each.is_failure), walk.wording):
@@ -62,12 +68,10 @@ def _take_cause(walk: Walk, finding: Finding, events: Sequence[Object]) -> bool:
     return alarm is not None
 
 
-def _quote_probe(walk: Walk, pod: Finding, alarms: Sequence[Alarm]) -> None:
-    """The pod's status shows that the probe still fails, so an Event of any age gives its text."""
+def _probe_failure(walk: Walk, pod: Finding, events: Sequence[Object]) -> Alarm | None:
     name = pod.container.name if pod.container else ""
-    own = [each for each in alarms if each.probe in ("readiness", "startup") and each.container in ("", name)]
-    if alarm := walk.wording.typical(own):
-        pod.message += f": {walk.wording.quote(alarm.message)}"
+    own = (alarm for event in events if (alarm := Alarm.of(event)).container in ("", name))
+    return walk.wording.typical(each for each in own if each.probe in ("readiness", "startup"))
 
 
 def _adds_detail(alarm: Alarm, finding: Finding) -> bool:

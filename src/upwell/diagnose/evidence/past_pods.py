@@ -40,7 +40,7 @@ async def eviction_loop(walk: Walk, owner: Object, pods: Sequence[Object]) -> Ev
     wanted = count_at(owner, "status", "desiredNumberScheduled", default=count_at(owner, "spec", "replicas", default=1))
     if not now or not wanted:
         return None
-    evictions = [_eviction(pod) for pod in pods if text_at(pod, "status", "reason") == "Evicted"]
+    evictions = [_eviction(pod, message) for pod in pods if (message := await _why_evicted(walk, pod)) is not None]
     is_replacing = evictions or len(pods) < wanted or any(now - _created(pod) < _SHORT_LIFE for pod in pods)
     if is_replacing and group_kind(owner) in (("apps", "StatefulSet"), ("apps", "DaemonSet")):
         recalled = await _evictions_in_events(walk, owner)  # These two delete an evicted pod at once.
@@ -55,10 +55,20 @@ async def eviction_loop(walk: Walk, owner: Object, pods: Sequence[Object]) -> Ev
     return last if (repeats or is_bound_to) and now - last.at < max(2 * cycle, _MIN_QUIET) else None
 
 
-def _eviction(pod: Object) -> Eviction:
+async def _why_evicted(walk: Walk, pod: Object) -> str | None:
+    if text_at(pod, "status", "reason") == "Evicted":
+        return text_at(pod, "status", "message").strip()
+    if text_at(pod, "status", "phase") not in ("Succeeded", "Failed"):
+        return None
+    # The kubelet can lose the reason, as when the program exits with 0 on SIGTERM. Then only its Event tells.
+    warnings = await walk.reader.events(text_at(pod, "metadata", "namespace"), "type=Warning")
+    return next((Alarm.of(event).message for event in warnings.about(pod) if event.get("reason") == "Evicted"), None)
+
+
+def _eviction(pod: Object, message: str) -> Eviction:
     ended = (time_at(signal(pod, type).raw, "lastTransitionTime") for type in ("DisruptionTarget", "Ready"))
     at = max([_created(pod), *filter(None, ended)])
-    return Eviction(at, text_at(pod, "metadata", "name"), text_at(pod, "status", "message").strip(), at - _created(pod))
+    return Eviction(at, text_at(pod, "metadata", "name"), message, at - _created(pod))
 
 
 async def _evictions_in_events(walk: Walk, owner: Object) -> list[Eviction]:
@@ -75,6 +85,8 @@ async def _blame_evictions(walk: Walk, owner: Finding) -> None:
         return
     if any(each.object.name == last.pod and each.reason == "Evicted" for each in owner.below):
         return
+    if last.life is not None:  # The pod is still there, and may have passed for one that has completed.
+        owner.below = [each for each in owner.below if each.object.name != last.pod]
     pod = _add_past_pod(owner, last.pod, "Evicted", last.message, last.at)
     pod.obj = next(
         (each for each in pods if last.life is not None and text_at(each, "metadata", "name") == last.pod), {}

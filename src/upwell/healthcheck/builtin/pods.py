@@ -208,5 +208,8 @@ def _starting(pod: Object, containers: list[PodContainer], options: Options) -> 
     ready = signal(pod, "Ready")
     if ready.holds is False:
         return ready.as_progress()
-    waits_for = "its node to start it" if text_at(pod, "spec", "nodeName") else "the scheduler to give it a node"
-    return progressing("Pending", f"waiting for {waits_for}")
+    if text_at(pod, "spec", "nodeName"):
+        return progressing("Pending", "waiting for its node to start it")
+    name = text_at(pod, "spec", "schedulerName")
+    scheduler = "the scheduler" if name in ("", "default-scheduler") else f'the scheduler "{name}"'
+    return progressing("Pending", f"waiting for {scheduler} to give it a node")
