@@ -11,6 +11,7 @@ import pytest
 from upwell import Model, Operator, Resource, Scale, SetupError, Status, crd_for, load_documents, unsafe_changes
 from upwell.model.importing.equivalence import lost, root_of
 from upwell.model.importing.kinds import import_crd
+from upwell.testing import assert_round_trips
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 FREE = {"x-kubernetes-preserve-unknown-fields": True}
@@ -106,6 +107,82 @@ def test_a_spec_of_optional_fields_stays_required_and_versions_get_a_class_each(
     v2, v1 = crd_for(module.Pool, module.PoolV1)["spec"]["versions"]
     assert (v2["name"], v2["storage"], root_of(v1)["required"]) == ("v2", True, ["spec"])
     assert root_of(v1)["properties"]["spec"] == model(size=INTEGER)
+
+
+def with_versions(*versions, **spec):
+    served = [crd(**{"storage": False} | each)["spec"]["versions"][0] for each in versions]
+    return POOL | {"spec": POOL["spec"] | {"versions": served} | spec}
+
+
+def operator_of(module):
+    operator = Operator("pools")
+    module.add_converters(operator)
+
+    @operator.reconcile(module.Pool)
+    async def reconcile(obj, ctx):
+        obj.status.size = obj.spec.size
+
+    return operator
+
+
+SIZED = {"status": model(size=INTEGER), "subresources": POOL["spec"]["versions"][0]["subresources"]}
+VERSIONS = (
+    SIZED | {"name": "v1", "spec": model(size=INTEGER, zone=STRING), "storage": True},
+    SIZED | {"name": "v1beta1", "spec": model(size=INTEGER), "deprecated": True},
+    SIZED | {"name": "v1alpha1", "spec": model(size=INTEGER, zone=STRING), "served": False},
+)
+
+
+async def test_imported_versions_are_served_converted_by_name_and_scaled(cluster, load):
+    original = with_versions(*VERSIONS, group="versions.import.test.upwell.dev")
+    operator = operator_of(load(original))
+    assert list(lost(original["spec"], crd_for(*operator.kinds)["spec"])) == []
+    assert_round_trips(operator)
+    await cluster.run(operator)
+    new, old = (
+        {"apiVersion": f"{original['spec']['group']}/{version}", "kind": "Pool", "metadata": {"name": "p"}}
+        for version in ("v1", "v1beta1")
+    )
+    await cluster.apply(new | {"spec": {"size": 1, "zone": "north"}})
+    await cluster.patch(old, {"spec": {"replicas": 3}}, subresource="scale")
+    await cluster.until(old, lambda now: now["status"]["size"] == 3, ready=True)
+    assert (await cluster.get(new))["spec"] == {"size": 3, "zone": "north"}
+
+
+def test_what_a_webhook_did_between_versions_that_differ_is_left_to_write(load):
+    hostile = {"name": "v2", "spec": model(size=INTEGER | {"a\nimport os\r": 1})}
+    original = with_versions(*VERSIONS, hostile, conversion={"strategy": "Webhook"})
+    assert "# The two differ in spec.zone\n" in import_crd(original).source
+    module = load(original)
+    assert "os" not in vars(module)
+    with pytest.raises(AssertionError, match="NotImplementedError: write from_v1beta1") as failure:
+        assert_round_trips(operator_of(module))
+    assert "v1alpha1" not in str(failure.value)
+
+
+def test_round_trips_keep_to_a_schema_patch_and_name_a_pattern_that_they_cannot_use(load):
+    class Spec(Model):
+        size: str
+
+    digits = {"properties": {"spec": {"properties": {"size": {"enum": ["1", "2"]}}}}, "required": ["metadata", "spec"]}
+
+    class Old(Resource, group="example.com", version="v1beta1", kind="New", schema_patch=digits):
+        spec: Spec
+
+    class New(Resource, group="example.com", version="v1", schema_patch=digits):
+        spec: Spec
+
+    operator = Operator("pools")
+    operator.convert(Old, New)(lambda old: New(spec=Spec(size=str(int(old.spec.size)))))
+    operator.convert(New, Old)(lambda new: Old(spec=new.spec))
+    assert_round_trips(operator)
+
+    twins = operator_of(
+        load(with_versions({"name": "v1", "spec": SPEC, "storage": True}, {"name": "v2", "spec": SPEC}))
+    )
+    with pytest.raises(ValueError, match=r"pattern of spec.list\[\*\].*values="):
+        assert_round_trips(twins)
+    assert_round_trips(twins, values={"spec.list[*]": ["a"]}, examples=20)
 
 
 def test_a_crd_with_no_schema_and_no_status_subresource_keeps_what_is_stored(load):

@@ -12,9 +12,9 @@ import msgspec
 
 from upwell.model.base import to_wire
 from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
+from upwell.model.crd import patched_schema_of
 from upwell.model.metadata import Metadata
 from upwell.model.resource import Resource, kind_info
-from upwell.model.schema import schema_of
 from upwell.model.status import Status
 from upwell.model.versions import Converter, Versions
 from upwell.objects.edits import ABSENT, carry_over, differences
@@ -26,7 +26,7 @@ KEPT_PREFIX = "conversion.upwell.dev/"
 Object = dict[str, Any]
 
 _IDENTITY = ("apiVersion", "kind", "metadata")
-_schema_of = functools.cache(schema_of)
+_schema_of = functools.cache(patched_schema_of)
 
 
 class _Kept(msgspec.Struct):

@@ -73,9 +73,14 @@ def webhook_conversion(client_config: dict[str, Any]) -> dict[str, Any]:
     return {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client_config}}
 
 
+def patched_schema_of(kind: type[Resource]) -> Schema:
+    """Return the schema that the API server holds objects of `kind` to: its class's, with the `schema_patch`."""
+    schema: Schema = _patched(schema_of(kind), to_wire(kind_info(kind).schema_patch))
+    return schema
+
+
 def _version(kind: type[Resource], *, is_stored: bool) -> dict[str, Any]:
-    info, schema = kind_info(kind), schema_of(kind)
-    schema = _patched(schema, to_wire(info.schema_patch))
+    info, schema = kind_info(kind), patched_schema_of(kind)
     version: dict[str, Any] = {
         "deprecated": bool(info.deprecated),
         "deprecationWarning": isinstance(info.deprecated, str) and info.deprecated,

@@ -15,7 +15,7 @@ from hypothesis.errors import NoSuchExample
 from upwell.model import Resource, Status, kind_info, to_wire
 from upwell.model.constraints import PRESERVE_UNKNOWN, Schema
 from upwell.model.conversion import body_of, call, convert
-from upwell.model.schema import schema_of
+from upwell.model.crd import patched_schema_of
 from upwell.model.versions import Versions
 from upwell.objects.edits import Path, differences, dotted
 from upwell.runtime.operator import Operator, hooks_of
@@ -52,7 +52,7 @@ def assert_round_trips(
 
     Raises:
         AssertionError: A field is lost, or a converter raises. The message has the smallest such object.
-        ValueError: The operator has no converter.
+        ValueError: The operator has no converter, or a field needs `values`.
 
     Example:
         ```python
@@ -83,10 +83,10 @@ class _Trip:
         self._versions = versions
         self._source, self._target = source, target
         self._may_lose = may_lose
-        self._target_schema = schema_of(target)
+        self._target_schema = patched_schema_of(target)
 
     def smallest_problem(self, values: Mapping[str, Sequence[Any]], examples: int) -> str | None:
-        info, schema = kind_info(self._source), schema_of(self._source)
+        info, schema = kind_info(self._source), patched_schema_of(self._source)
         schema["properties"] = body_of(schema["properties"])
         for field in msgspec.structs.fields(Status):  # The runtime carries these over.
             del schema["properties"]["status"]["properties"][field.encode_name]
@@ -147,7 +147,7 @@ def _values(schema: Schema, path: str, chosen: Mapping[str, Sequence[Any]]) -> s
                 for name, below in schema["properties"].items()
             }
             always = [*schema.get("required", ()), *(() if path else fields)]
-            required = {name: fields.pop(name) for name in dict.fromkeys(always)}
+            required = {name: fields.pop(name) for name in dict.fromkeys(always) if name in fields}
             return st.fixed_dictionaries(required, optional=fields)
         case "object" if "additionalProperties" in schema:
             entries = _values(schema["additionalProperties"], f"{path}.*", chosen)
@@ -159,10 +159,10 @@ def _values(schema: Schema, path: str, chosen: Mapping[str, Sequence[Any]]) -> s
             return st.lists(items, unique_by=unique, **_sizes(schema, "Items", _FEW))
         case "object":
             return _FREE_FORM
-    return _scalars(schema)
+    return _scalars(schema, path)
 
 
-def _scalars(schema: Schema) -> st.SearchStrategy[Any]:
+def _scalars(schema: Schema, path: str) -> st.SearchStrategy[Any]:
     # A value that breaks an exclusive bound or a pattern's length is left out when its class decodes it.
     low, high = schema.get("minimum"), schema.get("maximum")
     match schema.get("type"):
@@ -177,10 +177,17 @@ def _scalars(schema: Schema) -> st.SearchStrategy[Any]:
         case "string" if schema.get("format") in _FORMATS:
             return _FORMATS[schema["format"]].map(to_wire)
         case "string" if "pattern" in schema:
-            return st.from_regex(re.compile(schema["pattern"], re.ASCII), fullmatch=True, alphabet=_TEXT)
+            return st.from_regex(_compiled(schema["pattern"], path), fullmatch=True, alphabet=_TEXT)
         case "string":
             return st.text(_TEXT, **_sizes(schema, "Length", 12)) | st.integers(0, 99).map(str)
     return st.integers(0, 99) | st.text(_TEXT, max_size=5)
+
+
+def _compiled(pattern: str, path: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.ASCII)
+    except re.error as error:
+        raise ValueError(f"Python cannot read the pattern of {path} ({error}); name its choices in values=") from None
 
 
 def _sizes(schema: Schema, keyword: str, extra: int) -> dict[str, Any]:

@@ -23,7 +23,7 @@ IMPORTS = {
     "datetime": ("datetime",),
     "typing": ("Annotated", "Any", "Literal"),
     "msgspec": ("Meta", "field"),
-    "upwell": ("Atomic", "Column", "Condition", "KeyedBy", "Model", "Resource", "Rule", "Scale", "Status"),
+    "upwell": ("Atomic", "Column", "Condition", "KeyedBy", "Model", "Operator", "Resource", "Rule", "Scale", "Status"),
 }
 ALIASES = {
     name: f'Annotated[int, Meta(extra_json_schema={{"format": "{name.lower()}"}})]' for name in ("Int32", "Int64")

@@ -24,6 +24,11 @@ def lost(original: Mapping[str, Any], generated: Mapping[str, Any]) -> Iterator[
         yield from _differences(old, new, version["name"])
 
 
+def schema_differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Return the paths at which the schemas of two versions differ in more than prose."""
+    return [path.removeprefix(".") for path in _differences(_plain(root_of(one)), _plain(root_of(other)), "")]
+
+
 def root_of(version: Mapping[str, Any]) -> Schema:
     """Return a version's schema."""
     root: Schema = version["schema"]["openAPIV3Schema"]

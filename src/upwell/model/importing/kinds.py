@@ -9,6 +9,7 @@ from upwell.errors import SetupError
 from upwell.model.constraints import PRESERVE_UNKNOWN, RULES, Schema
 from upwell.model.crd import crd_for
 from upwell.model.importing.classes import ALIASES, IMPORTS, Classes, Place, required_of
+from upwell.model.importing.converters import converters
 from upwell.model.importing.equivalence import lost, root_of
 from upwell.model.importing.source import WIDTH, bracketed, class_name, docstring, indented, literal
 from upwell.model.kind import english_plural
@@ -75,9 +76,12 @@ class _Module:
         self._classes = Classes(self._names)
         for name, version in zip(self._names, versions, strict=True):
             self._classes.sources.append(self._resource(name, version))
+        has_webhook = map_at(spec, "conversion").get("strategy") == "Webhook"
         if len(versions) > 1 and not external:
-            self._note(f"{kind} is the stored version. Each other one needs @operator.convert in both directions.")
-        elif map_at(spec, "conversion").get("strategy") == "Webhook" and not external:
+            source, notes = converters(dict(zip(self._names, versions, strict=True)), has_webhook=has_webhook)
+            self._classes.sources.append(source)
+            self.notes += notes
+        elif has_webhook and not external:
             self._note("The conversion webhook is left out: with one version it is never called.")
         self.source = self._assemble()
 
@@ -144,7 +148,8 @@ class _Module:
             "deprecated": version.get("deprecated") and (version.get("deprecationWarning") or True),
             "external": self._external,
         }
-        return {keyword: literal(value) for keyword, value in values.items() if value}
+        keywords = {keyword: literal(value) for keyword, value in values.items() if value}
+        return keywords | ({} if version["served"] else {"served": "False"})
 
     def _foreign_status(self, schema: Schema | None, place: Place) -> list[str]:
         if not schema:
