@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.webhooks.caches import cache, define
-from upwell import ApiError, Failure, Model, Operator, Resource, rbac_rules
+from upwell import ApiError, Failure, Model, Operator, Resource, Webhooks, rbac_rules, serve
 
 VALIDATING = "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration"
 
@@ -56,6 +56,9 @@ async def test_every_mistake_is_printed_at_once_a_default_is_set_and_a_deletion_
 
     await cluster.eventually(edits_are_blocked)
     await cluster.client.patch(kind, "main", {"metadata": {"finalizers": ["upwell.test/one"]}})
+    for value in ("{}", None):
+        await cluster.client.patch(kind, "main", {"metadata": {"annotations": {"caches.upwell.dev/record": value}}})
+    assert (await refusal(cluster.client.patch(kind, "main", {"metadata": {"annotations": {"a": "b"}}}))).code == 500
     await cluster.client.delete(kind, "main")
     assert (await refusal(cluster.client.patch(kind, "main", {"spec": {"memory": 1}}))).code == 500
     await cluster.client.patch(kind, "main", {"metadata": {"finalizers": None}, "spec": {"memory": 1}})
@@ -143,6 +146,29 @@ async def test_hooks_on_foreign_kinds(cluster, caplog):
     created = await cluster.kubectl("create", "-f", "-", stdin=json.dumps(both))
     assert created.returncode == 0
     assert sorted(created.stderr.splitlines()) == ["Warning: lenient failed: OSError: no route", "Warning: two lines"]
+
+
+async def test_a_webhook_covers_the_watched_namespaces_and_no_others(cluster):
+    operator, kind = Operator("unique"), "v1/ConfigMap"
+    a, b, unwatched = cluster.namespace, f"{cluster.namespace}-b", f"{cluster.namespace}-c"
+
+    @operator.validate(kind, labels="host", reads=[kind])
+    async def is_unique(new, old, ctx):
+        for other in await ctx.list(kind, labels=new["metadata"]["labels"], namespace=""):
+            ctx.refuse("metadata.labels.host", f"is taken in {other['metadata']['namespace']}")
+
+    def claim(namespace):
+        metadata = {"name": "site", "namespace": namespace, "labels": {"host": "shop"}}
+        return cluster.client.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+
+    for name in (b, unwatched):
+        await cluster.client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    async with serve(operator, client=cluster.client, namespace=[a, b], webhooks=Webhooks(host="127.0.0.1")):
+        for name in (unwatched, b):
+            await claim(name)
+        assert (await refusal(claim(a))).message.endswith(f"is invalid: metadata.labels.host: is taken in {b}")
+    for name in (b, unwatched):
+        await cluster.client.delete("v1/Namespace", name)
 
 
 async def test_a_review_that_is_too_large_too_deep_or_malformed_is_refused_and_the_next_is_answered(cluster):

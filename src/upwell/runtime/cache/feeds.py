@@ -51,7 +51,7 @@ class Cache:
     async def feeds_in(self, kind: str, namespace: str = "") -> list[Feed]:
         """Return the feeds that cover `namespace`, or else every namespace that is watched."""
         resource = await self.resolve(kind)
-        return [self._start(kind, each) for each in ([namespace] if namespace else self._watched(resource))]
+        return [self._start(kind, each) for each in ([namespace] if namespace else self.watched(resource))]
 
     def reconciled_feeds(self, kind: str, selector: str) -> list[Feed]:
         """Return a feed for each watched namespace, of this shard's objects of a resolved kind that match `selector`.
@@ -60,7 +60,7 @@ class Cache:
         """
         resource, labels = self._resources[kind], ",".join(filter(None, (self._selector, selector)))
         reconciled, feeds = self._reconciled.setdefault(resource.group_kind, []), []
-        for namespace in self._watched(resource):
+        for namespace in self.watched(resource):
             if labels or (feed := self._start(kind, namespace)) in reconciled:
                 store = Store(resource, _SameKind(self._owners, resource.group_kind))
                 feed = self._run(store, namespace or None, labels or None)
@@ -68,6 +68,10 @@ class Cache:
             feeds.append(feed)
         reconciled += feeds
         return feeds
+
+    def watched(self, resource: ApiResource) -> Sequence[str]:
+        """Return the namespaces in which this process may list `resource`. "" stands for all of them."""
+        return self._namespaces if self._namespaces and resource.namespaced else ("",)
 
     def all_feeds(self) -> list[Feed]:
         """Return every feed that runs."""
@@ -129,9 +133,6 @@ class Cache:
         feed = Feed(self.client, store, namespace, labels, self._server_is_up)
         self._spawn(feed.run())
         return feed
-
-    def _watched(self, resource: ApiResource) -> Sequence[str]:
-        return self._namespaces if self._namespaces and resource.namespaced else ("",)
 
     def _server_is_up(self) -> bool:
         return any(feed.error is None for feeds in self._reconciled.values() for feed in feeds)

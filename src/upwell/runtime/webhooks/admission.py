@@ -9,6 +9,7 @@ import msgspec
 from upwell.kube.encoding import encode_json
 from upwell.model import to_wire
 from upwell.objects.edits import carry_over, json_patch
+from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.rights import kind_name
 from upwell.runtime.declare.webhooks import AdmissionHook
 from upwell.runtime.handler.api import Api
@@ -44,10 +45,11 @@ class _Review:
 class Admitter:
     """Serves one validator or mutator."""
 
-    def __init__(self, hook: AdmissionHook, host: Host, api: Api) -> None:
+    def __init__(self, hook: AdmissionHook, host: Host, cache: Cache) -> None:
         self._hook = hook
         self._host = host
-        self._api = api
+        self._cache = cache
+        self._api = Api(cache, hook.rights, manager=hook.operator)
         self._api_version, _, self._kind = kind_name(hook.kind).rpartition("/")
         self._is_secret = kind_name(hook.kind) == "v1/Secret"
         self._decode = msgspec.json.Decoder(dict[str, Any] if isinstance(hook.kind, str) else hook.kind).decode
@@ -114,7 +116,7 @@ class Admitter:
         # The API server also calls for an object that loses its labels.
         if hook.selection and not (hook.selection.has_labels(_labels(new)) and hook.selection.accepts(new)):
             return None
-        ctx = Admission(request, self._host, self._api, review.causes, review.warnings)
+        ctx = Admission(request, self._host, self._api, self._cache, review.causes, review.warnings)
         before = to_wire(new) if hook.action == "mutate" and not isinstance(new, dict) else None
         result: object = await hook.handler(new, self._old(request), ctx)  # type: ignore[func-returns-value]
         if result is not None:

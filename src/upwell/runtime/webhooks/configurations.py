@@ -7,6 +7,7 @@ from typing import Any
 
 from upwell.errors import SetupError
 from upwell.model.versions import Versions
+from upwell.runtime.declare.reconciler import RECORD_INFIX
 from upwell.runtime.declare.rights import Kind, kind_name
 from upwell.runtime.declare.selection import Selection
 from upwell.runtime.declare.webhooks import AdmissionHook
@@ -21,14 +22,16 @@ _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _SAME_BODY = (
     "object.all(k, k == 'metadata' || k in oldObject && object[k] == oldObject[k]) && size(object) == size(oldObject)"
 )
-_SAME_LABELS = " && ".join(
-    f"object.metadata.?{name}.orValue({{}}) == oldObject.metadata.?{name}.orValue({{}})"
-    for name in ("labels", "annotations")
+_SAME_LABELS = "object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({})"
+_SAME_ANNOTATIONS = " && ".join(  # But for the runtime's record of Jobs and contributions.
+    f"{one}.metadata.?annotations.orValue({{}}).all(k, k.contains('{RECORD_INFIX}') || "
+    f"{other}.metadata.?annotations[?k] == {one}.metadata.?annotations[?k])"
+    for one, other in (("object", "oldObject"), ("oldObject", "object"))
 )
 _DELETING = "has(oldObject.metadata.deletionTimestamp)"
 _FEWER_FINALIZERS = "size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.?finalizers.orValue([]))"
 _EXEMPT = {
-    "not-only-bookkeeping": f"({_DELETING} || {_SAME_LABELS}) && {_SAME_BODY}",
+    "not-only-bookkeeping": f"({_DELETING} || {_SAME_LABELS} && {_SAME_ANNOTATIONS}) && {_SAME_BODY}",
     "not-a-finalizers-removal": f"{_DELETING} && {_FEWER_FINALIZERS}",
 }
 

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar, overload
 
 from upwell.model import Model, Resource
-from upwell.runtime.declare.rights import Kind
+from upwell.runtime.cache.feeds import Cache
+from upwell.runtime.declare.rights import Kind, kind_name
 from upwell.runtime.handler.api import Api
 from upwell.runtime.handler.host import Host
 from upwell.runtime.handler.threads import in_thread
@@ -29,12 +30,14 @@ class Admission:
         request: AdmissionRequest,
         host: Host,
         api: Api,
+        cache: Cache,
         causes: builtins.list[FieldCause],
         warnings: builtins.list[str],
     ) -> None:
         self._request = request
         self._host = host
         self._api = api
+        self._cache = cache
         self._causes = causes
         self._warnings = warnings
 
@@ -120,10 +123,11 @@ class Admission:
         Args:
             kind: One that is declared with `reads=`.
             labels: Those that each must have.
-            namespace: By default that of the request; "" means every one.
+            namespace: By default that of the request; "" means every one that the process watches.
         """
         where = self._request.namespace if namespace is None else namespace
-        return await self._api.list(kind, labels=labels, namespace=where)
+        places = [where] if where else self._cache.watched(await self._cache.resolve(kind_name(kind)))
+        return [obj for place in places for obj in await self._api.list(kind, labels=labels, namespace=place)]
 
     async def run_blocking(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function that blocks in a thread, and return its result or raise its error.

@@ -14,7 +14,6 @@ from upwell.kube.client import twin_of
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.webhooks import Hooks, Webhooks
-from upwell.runtime.handler.api import Api
 from upwell.runtime.handler.host import Host
 from upwell.runtime.webhooks import conversion, direct
 from upwell.runtime.webhooks.admission import Admitter
@@ -40,8 +39,7 @@ class RunningWebhooks:
         self._tasks = tasks
         self._server = Server()
         for hook in hooks.admission:
-            api = Api(cache, hook.rights, manager=hook.operator)
-            self._server.route(hook.path, Admitter(hook, hosts[hook.operator], api).answer)
+            self._server.route(hook.path, Admitter(hook, hosts[hook.operator], cache).answer)
         for each in hooks.versions:
             self._server.route(conversion_path(each), partial(conversion.answer, each), max_bytes=MAX_CONVERSION_BYTES)
 
