@@ -45,6 +45,21 @@ async def test_each_parent_sets_and_withdraws_its_own_fields_and_the_object_is_n
     assert "Withdrawn" in [event["reason"] for event in await cluster.events(b)]
 
 
+async def test_a_parent_that_leaves_the_selection_is_not_held_and_its_fields_stay(cluster):
+    operator = operator_of(contribute_a_key, reads=[CONFIG_MAP], uses={CONFIG_MAP: ["patch"]}, labels="!ignored")
+    await cluster.run(operator)
+    shared = await cluster.apply(config_map("shared", theirs="x"))
+    obj = await cluster.until(await cluster.apply(widget()), lambda now: now.metadata.finalizers, ready=True)
+    await cluster.patch(obj, {"metadata": {"labels": {"ignored": ""}}})
+    await cluster.until(obj, lambda now: not now.metadata.finalizers)
+    assert (await cluster.get(shared))["data"] == {"theirs": "x", "w-ok": "1"}
+
+    await cluster.patch(obj, {"metadata": {"labels": {"ignored": None}}})
+    await cluster.until(obj, lambda now: now.metadata.finalizers)
+    await cluster.delete(obj)
+    await cluster.until(shared, lambda live: live["data"] == {"theirs": "x"})
+
+
 async def test_two_parents_that_set_one_field_differently_are_a_loop(cluster):
     async def reconcile(obj, ctx):
         await ctx.contribute(config_map("shared", key=obj.metadata.name))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.runtime.widgets import CONFIG_MAP, SECRET, Widget, config_map, edit, operator_of, secret, widget
 from upwell import Operator, SetupError
+from upwell.runtime.operator import reconcilers_of
 
 
 async def nothing(obj, ctx):
@@ -125,3 +126,22 @@ def test_a_daemon_that_cannot_share_its_kinds_status_is_refused():
     operator.daemon(Widget)(nothing)
     with pytest.raises(SetupError, match="put it above"):
         operator.reconcile(Widget)
+
+
+def test_a_daemons_own_selection_is_not_passed_on_to_what_follows_it():
+    async def first(obj, ctx): ...
+    async def second(obj, ctx): ...
+
+    operator = Operator("widgets")
+    operator.daemon(CONFIG_MAP, labels="a")(first)
+    operator.daemon(CONFIG_MAP)(second)
+    operator.reconcile(CONFIG_MAP, labels="b")(first)
+    operator.daemon(CONFIG_MAP, labels="c")(first)
+    operator.finalize(CONFIG_MAP)(second)
+    operator.daemon(CONFIG_MAP)(second)
+    assert {each.selection.selector: (each.name, each.daemons, each.finalize) for each in reconcilers_of(operator)} == {
+        "a": ("daemons", (first,), None),
+        "": ("daemons-2", (second,), None),
+        "b": ("", (second,), second),
+        "c": ("daemons-3", (first,), None),
+    }

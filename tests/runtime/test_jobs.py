@@ -5,7 +5,16 @@ from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
-from tests.runtime.widgets import Widget, edit, let_the_operator_catch_up, operator_of, until_stored, widget
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    Widget,
+    config_map,
+    edit,
+    let_the_operator_catch_up,
+    operator_of,
+    until_stored,
+    widget,
+)
 from upwell import rbac_rules
 from upwell.kube.watch import Changed, Listed, Synced, follow
 from upwell.runtime.cache.entry import header_of
@@ -107,6 +116,83 @@ async def test_a_job_that_cannot_start_is_replaced_run_again_if_deleted_and_neve
     await cluster.delete(obj)
     await cluster.until_gone(obj)
     assert not ((await cluster.get(last)) or {"metadata": {}})["metadata"].get("finalizers")
+
+
+@pytest.mark.parametrize("is_running", [True, False], ids=["live", "while down"])
+async def test_a_parent_that_leaves_the_selection_releases_its_job_which_still_runs_once(cluster, is_running):
+    async def has_succeeded():
+        return (await cluster.get(job()))["status"].get("conditions", [{}])[-1].get("type") == "Complete"
+
+    def is_free(live):
+        return not live["metadata"].get("finalizers")
+
+    operator = operator_of(migrate, owns=[JOB], labels="!ignored")
+    await cluster.install(Widget)
+    account = await cluster.account(rbac_rules(operator))
+    cluster.node.hold("slow:1")
+    async with jobs_created(cluster) as runs:
+        running = await cluster.run(operator, kubeconfig=account.kubeconfig)
+        obj = await cluster.apply(widget(mode="slow", size=3600))
+        await until_stored(cluster, job(), lambda live: not is_free(live))
+        if not is_running:
+            await running.stop()
+            cluster.node.heal("slow:1")
+            await cluster.eventually(has_succeeded)
+        await cluster.patch(obj, {"metadata": {"labels": {"ignored": ""}}})
+        if not is_running:
+            await cluster.run(operator, kubeconfig=account.kubeconfig)
+        await until_stored(cluster, obj, lambda now: not now.metadata.finalizers)
+        assert is_free(await cluster.get(job()))
+        if not is_running:
+            await cluster.delete(job())  # As its TTL would.
+            await cluster.until_gone(job())
+
+        await cluster.patch(obj, {"metadata": {"labels": {"ignored": None}}})
+        if is_running:
+            await until_stored(cluster, job(), lambda live: not is_free(live))
+            cluster.node.heal("slow:1")
+        await cluster.until(obj, lambda now: not now.metadata.finalizers, ready=True)
+        assert len(runs) == 1
+
+
+async def test_a_running_job_stays_its_parents_through_a_second_handler_and_the_loss_of_the_record(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.run_job(job("slow:1"))
+
+    async def nothing(obj, ctx): ...
+
+    def is_recorded(live):
+        return live["metadata"].get("finalizers") == [FINALIZER]
+
+    operator = operator_of(reconcile, CONFIG_MAP, owns=[JOB], labels="migrate")
+    cluster.node.hold("slow:1")
+    async with jobs_created(cluster) as runs:
+        running = await cluster.run(operator)
+        obj = await cluster.apply(config_map("c") | {"metadata": {"name": "c", "labels": {"migrate": ""}}})
+        await until_stored(cluster, job(), is_recorded)
+        await running.stop()
+        await cluster.patch(obj, {"metadata": {"annotations": None, "finalizers": None}})
+        operator.reconcile(CONFIG_MAP, labels="other")(nothing)
+        await cluster.run(operator)
+        await until_stored(cluster, obj, is_recorded)
+        await cluster.delete(obj)
+        await cluster.until_gone(job())
+        assert len(runs) == 1
+
+
+async def test_a_handler_of_some_jobs_leaves_its_own_job_held(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.run_job(job("slow:1"))
+
+    cluster.node.hold("slow:1")
+    await cluster.run(operator_of(reconcile, JOB, owns=[JOB], when=lambda obj: "labelled" in str(obj["spec"])))
+    await cluster.apply(job("labelled:1") | {"metadata": {"name": "parent"}})
+    held = await until_stored(cluster, job(), bool)
+    marker = await cluster.apply(job("ok:1") | {"metadata": {"name": "marker"}})
+    annotations = {"widgets.upwell.dev/record": "{}"}
+    await cluster.patch(marker, {"metadata": {"finalizers": [FINALIZER], "annotations": annotations}})
+    await until_stored(cluster, marker, lambda live: not live["metadata"].get("finalizers"))
+    assert not [event for event in await cluster.events(held) if event["reason"] == "Deselected"]
 
 
 async def test_a_finalize_handler_can_run_a_job(cluster):

@@ -9,21 +9,24 @@ from upwell.diagnose.options import configured, with_logs
 from upwell.diagnose.rules import Rules
 from upwell.diagnose.walk.scope import OPERATOR
 from upwell.errors import SetupError
-from upwell.model import Model, Resource, kind_info
-from upwell.model.versions import Converter, Pair, Versions, check_same_kind, grouped
-from upwell.objects.kinds import GroupKind
-from upwell.runtime.declare.reconciler import Projection, Reconciler
-from upwell.runtime.declare.rights import (
-    ALL_VERBS,
-    CHECKED_VERBS,
-    READ_VERBS,
-    Kind,
-    Rights,
-    group_kind,
-    kind_name,
+from upwell.model import Model, Resource
+from upwell.model.versions import check_same_kind
+from upwell.runtime.declare.arguments import (
+    as_written,
+    check_handler,
+    check_plain,
+    check_positive,
+    check_webhook,
+    label_of,
+    listed,
+    name_of,
+    rights_of,
 )
+from upwell.runtime.declare.reconciler import Projection, Reconciler
+from upwell.runtime.declare.registry import Registry, no_handler
+from upwell.runtime.declare.rights import Kind, Rights, kind_name
 from upwell.runtime.declare.selection import Labels, Selection
-from upwell.runtime.declare.webhooks import MAX_TIMEOUT, AdmissionHook, Hooks, hook_name
+from upwell.runtime.declare.webhooks import AdmissionHook, Hooks, hook_name
 from upwell.runtime.handler.context import Context
 from upwell.runtime.handler.host import Service
 
@@ -63,11 +66,8 @@ class Operator:
         self.name = name
         self.options_type = options
         self._scope = configured(OPERATOR, rules=rules, logs=False)
-        self._reconcilers: dict[tuple[GroupKind, Selection], Reconciler] = {}
+        self._registry = Registry()
         self._services: list[Service[Any]] = []
-        self._declared: list[Kind] = []
-        self._hooks: list[AdmissionHook] = []
-        self._converters: dict[Pair, Converter] = {}
 
     def __repr__(self) -> str:
         return f"Operator({self.name!r})"
@@ -78,9 +78,7 @@ class Operator:
 
         Of a kind's versions, the stored one comes first.
         """
-        versioned = [kind for each in self._versions() for kind in (each.stored, *each.others)]
-        classes = (kind for kind in dict.fromkeys([*versioned, *self._declared]) if not isinstance(kind, str))
-        return [kind for kind in classes if not kind_info(kind).external]
+        return self._registry.own_kinds()
 
     @overload
     def reconcile(
@@ -168,19 +166,18 @@ class Operator:
                 await ctx.apply(deployment_for(site))
             ```
         """
-        key = group_kind(kind)
-        where = f"@operator.reconcile({_label(kind)})"
+        where = as_written("reconcile", kind)
         selection = Selection.declared(where, labels, when)
-        self._check_vacant(where, kind, selection)
-        _check_positive(where, timeout=timeout, deadline=deadline, resync=resync, concurrency=concurrency)
-        _check_positive(where, backoff=min(backoff))
-        owned, read = _listed(owns), _listed(reads)
-        rights = _rights(where, kind, owned, read, uses or {})
+        self._registry.check_vacant(where, kind, selection)
+        check_positive(where, timeout=timeout, deadline=deadline, resync=resync, concurrency=concurrency)
+        check_positive(where, backoff=min(backoff))
+        owned, read = listed(owns), listed(reads)
+        rights = rights_of(where, kind, owned, read, uses or {})
 
         def register(handler: Handler[Any]) -> Handler[Any]:
-            _check_handler(handler)
-            self._declared += [kind, *owned, *read, *(uses or ())]
-            self._reconcilers[key, selection] = Reconciler(
+            check_handler(handler)
+            self._registry.declared += [kind, *owned, *read, *(uses or ())]
+            reconciler = Reconciler(
                 operator=self.name,
                 kind=kind,
                 handler=handler,
@@ -191,11 +188,11 @@ class Operator:
                 concurrency=concurrency,
                 resync=resync,
                 backoff=backoff,
-                drains=tuple(_listed(drains)),
+                drains=tuple(listed(drains)),
                 scope=with_logs(self._scope, logs),
                 selection=selection,
             )
-            _name_each(self._handlers_of(kind))
+            self._registry.add(reconciler)
             return handler
 
         return register
@@ -227,15 +224,15 @@ class Operator:
                 await ctx.run_blocking(dns.delete_record, site.metadata.name)
             ```
         """
-        reconciler = self._reconciler(kind, "finalize")
+        reconciler = self._registry.last_of(kind, where := as_written("finalize", kind))
         if reconciler.finalize:
-            raise SetupError(f"@operator.finalize({_label(kind)}) appears twice; call one handler from the other")
+            raise SetupError(f"{where} appears twice; call one handler from the other")
         finalizer = name or f"upwell.dev/{self.name}"
-        if any(other.finalizer == finalizer for other in self._handlers_of(kind)):
-            raise SetupError(f"two handlers of {_label(kind)} have the finalizer {finalizer}; give one another name=")
+        if any(other.finalizer == finalizer for other in self._registry.handlers_of(kind)):
+            raise SetupError(f"two handlers of {label_of(kind)} have the finalizer {finalizer}; give one another name=")
 
         def register(handler: Handler[Any]) -> Handler[Any]:
-            _check_handler(handler)
+            check_handler(handler)
             reconciler.finalize, reconciler.finalizer = handler, finalizer
             return handler
 
@@ -298,21 +295,19 @@ class Operator:
                     await ctx.event("Alive", "the site is still served")
             ```
         """
-        key, where = group_kind(kind), f"@operator.daemon({_label(kind)})"
-        selection, read = Selection.declared(where, labels, when), _listed(reads)
-        rights = _rights(where, kind, [], read, uses or {})
-        shared = [each for each in self._handlers_of(kind) if not selection or each.selection == selection]
-        if not shared and any(each.own_type for each in self._handlers_of(kind)):
-            raise SetupError(f"{where} has another selection than its reconcile handler; drop it, and return early")
+        where = as_written("daemon", kind)
+        selection, read = Selection.declared(where, labels, when), listed(reads)
+        rights = rights_of(where, kind, [], read, uses or {})
+        shared = self._registry.shared_with_daemon(where, kind, selection)
 
         def register(handler: Handler[Any]) -> Handler[Any]:
-            _check_handler(handler)
+            check_handler(handler)
             if not shared:
-                self.reconcile(kind, labels=labels, when=when)(_no_handler)
-            reconciler = shared[-1] if shared else self._reconcilers[key, selection]
+                self.reconcile(kind, labels=labels, when=when)(no_handler)
+            reconciler = shared or self._registry.reconcilers[-1]
             for granted, verbs in rights:
                 reconciler.rights.grant(granted, verbs)
-            self._declared += [*read, *(uses or ())]
+            self._registry.declared += [*read, *(uses or ())]
             reconciler.daemons += (handler,)
             return handler
 
@@ -337,15 +332,16 @@ class Operator:
                 site.status.set_condition("Degraded", outcome.failure is not None, outcome.reason, outcome.message)
             ```
         """
-        reconciler = self._reconciler(kind, "project")
+        reconciler = self._registry.last_of(kind, where := as_written("project", kind))
         if reconciler.own_type is None:
-            raise SetupError(f"{_label(kind)} is someone else's kind, whose status is not written; drop the projection")
+            raise SetupError(
+                f"{label_of(kind)} is someone else's kind, whose status is not written; drop the projection"
+            )
         if reconciler.projection:
-            raise SetupError(f"@operator.project({_label(kind)}) appears twice; call one function from the other")
+            raise SetupError(f"{where} appears twice; call one function from the other")
 
         def register(projection: Projection[R]) -> Projection[R]:
-            if inspect.iscoroutinefunction(projection):
-                raise SetupError(f"the projection {_name(projection)} is async; it does no I/O, so write `def`")
+            check_plain("projection", projection)
             reconciler.projection = projection
             return projection
 
@@ -371,7 +367,9 @@ class Operator:
             ```
         """
         if not inspect.isasyncgenfunction(function):
-            raise SetupError(f"the service {_name(function)} is no async generator; write `async def` and `yield` once")
+            raise SetupError(
+                f"the service {name_of(function)} is no async generator; write `async def` and `yield` once"
+            )
         self._services.append(function)
         return function
 
@@ -519,14 +517,13 @@ class Operator:
             ```
         """
         check_same_kind(source, target)
-        where = f"@operator.convert({_label(source)}, {_label(target)})"
-        if (source, target) in self._converters:
+        where = as_written("convert", source, target)
+        if (source, target) in self._registry.converters:
             raise SetupError(f"{where} appears twice; keep one")
 
         def register(converter: Callable[[R], S]) -> Callable[[R], S]:
-            if inspect.iscoroutinefunction(converter):
-                raise SetupError(f"the converter {_name(converter)} is async; it does no I/O, so write `def`")
-            self._converters[source, target] = converter
+            check_plain("converter", converter)
+            self._registry.converters[source, target] = converter
             return converter
 
         return register
@@ -541,23 +538,19 @@ class Operator:
         timeout: float,
         fail_open: bool,
     ) -> Callable[[Hook[Any]], Hook[Any]]:
-        named = group_kind(kind).kind
-        where = f"@operator.{action}({_label(kind)})"
-        if not named.replace("-", "").isalnum():
-            raise SetupError(f"{where}: a webhook is for one whole kind, and not for a group or a subresource")
-        if not (isinstance(timeout, int | float) and 0 < timeout <= MAX_TIMEOUT):
-            raise SetupError(f"{where}: timeout={timeout!r} cannot work; give seconds above 0 and up to {MAX_TIMEOUT}")
-        selection, rights, read = Selection.declared(where, labels, when), Rights(where), _listed(reads)
+        where = as_written(action, kind)
+        check_webhook(where, kind, timeout)
+        selection, rights, read = Selection.declared(where, labels, when), Rights(where), listed(reads)
         for each in read:
             rights.grant(each, ("get", "list"))
 
         def register(handler: Hook[Any]) -> Hook[Any]:
-            _check_handler(handler, ("the new object", "the old one", "the Admission"))
-            self._declared += [kind, *read]
+            check_handler(handler, ("the new object", "the old one", "the Admission"))
+            self._registry.declared += [kind, *read]
             hook = AdmissionHook(
                 operator=self.name,
                 action=action,
-                name=hook_name(_name(handler), {hook.name for hook in self._hooks}),
+                name=hook_name(name_of(handler), {hook.name for hook in self._registry.hooks}),
                 kind=kind,
                 handler=handler,
                 selection=selection,
@@ -565,113 +558,31 @@ class Operator:
                 timeout=timeout,
                 fail_open=fail_open,
             )
-            self._hooks.append(hook)
+            self._registry.hooks.append(hook)
             return handler
 
         return register
 
-    def _versions(self) -> list[Versions]:
-        return grouped(self._converters, [*(each.kind for each in reconcilers_of(self)), *self._declared])
-
-    def _reconciler(self, kind: Kind, decorator: str) -> Reconciler:
-        handlers = self._handlers_of(kind)
-        if not handlers:
-            label = _label(kind)
-            raise SetupError(f"@operator.{decorator}({label}) needs an @operator.reconcile({label}); put one above it")
-        return handlers[-1]
-
-    def _handlers_of(self, kind: Kind) -> list[Reconciler]:
-        return [reconciler for (key, _), reconciler in self._reconcilers.items() if key == group_kind(kind)]
-
-    def _check_vacant(self, where: str, kind: Kind, selection: Selection) -> None:
-        is_own = not (isinstance(kind, str) or kind_info(kind).external)
-        for other in self._handlers_of(kind):
-            if is_own or other.own_type or other.selection == selection:
-                if other.handler is _no_handler:
-                    raise SetupError(f"{where} follows a daemon of the same kind; put it above that")
-                raise SetupError(f"{where} appears twice; one handler reconciles a kind, so call one from the other")
-
 
 def reconcilers_of(operator: Operator) -> list[Reconciler]:
     """Return what `operator` has registered, for the layers that run or deploy it."""
-    return list(operator._reconcilers.values())
+    return list(operator._registry.reconcilers)
 
 
 def declared_kinds_of(operator: Operator) -> list[Kind]:
     """Return every kind that `operator` names, as it was given: a class also tells its plural and scope."""
-    return [*operator._declared, *(source for source, _ in operator._converters)]
+    return [*operator._registry.declared, *(source for source, _ in operator._registry.converters)]
 
 
 def hooks_of(operators: Iterable[Operator]) -> Hooks:
     """Return the webhooks of `operators`. Raises `SetupError` if a kind's converters are not complete."""
     hooks = Hooks()
     for operator in operators:
-        hooks.admission.extend(operator._hooks)
-        hooks.versions.extend(operator._versions())
+        hooks.admission.extend(operator._registry.hooks)
+        hooks.versions.extend(operator._registry.versions())
     return hooks
 
 
 def services_of(operator: Operator) -> list[Service[Any]]:
     """Return the services of `operator`, in the order in which they start."""
     return list(operator._services)
-
-
-async def _no_handler(obj: object, ctx: Context) -> None:
-    """Stands in for the reconcile handler of a kind that has only daemons."""
-
-
-def _name_each(handlers: list[Reconciler]) -> None:
-    """Give several handlers of one kind names that differ: their functions', with a number if those do not."""
-    names = [_name(each.handler) for each in handlers]
-    for index, each in enumerate(handlers if len(handlers) > 1 else ()):
-        repeats = names[:index].count(names[index])
-        each.name = f"{names[index]}-{repeats + 1}" if repeats else names[index]
-
-
-def _rights(where: str, kind: Kind, owns: list[Kind], reads: list[Kind], uses: Mapping[Kind, Iterable[str]]) -> Rights:
-    rights = Rights(where)
-    rights.grant(kind, READ_VERBS)
-    for owned in owns:
-        rights.grant(owned, ALL_VERBS)
-    for read in reads:
-        rights.grant(read, READ_VERBS)
-    for used, verbs in uses.items():
-        listed = _listed(verbs)
-        if unknown := sorted(set(listed) - ALL_VERBS - CHECKED_VERBS):
-            choices = ", ".join((*sorted(ALL_VERBS), *sorted(CHECKED_VERBS)))
-            raise SetupError(f"{where}: uses= has the verb {unknown[0]!r}; choose from {choices}")
-        rights.grant(used, listed)
-        if used == "v1/Pod/exec" and "create" in listed:
-            rights.grant(used, ["get"])  # A WebSocket is opened with a GET, and is authorized as one.
-    return rights
-
-
-def _listed(values: Iterable[T]) -> list[T]:
-    # `owns="*"` and `owns=Site` mean what they seem to.
-    return [values] if isinstance(values, str | type) else list(values)  # type: ignore[list-item]
-
-
-def _check_handler(handler: Callable[..., object], takes: tuple[str, ...] = ("the object", "the Context")) -> None:
-    if not inspect.iscoroutinefunction(handler):
-        raise SetupError(
-            f"the handler {_name(handler)} is not async; write `async def`, and ctx.run_blocking for what blocks"
-        )
-    try:
-        inspect.signature(handler).bind(*takes)
-    except TypeError:
-        arguments = f"{'two' if len(takes) == 2 else 'three'} arguments: {', '.join(takes[:-1])} and {takes[-1]}"
-        raise SetupError(f"the handler {_name(handler)} must take {arguments}") from None
-
-
-def _check_positive(where: str, **numbers: float | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and not (isinstance(number, int | float) and number > 0):
-            raise SetupError(f"{where}: {name}={number!r} cannot work; give a number above 0")
-
-
-def _label(kind: Kind) -> str:
-    return f'"{kind}"' if isinstance(kind, str) else kind.__name__
-
-
-def _name(function: object) -> str:
-    return str(getattr(function, "__name__", function))

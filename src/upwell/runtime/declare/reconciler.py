@@ -16,6 +16,8 @@ Handler = Callable[[Any, Any], Awaitable[None]]
 Projection = Callable[[R, Outcome], None]
 Daemon = Callable[[Any, Any], Awaitable[None]]
 
+RECORD_INFIX = ".upwell.dev/record"
+
 
 @dataclass(kw_only=True)
 class Reconciler:
@@ -35,7 +37,7 @@ class Reconciler:
     """How children are judged: with the operator's rules, and with their logs if the handler asked for them."""
     selection: Selection = field(default_factory=Selection)
     name: str = ""
-    """Tells it from the operator's other handlers of the same kind. Empty if there are none."""
+    """Tells it from the operator's other handlers of the same kind. Empty for the first."""
     daemons: tuple[Daemon, ...] = ()
     drains: tuple[str, ...] = ()
     """An earlier operator's finalizers, which are removed and never added."""
@@ -62,7 +64,7 @@ class Reconciler:
     @property
     def record_annotation(self) -> str:
         """Where a parent records its Jobs and its contributions."""
-        return f"{self.operator}.upwell.dev/record{self.suffix}"
+        return f"{self.operator}{RECORD_INFIX}{self.suffix}"
 
     @property
     def finalizers(self) -> frozenset[str]:
@@ -70,18 +72,16 @@ class Reconciler:
         return frozenset(filter(None, (self.finalizer, self.cleanup_finalizer, *self.drains)))
 
     @property
-    def patches_its_objects(self) -> bool:
-        """Whether the declarations imply a finalizer on the reconciled objects, or else allow a patch of them."""
+    def keeps_records(self) -> bool:
+        """Whether the declarations provide for Jobs or contributions, and so for the `cleanup_finalizer`."""
         contributes = any(verbs >= CONTRIBUTE_VERBS and not verbs >= ALL_VERBS for _, verbs in self.rights)
         may_patch = self.rights.allows(kind_name(self.kind), frozenset({"patch"}))
-        return bool(
-            self.finalizer or self.drains or contributes or may_patch or self.rights.allows(JOB_KIND, ALL_VERBS)
-        )
+        return contributes or may_patch or self.rights.allows(JOB_KIND, ALL_VERBS)
 
     @property
-    def own_finalizers(self) -> tuple[str, ...]:
-        """Those that it puts on objects, and takes off any that leaves its selection."""
-        return (self.finalizer,) if self.finalizer else ()
+    def patches_its_objects(self) -> bool:
+        """Whether the declarations imply a finalizer on the reconciled objects, or else allow a patch of them."""
+        return bool(self.finalizer or self.drains or self.keeps_records)
 
     @property
     def own_type(self) -> type[Resource] | None:

@@ -34,6 +34,10 @@ class ChildHealth:
         """Note the parent's failure at the end of its attempt, for the polls that follow."""
         self._standing = failure
 
+    def last_failure_of(self, child: ObjectRef) -> Cause | None:
+        """Return the part of the standing failure that is about `child`."""
+        return next((node for node in self._standing.walk() if node.object == child), None) if self._standing else None
+
     def needs_polling(self, obj: dict[str, Any], found: Health) -> bool:
         """Whether something below `obj` could fail, or recover, with no change to it that a watch would see."""
         if found.verdict == "ready":
@@ -58,8 +62,7 @@ class ChildHealth:
             # A look that failed for a transient reason is no evidence that a failure has gone.
             blind = any(unseen.reason not in _LASTING_BLIND_SPOTS for unseen in diagnosis.unseen)
             may_stand = blind and (diagnosis.verdict == "progressing" or own.verdict == "ready")
-            nodes = self._standing.walk() if may_stand and self._standing else ()
-            failure = next((node for node in nodes if node.object == diagnosis.object), None)
+            failure = self.last_failure_of(diagnosis.object) if may_stand else None
         else:
             failure = without_echo(diagnosis.failure, self._parent)
         if failure:

@@ -44,7 +44,7 @@ class Controller:
         self._stopping = False
         self._departures: list[Departures] = []
         for part in parts:
-            departures = Departures(part, self.subjects) if shared.reconciler.selection else None
+            departures = Departures(part, self.subjects, self._attempts) if shared.reconciler.selection else None
             self._departures += filter(None, [departures])
             part.feed.store.keep_all(partial(self._object_changed, part, departures))
         shared.subjects.register(shared.feed.resource.group_kind, self.subjects)

@@ -12,8 +12,11 @@ from upwell.kube import ApiError
 from upwell.kube.watch import Listed, Synced, follow
 from upwell.runtime.cache.entry import Entry, Header, Key, header_of
 from upwell.runtime.cache.feed import explain
+from upwell.runtime.declare.rights import ALL_VERBS, JOB_KIND
+from upwell.runtime.handler.children.apply import JOB
 from upwell.runtime.handler.decoding import whole
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
+from upwell.runtime.reconcile import released_jobs
 from upwell.runtime.reconcile.shared import Shared
 from upwell.runtime.schedule.backoff import backoff_delay
 from upwell.runtime.telemetry import logs
@@ -21,6 +24,8 @@ from upwell.status.cause import ObjectRef
 from upwell.status.redaction import Redactor
 
 DESELECTED = "Deselected"
+
+_ATTEMPT_POLL = 0.5
 
 
 def is_selected(shared: Shared, header: Header, entry: Entry) -> bool:
@@ -54,16 +59,18 @@ class _Departure:
 class Departures:
     """Asks the server about each such object, since a watch by label reports a departure as a deletion."""
 
-    def __init__(self, shared: Shared, reconciled: Container[Key]) -> None:
+    def __init__(self, shared: Shared, reconciled: Container[Key], attempted: Container[Key]) -> None:
         self._shared = shared
         self._reconciled = reconciled
+        self._attempted = attempted
         self._pending: dict[tuple[Key, str], _Departure] = {}
         self._queue: asyncio.Queue[tuple[Key, str]] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
         """Begin, on the leader, with those that left while no replica led."""
-        work = [self._work(), self._sweep()] if self._shared.reconciler.own_finalizers else [self._work()]
+        reconciler = self._shared.reconciler
+        work = [self._work(), self._sweep()] if reconciler.finalizer or reconciler.keeps_records else [self._work()]
         self._tasks = [asyncio.create_task(each, context=contextvars.Context()) for each in work]
 
     def stop(self) -> None:
@@ -79,7 +86,12 @@ class Departures:
             self._queue.put_nowait(identity)
 
     def _held(self, header: Header) -> list[str]:
-        return [name for name in header.finalizers or () if name in self._shared.reconciler.own_finalizers]
+        reconciler = self._shared.reconciler
+        # A Job with no record has the cleanup finalizer as a child, and its parent removes that.
+        is_job = self._shared.feed.resource.group_kind == JOB
+        is_child = is_job and reconciler.record_annotation not in (header.annotations or ())
+        ours = (reconciler.finalizer, None if is_child else reconciler.cleanup_finalizer)
+        return [name for name in header.finalizers or () if name in ours]
 
     async def _sweep(self) -> None:
         """Look for the finalizer on all objects of the kind, in every shard: a page of their metadata at a time."""
@@ -101,15 +113,21 @@ class Departures:
             identity = await self._queue.get()
             if (departure := self._pending.pop(identity, None)) is None:  # It was noted again before its retry.
                 continue
+            # Its last attempt may be creating a Job just now.
+            if identity[0] in self._attempted and self._shared.reconciler.rights.allows(JOB_KIND, ALL_VERBS):
+                self._retry(identity, departure, _ATTEMPT_POLL)
+                continue
             try:
                 await self._release(departure)
             except Exception as error:
                 departure.failures += 1
-                self._pending[identity] = departure
-                delay = backoff_delay(departure.failures, *self._shared.reconciler.backoff)
-                asyncio.get_running_loop().call_later(delay, self._queue.put_nowait, identity)
+                self._retry(identity, departure, backoff_delay(departure.failures, *self._shared.reconciler.backoff))
                 if departure.failures == 1:
                     await self._report(departure, error)
+
+    def _retry(self, identity: tuple[Key, str], departure: _Departure, delay: float) -> None:
+        self._pending[identity] = departure
+        asyncio.get_running_loop().call_later(delay, self._queue.put_nowait, identity)
 
     async def _release(self, departure: _Departure) -> None:
         shared, ref, removed = self._shared, departure.ref, []
@@ -123,11 +141,10 @@ class Departures:
                 return
             if not (removed := self._held(header)):
                 break
-            kept = [name for name in header.finalizers or () if name not in removed]
-            patch = {"metadata": {"resourceVersion": header.resource_version, "finalizers": kept}}
             try:
-                await client.patch(
-                    resource, ref.name, patch, namespace=ref.namespace, manager=shared.reconciler.operator
+                version = await self._release_jobs(ref, header)
+                await self._patch(
+                    ref, version, finalizers=[each for each in header.finalizers or () if each not in removed]
                 )
                 break
             except ApiError as error:
@@ -138,6 +155,23 @@ class Departures:
             message += f", and has removed {' and '.join(removed)} without cleaning up" if removed else ""
             logs.info(departure, message)
             await shared.recorder.record(departure, DESELECTED, message)
+
+    async def _release_jobs(self, ref: ObjectRef, header: Header) -> str:
+        """Record how the object's held Jobs have ended, and then release them. Return its resourceVersion."""
+        client, reconciler, version = self._shared.cache.client, self._shared.reconciler, header.resource_version
+        jobs = await released_jobs.held_jobs(client, reconciler, header)
+        if annotations := released_jobs.with_results(reconciler, header, jobs):
+            version = await self._patch(ref, version, annotations=annotations)
+        for job in jobs:
+            await released_jobs.release(client, reconciler, job)
+        return version
+
+    async def _patch(self, ref: ObjectRef, version: str, **metadata: object) -> str:
+        shared, patch = self._shared, {"metadata": {"resourceVersion": version, **metadata}}
+        patched = await shared.cache.client.patch(
+            shared.feed.resource, ref.name, patch, namespace=ref.namespace, manager=shared.reconciler.operator
+        )
+        return str(patched["metadata"]["resourceVersion"])
 
     async def _report(self, departure: _Departure, error: Exception) -> None:
         if not isinstance(error, ApiError):

@@ -111,16 +111,17 @@ class Attempts:
         """The values that each object's attempts have come by, by its uid."""
         self._hold: tuple[int, asyncio.Event] | None = None
         self.operator = copy.copy(operator)
-        self.operator._reconcilers = {
-            key: replace(
+        observed = [
+            replace(
                 each,
                 handler=self._observed(each.handler, each),
                 finalize=each.finalize and self._observed(each.finalize, each),
                 daemons=tuple(self._observed_daemon(daemon, each) for daemon in each.daemons),
                 backoff=_BACKOFF,
             )
-            for key, each in operator._reconcilers.items()
-        }
+            for each in operator._registry.reconcilers
+        ]
+        self.operator._registry = replace(operator._registry, reconcilers=observed)
 
     def restarted(self) -> None:
         self.started = time.monotonic()

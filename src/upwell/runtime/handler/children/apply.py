@@ -91,8 +91,7 @@ class Children:
         subject, copy = self._subject, checked(manifest)
         subject.learn_secrets(copy)
         self._cache.join_shard(copy, subject.ref)
-        if self._handler:
-            name_handler(copy, self._handler)
+        name_handler(copy, self._handler)
         kind = kind_of(copy)
         try:
             feed, namespace = await self._reads.locate(kind, copy["metadata"].get("namespace") or None, ALL_VERBS)

@@ -65,7 +65,7 @@ class Jobs:
         if (kind := kind_of(copy := checked(manifest))) != JOB_KIND:
             raise Stalled("InvalidManifest", f"ctx.run_job takes a {JOB_KIND}, not a {kind}")
         child = await self._children.prepare(copy, Options())
-        self._asked.add(digest := _digest_on(child.kept))
+        self._asked.add(digest := digest_on(child.kept))
         if digest not in self._ledger.read().results:
             await self._reads.follow(child.feed, child.key)
             await self._settle(child.feed, child.key)
@@ -101,17 +101,20 @@ class Jobs:
     async def _start(self, child: Child, digest: str) -> Object:
         store, ref = child.feed.store, child.feed.store.ref(child.key)
         entry = store.entries.get(child.key)
-        if entry and self._children.is_ours(entry):
-            if not entry.header.deletion_timestamp and _digest_on({"metadata": entry.metadata}) != digest:
-                await self._delete(child, entry)
-                await self._settle(child.feed, child.key)
-                entry = store.entries.get(child.key)
-            if entry and (entry.header.deletion_timestamp or self._finalizer in (entry.header.finalizers or ())):
-                return store.decode(self._reads.saw(store, child.key, entry))
 
         def hold(record: Record) -> None:
             record.held_jobs = list(dict.fromkeys([*record.held_jobs, ref]))
 
+        if entry and self._children.is_ours(entry):
+            if not entry.header.deletion_timestamp and digest_on({"metadata": entry.metadata}) != digest:
+                await self._delete(child, entry)
+                await self._settle(child.feed, child.key)
+                entry = store.entries.get(child.key)
+            is_held = entry is not None and self._finalizer in (entry.header.finalizers or ())
+            if is_held:
+                await self._ledger.write_ahead(hold)  # `kubectl replace` of the parent drops its record.
+            if entry and (is_held or entry.header.deletion_timestamp):
+                return store.decode(self._reads.saw(store, child.key, entry))
         await self._ledger.write_ahead(hold)
         # The finalizer is not part of the digest, so a Job that `ctx.apply` has made of this manifest counts.
         metadata = child.kept["metadata"]
@@ -132,9 +135,10 @@ class Jobs:
         if entry is None or not self._ran_for_us(entry):
             return
         job = feed.store.decode(entry)
-        digest, ending = _digest_on(job), ending_of(job)
+        digest, ending = digest_on(job), ending_of(job)
         if ending and digest not in self._ledger.read().results:
-            result = None if ending["type"] == "Complete" else await self._failure(job, ending)
+            own = result_of(job, ending)
+            result = await self._failure(job, own) if own else None
             await self._ledger.change(lambda record: record.results.setdefault(digest, result))
         if ending or release or entry.header.deletion_timestamp:
             await self._release(feed, key)
@@ -175,10 +179,11 @@ class Jobs:
             latest = await feed.refresh(key)  # Not the reply, which does not show that the Job has gone with this.
             entry = latest if latest and latest.uid == entry.uid else None
 
-    async def _failure(self, job: Object, ending: Object) -> Cause:
+    async def _failure(self, job: Object, own: Cause) -> Cause:
         """Return the Job's failure with its first root cause, small enough for an annotation."""
-        ref, reason, message = ObjectRef.of(job), text_at(ending, "reason") or "Failed", text_at(ending, "message")
-        tree = (await self._health.of(job)).failure or Cause(object=ref, reason=reason, message=message, terminal=True)
+        tree = (await self._health.of(job)).failure or own
+        if not tree.causes and (seen := self._health.last_failure_of(ObjectRef.of(job))) and seen.causes:
+            tree = seen  # Its TTL has taken its pods already.
         tree = self._subject.redactor.tree(tree).with_terminal(True)
         top, root = (
             replace(each, message=clip(each.message, max_bytes=_MESSAGE_BYTES)) for each in (tree, tree.root_cause)
@@ -186,7 +191,22 @@ class Jobs:
         return replace(top, causes=(root,)) if tree.causes else top
 
 
-def _digest_on(job: Object) -> str:
+def is_made_for(metadata: Object, uid: str) -> bool:
+    """Whether a held Job is of the parent with this `uid`, by its owner or, once that is gone, by its digest."""
+    owners = (each.get("uid") for each in maps_at(metadata, "ownerReferences"))
+    return uid in owners or identity_on(metadata) == identity_for(metadata, uid)
+
+
+def result_of(job: Object, ending: Object) -> Cause | None:
+    """Return the failure that a Job's `ending` itself tells of, or None for a success."""
+    if ending["type"] == "Complete":
+        return None
+    reason, message = text_at(ending, "reason") or "Failed", clip(text_at(ending, "message"), max_bytes=_MESSAGE_BYTES)
+    return Cause(object=ObjectRef.of(job), reason=reason, message=message, terminal=True)
+
+
+def digest_on(job: Object) -> str:
+    """Return the key of a Job's result."""
     return text_at(job, "metadata", "annotations", DIGEST_ANNOTATION).partition(".")[0]
 
 

@@ -33,6 +33,16 @@ class Record(msgspec.Struct, rename="camel", omit_defaults=True):
     """By the digest of each Job's manifest, oldest first. None is a success."""
 
 
+def record_on(header: Header, reconciler: Reconciler) -> Record:
+    """Return an object's record."""
+    text, empty = (header.annotations or {}).get(reconciler.record_annotation), Record(header.uid)
+    try:
+        record = msgspec.json.decode(text, type=Record) if text else empty
+    except (msgspec.DecodeError, RecursionError):  # Someone has edited it. It is written anew as it is needed.
+        return empty
+    return record if record.uid == empty.uid else empty
+
+
 class Ledger:
     """Reads and writes the record of one object."""
 
@@ -83,12 +93,7 @@ class Ledger:
             raise Failure(error.reason, f"cannot record a Job or a contribution: {cause}") from None
 
     def _record_on(self, header: Header) -> Record:
-        text, empty = (header.annotations or {}).get(self._reconciler.record_annotation), Record(self._subject.uid)
-        try:
-            record = msgspec.json.decode(text, type=Record) if text else empty
-        except (msgspec.DecodeError, RecursionError):  # Someone has edited it. It is written anew as it is needed.
-            return empty
-        return record if record.uid == empty.uid else empty
+        return record_on(header, self._reconciler) if header.uid == self._subject.uid else Record(self._subject.uid)
 
 
 @lru_cache(maxsize=64)

@@ -84,14 +84,15 @@ def with_encoded_data(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def name_handler(manifest: dict[str, Any], handler: str) -> None:
-    """Say which of an operator's several handlers of the parent's kind applies `manifest`."""
+    """Say which of the handlers of the parent's kind applies `manifest`, which may be a copy of another's child."""
     metadata = manifest["metadata"]
-    metadata["annotations"] = (metadata.get("annotations") or {}) | {HANDLER_ANNOTATION: handler}
+    others = {name: value for name, value in (metadata.get("annotations") or {}).items() if name != HANDLER_ANNOTATION}
+    metadata["annotations"] = others | ({HANDLER_ANNOTATION: handler} if handler else {})
 
 
 def is_of_handler(child: Header, handler: str) -> bool:
-    """Whether `handler` applied `child`. One with no name is its kind's only one."""
-    return not handler or (child.annotations or {}).get(HANDLER_ANNOTATION) == handler
+    """Whether `handler` applied `child`. One with no name is its kind's first."""
+    return (child.annotations or {}).get(HANDLER_ANNOTATION, "") == handler
 
 
 def outlives(child: Header, parent: ObjectRef) -> bool:
