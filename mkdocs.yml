@@ -17,6 +17,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - from-kopf.md
+  - from-controller-runtime.md
   - Writing an operator: [contract.md, handlers.md, children.md, selecting.md, models.md, webhooks.md, versions.md, testing.md, explore.md, local.md, real-node.md]
   - Running it: [running.md, deploying.md, connecting.md]
   - Diagnosing: [why.md, wait.md, lint.md, health.md, rules.md, mcp.md]
