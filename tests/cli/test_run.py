@@ -1,4 +1,6 @@
+import json
 import signal
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -119,6 +121,30 @@ def test_a_mistake_in_a_file_is_one_line_with_its_place(write, source, start):
 def test_a_target_that_is_not_there_is_named(write, target):
     with pytest.raises(SetupError, match="there is no file or module"):
         parse(target)
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "cause"),
+    [
+        ("def (", ["--log-format=json"], "SyntaxError"),
+        (OPERATOR.format("shop"), ["--log-format", "json", "--lisen"], "--lisen"),
+        (OPERATOR.format("shop"), ["--log-format", "json"], "has no handler"),
+        (
+            OPERATOR.format("shop") + "import upwell.cli.commands.run as run\nrun.check_operators = lambda _: 1 / 0",
+            ["--log-format", "json"],
+            "ZeroDivisionError",
+        ),
+    ],
+    ids=["loading", "parsing", "starting", "unexpected"],
+)
+def test_the_error_that_ends_the_process_is_in_the_log_s_format(write, source, flags, cause):
+    write("shop.py", source)
+
+    done = subprocess.run([sys.executable, "-m", "upwell", "run", "shop.py", *flags], capture_output=True, check=False)
+
+    line = json.loads(done.stderr)
+    assert (done.returncode > 0, line["level"]) == (True, "critical")
+    assert cause in line["message"]
 
 
 def test_a_wrong_attribute_lists_the_right_ones(write):

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import itertools
 import keyword
 import logging
 import re
@@ -112,7 +113,19 @@ def _like_kubectl(arguments: list[str]) -> list[str]:
     return [re.sub(r"^(-[a-zA-Z])=(?=.)", r"\1", argument) for argument in arguments[:end]] + arguments[end:]
 
 
+def _logs_json(arguments: list[str]) -> bool:
+    """Whether this is `upwell run --log-format json`. Click cannot say: the error may be that it could not parse."""
+    is_json = "--log-format=json" in arguments or ("--log-format", "json") in itertools.pairwise(arguments)
+    return is_json and arguments[0] == "run"
+
+
 def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:
+    if _logs_json(sys.argv[1:]):
+        from upwell.runtime.telemetry.logs import configure_logging  # Late, like the commands.
+
+        configure_logging(logging.INFO, json=True)
+        logging.getLogger("upwell").critical("%s", message)
+        return status
     # The message may quote a server or a file, so nothing in it may act on the terminal.
     line = " ".join(part.strip() for part in message.splitlines())
     click.echo("error: " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line), err=True)

@@ -99,6 +99,7 @@ def configure_logging(level: int, *, json: bool = False) -> None:
     logging.basicConfig(level=level, handlers=[handler], force=True)
     # Python would print these to stderr as they are.
     logging.captureWarnings(True)
+    sys.excepthook = lambda _, error, __: _logger.critical("the process failed", exc_info=error)
     threading.excepthook = _log_thread_error
     sys.unraisablehook = _log_unraisable
 
