@@ -1,6 +1,6 @@
 """How upwell's cost and latency hold up as things grow. Each figure is a ratio, or a count, within one run.
 
-python -m benchmarks.scale [size] [unrelated] [selected] [indexed] [rising] [churn]
+python -m benchmarks.scale [size] [unrelated] [selected] [indexed] [shards] [rising] [churn]
     [--small 2000] [--large 20000] [--minutes 10]
 """
 
@@ -114,6 +114,26 @@ async def indexed(_: argparse.Namespace) -> None:
         print(f"Attempts after one edit among 1,000 indexed readers: {contender.log.count('attempt') - before}")
 
 
+async def shards(arguments: argparse.Namespace) -> None:
+    async def cached(*flags: str) -> int:
+        contender = bench.start(upwell_command("counting_objects.py", *flags))
+        while "reconciling" not in contender.log:
+            await contender.rest()
+        await contender.rest()
+        await contender.process.stop()
+        return int(re.findall(r"^objects (\d+)$", contender.log, re.M)[-1])
+
+    async with fresh_bench() as bench:
+        await in_parallel(
+            bench.client.create(widget("") | {"metadata": {"name": f"w{n}", "labels": {"shard": str(n % 10)}}})
+            for n in range(arguments.small)
+        )
+        await bench.until(lambda: len(bench.observed) == arguments.small)
+        await (await settle(bench)).process.stop()
+        whole, parts = await cached(), [await cached("--selector", f"shard={n}") for n in range(10)]
+        print(f"Objects that ten label shards hold, over the {whole} of one process: {sum(parts) / whole:.2f}")
+
+
 async def rising(_: argparse.Namespace) -> None:
     async with fresh_bench(Link) as bench:
         client, kind = bench.client, "bench.upwell.dev/v1/Link"
@@ -176,7 +196,9 @@ async def churn(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    scenarios = {scenario.__name__: scenario for scenario in (size, unrelated, selected, indexed, rising, churn)}
+    scenarios = {
+        scenario.__name__: scenario for scenario in (size, unrelated, selected, indexed, shards, rising, churn)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO")
     parser.add_argument("--small", type=int, default=2000)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from tests.runtime.widgets import Part, Widget, edit, operator_of, part, widget
+from tests.runtime.widgets import CONFIG_MAP, Part, Widget, config_map, edit, operator_of, part, widget
 from upwell import ApiError, LeaderElection, SetupError, serve
 from upwell.kube import Client, load_config
 
@@ -133,3 +133,36 @@ async def test_two_shards_split_500_objects_and_their_children_with_none_missed_
         await cluster.eventually(lambda: "w2" in handled["b"])
     widgets = (await cluster.client.resolve("runtime.test.upwell.dev/v1/Widget")).path(cluster.namespace)
     await cluster.client.request("DELETE", widgets)
+
+
+async def test_a_shard_that_gains_an_object_finds_repairs_and_prunes_its_children(cluster):
+    def shard(name):
+        async def reconcile(obj, ctx):
+            await ctx.apply(config_map("kept", a="b"))
+            if name == "a":
+                await ctx.apply(config_map("pruned"))
+            await ctx.prune()
+            obj.status.note = name
+
+        return operator_of(reconcile, owns=[CONFIG_MAP])
+
+    async def children():
+        found = await cluster.client.list(CONFIG_MAP, namespace=cluster.namespace)
+        owned = (each for each in found if "ownerReferences" in each["metadata"])
+        return {each["metadata"]["name"]: each.get("data") for each in owned}
+
+    async def is_in_order():
+        return await children() == {"kept": {"a": "b"}}
+
+    obj = widget()
+    obj.metadata.labels = {"shard": "a"}
+    async with replica(cluster, shard("a"), selector="shard=a"):
+        obj = await cluster.apply(obj)
+        await cluster.until(obj, ready=True)
+        assert (await children()).keys() == {"kept", "pruned"}
+        async with replica(cluster, shard("b"), selector="shard=b"):
+            await cluster.patch(obj, {"metadata": {"labels": {"shard": "b"}}})
+            await cluster.eventually(is_in_order)
+
+            await cluster.client.patch(CONFIG_MAP, "kept", {"data": {"a": "c"}}, namespace=cluster.namespace)
+            await cluster.eventually(is_in_order)

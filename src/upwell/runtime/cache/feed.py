@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import aclosing, suppress
 
 import msgspec
 
 from upwell.kube import ApiError, ApiResource, Client, KindNotServed
-from upwell.kube.watch import Changed, Deleted, Interrupted, Listed, Listing, Synced, follow
+from upwell.kube.watch import Changed, Deleted, Event, Interrupted, Listed, Listing, Synced, follow
 from upwell.runtime.cache.entry import Entry, Key, version_of
 from upwell.runtime.cache.queries import Query, Selector
 from upwell.runtime.cache.store import NO_VERSION, Observer, Store
@@ -38,24 +39,44 @@ class Feed:
         self._labels = labels
         self._settled = asyncio.Event()
         self._refused: set[Observer] = set()
+        self._interruption: asyncio.Timeout | None = None
 
     async def run(self) -> None:
         """Keep the store up to date until cancelled."""
+        while True:
+            events = follow(self._client, self.resource, namespace=self.namespace, labels=self._labels)
+            with suppress(TimeoutError):
+                async with aclosing(events), asyncio.timeout(None) as self._interruption:
+                    async for event in events:
+                        if self._interruption is None:  # This came in before `list_again` could take effect.
+                            break
+                        self._take(event)
+            self.store.begin_list()  # So that it is not trusted if the list fails.
+
+    def list_again(self) -> None:
+        """Start over with a list, since the store lacks objects that it now wants. Readers wait for it."""
+        if self._interruption:
+            self._interruption.reschedule(asyncio.get_running_loop().time())
+            self._interruption = None
+            self._settled.clear()
+
+    def _take(self, event: Event) -> None:
         store = self.store
-        async for event in follow(self._client, self.resource, namespace=self.namespace, labels=self._labels):
-            if isinstance(event, Changed | Deleted):
-                store.watched(event.raw, deleted=isinstance(event, Deleted))
-            elif isinstance(event, Listed):
-                store.listed(event.raw)
-            elif isinstance(event, Listing):
-                store.begin_list()
-                self._settled.clear()
-            elif isinstance(event, Interrupted):
-                self._interrupted(event.error)
-            else:
-                if isinstance(event, Synced):
-                    store.end_list(version_of(event.resource_version))
-                self._recovered()
+        if isinstance(event, Changed | Deleted):
+            store.watched(event.raw, deleted=isinstance(event, Deleted))
+            if store.passed_over and store.passed_over.is_overgrown:
+                self.list_again()
+        elif isinstance(event, Listed):
+            store.listed(event.raw)
+        elif isinstance(event, Listing):
+            store.begin_list()
+            self._settled.clear()
+        elif isinstance(event, Interrupted):
+            self._interrupted(event.error)
+        else:
+            if isinstance(event, Synced):
+                store.end_list(version_of(event.resource_version))
+            self._recovered()
 
     async def ready(self, observer: Observer | None = None) -> None:
         """Wait until the store can be trusted, or raise why not. `observer` is then notified once it can."""

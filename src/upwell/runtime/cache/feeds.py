@@ -110,6 +110,17 @@ class Cache:
         found = await self.client.get(self._reconciled[parent.kind][0].resource, name, namespace=namespace or None)
         return found is None or found["metadata"]["uid"] != parent.uid
 
+    def parent_came(self, uid: str) -> None:
+        """Get the children of an object that has moved into this shard. A new object has none, and costs nothing."""
+        for feed in self.feeds.values() if self._selector else ():
+            if feed.store.passed_over and uid in feed.store.passed_over:
+                feed.list_again()
+
+    def parent_left(self, uid: str) -> None:
+        """Let go of the children of an object that is no longer in this shard."""
+        for feed in self.feeds.values() if self._selector else ():
+            feed.store.drop_unwanted(feed.store.children_of(uid))
+
     def join_shard(self, manifest: dict[str, Any], parent: ObjectRef) -> None:
         """Give `manifest` the labels that put `parent` in this shard, if its kind is reconciled here too."""
         if self._shard_keys and ObjectRef.of(manifest).group_kind in self._reconciled:
@@ -126,7 +137,8 @@ class Cache:
         scope = self._scope(resource, namespace)
         feed = self.feeds.get((kind, scope, None))
         if feed is None:
-            feed = self.feeds[kind, scope, None] = self._run(Store(resource, self._owners), scope, None)
+            store = Store(resource, self._owners, is_sharded=bool(self._selector))
+            feed = self.feeds[kind, scope, None] = self._run(store, scope, None)
         return feed
 
     def _run(self, store: Store, namespace: str | None, labels: str | None) -> Feed:

@@ -14,6 +14,7 @@ from upwell.kube.resources import ApiResource
 from upwell.runtime.cache.entry import Entry, Header, Key, Parent, header_of, version_of
 from upwell.runtime.cache.field_index import FieldIndex, Where
 from upwell.runtime.cache.queries import Interest, Interests, Query, Selector
+from upwell.runtime.cache.shard import PassedOver
 from upwell.status.cause import ObjectRef
 
 _decode = at_any_depth(msgspec.json.decode)
@@ -62,8 +63,10 @@ class Store:
     the store is never older than our own last write.
     """
 
-    def __init__(self, resource: ApiResource, owners: Owners) -> None:
+    def __init__(self, resource: ApiResource, owners: Owners, *, is_sharded: bool = False) -> None:
         self.resource = resource
+        self.passed_over = PassedOver() if is_sharded else None
+        """Set if the store keeps only the children of objects that this shard reconciles."""
         self.entries: dict[Key, Entry] = {}
         self.is_synced = False
         """Whether the latest list is complete."""
@@ -88,6 +91,8 @@ class Store:
         """Start a list, in place of any unfinished one."""
         self._before_list, self._listed = dict(self.entries), set()
         self.is_synced, self._lists = False, self._lists + 1
+        if self.passed_over:
+            self.passed_over.begin_list()
 
     def listed(self, raw: bytes) -> None:
         """Take in one item of the list."""
@@ -107,6 +112,8 @@ class Store:
                 self._take(entry.header, None)
         self._before_list, self._listed = {}, set()
         self._watched_to, self._listed_at, self.is_synced = version, version, True
+        if self.passed_over:
+            self.passed_over.end_list()
         while self._overtaken:  # The watch will never report what those writes covered.
             self.notify(self._overtaken.popitem()[0])
 
@@ -194,7 +201,11 @@ class Store:
         if isinstance(query, Where):
             self._index.remove(query, reader)
             return
-        for key in self._interests.remove(query, reader):
+        self.drop_unwanted(self._interests.remove(query, reader))
+
+    def drop_unwanted(self, keys: Iterable[Key]) -> None:
+        """Drop those of `keys` that nobody here reconciles, controls or reads any more."""
+        for key in keys:
             entry = self.entries.get(key)
             if entry and not self._wanted(entry.parent) and not any(self._interests.matching(entry.header)):
                 self._put(key, None)
@@ -292,7 +303,14 @@ class Store:
         return bool(joined), readers.union(*(each.readers for each in waking))
 
     def _wanted(self, parent: Parent | None) -> bool:
-        return self._on_change is not None or (parent is not None and self._owners.reconciles(parent))
+        if self._on_change is not None:
+            return True
+        if parent is None or not self._owners.reconciles(parent):
+            return False
+        if self.passed_over and not self._owners.find(parent):
+            self.passed_over.add(parent.uid)
+            return False
+        return True
 
     def _put(self, key: Key, new: Entry | None) -> set[Observer] | None:
         """Store `new`, and return the readers of the indexed queries that this concerns."""

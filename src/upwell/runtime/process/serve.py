@@ -248,7 +248,12 @@ class _Process:
         source = LiveSource(self._client, max_age=SHORTEST_POLL / 2)
         for reconciler, host in pairs:
             self._controllers.append(self._controller(reconciler, host, source))
+        if self._selector:  # A shard must know its parents before it can tell which children to keep.
+            await self._until_listed()
         await asyncio.gather(*(_watch_declared_kinds(reconciler, self._cache) for reconciler, _ in pairs))
+        await self._until_listed()
+
+    async def _until_listed(self) -> None:
         for part in (part for controller in self._controllers for part in controller.parts):
             if self._webhooks:
                 await self._webhooks.until_converted(part.feed)

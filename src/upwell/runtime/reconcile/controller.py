@@ -106,6 +106,7 @@ class Controller:
         schedule, publication = Schedule(key, inputs, self._queue), Publication(self._queue.clock.time())
         ref = self._part(key).feed.store.ref(key)
         subject = self.subjects[key] = Subject(ref, uid, schedule, publication, self._watchdog)
+        self.shared.cache.parent_came(uid)
         schedule.wake(Priority.EDIT if self._workers else Priority.ROUTINE)
         if predecessor := self._attempts.get(key):
             predecessor.supervisor.interrupt()
@@ -113,6 +114,7 @@ class Controller:
 
     def _forget(self, subject: Subject) -> None:
         del self.subjects[subject.key]
+        self.shared.cache.parent_left(subject.uid)
         self._close(subject)
         if subject.key not in self._attempts:
             subject.subscriptions.replace(subject, set())
