@@ -38,6 +38,17 @@ class UntilReconciled:
         return _in_phase(observation, cluster, self._grace, failing=status.failure is not None)
 
 
+class UntilReachable(UntilReconciled):
+    """Succeeds as soon as the kubeconfig is handed out. The cluster may need it, for a CNI, to become ready."""
+
+    def decide(self, observation: Observation) -> Decision:
+        decision = super().decide(observation)
+        cluster = observation.obj and Cluster.from_dict(observation.obj)
+        if decision.outcome == "waiting" and cluster and cluster.status.kubeconfig_secret_ref:
+            return Decision("reached", lone_diagnosis(cluster.ref, "ready", "Reachable", "it has a kubeconfig"))
+        return decision
+
+
 class UntilGone:
     """Succeeds when the Cluster with this `uid` no longer exists. Only a failure of the deletion itself counts."""
 

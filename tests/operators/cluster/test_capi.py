@@ -20,7 +20,7 @@ from tests.operators.cluster.support import (
     finished,
     in_background,
 )
-from upwell import load_documents
+from upwell import load_documents, rbac_rules
 from upwell.operators.cluster import Cluster, operator
 from upwell.operators.cluster.capi import manifests
 from upwell.operators.cluster.capi.manifests import CLUSTER, CONFIG_TEMPLATE, CONTROL_PLANE, DEPLOYMENT, MACHINE
@@ -88,6 +88,14 @@ class ClusterApi:
         live = await self.cluster.eventually(has_been_asked)
         return await self.cluster.patch(live, {"status": finished(live, **changes)}, subresource="status")
 
+    async def templates(self):
+        found = await self.cluster.client.list(CONFIG_TEMPLATE, namespace=self.cluster.namespace)
+        return {each["metadata"]["name"]: each["spec"]["template"]["spec"]["joinConfiguration"] for each in found}
+
+    async def report(self, kind, *reported):
+        live = await self.cluster.eventually(lambda: self.get(kind))
+        await self.cluster.patch(live, {"status": {"conditions": list(reported)}}, subresource="status")
+
     async def supply_infrastructure(self):
         for each in example("capi-infrastructure.yaml"):
             await self.cluster.apply(each)
@@ -129,8 +137,8 @@ def test_the_objects_have_the_shape_that_cluster_api_expects(shared_data):
     assert list(yaml.safe_load_all((shared_data / "capi" / "example.yaml").read_text()))[2:] == [
         manifests.capi_cluster(demo),
         manifests.control_plane(demo),
-        manifests.config_template(demo, group),
-        manifests.deployment(demo, group),
+        manifests.config_template(demo, group, "demo-md-0"),
+        manifests.deployment(demo, group, "demo-md-0"),
     ]
 
 
@@ -191,7 +199,7 @@ async def test_a_late_failure_fails_the_cli_and_a_short_one_is_a_warning(cluster
     del capi.groups[1]
     capi.file["spec"]["kubernetesVersion"] = "1.34.3"
     await cli(cluster, "upgrade", file=capi.file)
-    assert [await capi.get(kind, "demo-md-1") for kind in (DEPLOYMENT, CONFIG_TEMPLATE)] == [None, None]
+    assert (await capi.get(DEPLOYMENT, "demo-md-1"), len(await capi.templates())) == (None, 1)
 
 
 async def test_missing_objects_are_named_and_a_failing_machine_ends_the_wait(cluster, capi):
@@ -261,7 +269,11 @@ async def test_a_backup_copy_of_a_worker_group_is_not_waited_for(cluster, capi):
     await capi.running.stop()  # So that the next attempt has seen the copy.
     await cluster.patch(demo, {"spec": {"workerNodeGroupConfigurations": [capi.groups[0] | {"count": 3}]}})
     await cluster.run(operator)
-    await cluster.until(group, lambda now: now["spec"]["replicas"] == 3)
+
+    async def has_grown():
+        return (await cluster.get(group))["spec"]["replicas"] == 3
+
+    await cluster.eventually(has_grown)
     await capi.finish(DEPLOYMENT, "demo-md-0")
     assert list((await cluster.until(demo, ready=True)).status.worker_versions) == ["md-0"]
 
@@ -285,3 +297,105 @@ async def test_a_cluster_that_was_never_valid_can_be_deleted(cluster, capi):
 
     await cluster.delete(demo)
     await cluster.until_gone(demo)
+
+
+async def test_an_infrastructure_error_rises_in_the_provider_s_words_and_clears(cluster, capi):
+    await capi.supply_infrastructure()
+    demo = await cluster.apply(capi.demo)
+    await capi.report(CLUSTER, condition("InfrastructureReady", False, "VpcCreationStarted", "creating the vpc"))
+    demo = await cluster.until(demo, lambda now: "creating the vpc" in str(now.status.condition("Ready")))
+    assert demo.status.failure is None
+
+    said = ("VpcReconciliationFailed", "failed to create vpc: UnauthorizedOperation")
+    await capi.report(CLUSTER, condition("InfrastructureReady", False, *said))
+    await cluster.until(demo, reason="ControlPlaneNotReady", root_cause=said[0])
+    await capi.report(INFRASTRUCTURE[0], condition("Ready", False, *said))
+    demo = await cluster.until(demo, lambda now: "DevCluster/demo" in (now.status.failure_message or ""))
+    (cause,) = demo.status.failure.root_causes
+    assert (cause.reason, cause.message, cause.terminal) == (*said, False)
+    why = await cluster.upwell("why", "ucl/demo")
+    assert "UnauthorizedOperation" in why.stdout
+
+    await capi.report(INFRASTRUCTURE[0], condition("Ready", True))
+    await cluster.until(demo, lambda now: not now.status.failure)
+
+    no_room = condition("InfrastructureReady", False, "InstanceProvisionFailed", "InsufficientInstanceCapacity")
+    await capi.machine("demo-a", {"cluster.x-k8s.io/control-plane": ""}, {"conditions": [no_room]})
+    await cluster.until(demo, root_cause="InstanceProvisionFailed")
+
+
+async def test_a_cluster_with_no_cni_hands_out_its_kubeconfig_and_says_what_it_waits_for(cluster, capi, tmp_path):
+    await capi.supply_infrastructure()
+    await capi.write_kubeconfig()
+    path = tmp_path / "kubeconfig"
+    async with in_background(cli(cluster, "create", "--write-kubeconfig", path, file=capi.file)) as command:
+        await capi.finish(CONTROL_PLANE, readyReplicas=0)
+        await capi.finish(DEPLOYMENT, "demo-md-0", readyReplicas=0)
+        demo = await cluster.until(capi.demo, reason="WaitingForCNI")
+        assert "install a CNI, with the kubeconfig in Secret/demo-kubeconfig" in demo.status.condition("Ready").message
+        assert (demo.status.kubeconfig_secret_ref.name, demo.status.failure) == ("demo-kubeconfig", None)
+        await cluster.eventually(lambda: path.exists() and path.read_text() == "apiVersion: v1")
+        assert not command.done()
+
+        await capi.finish(CONTROL_PLANE)
+        await capi.finish(DEPLOYMENT, "demo-md-0")
+        await command
+
+    await capi.finish(CONTROL_PLANE, readyReplicas=0)
+    await cluster.until(demo, reason="NodesNotReady")
+
+
+@pytest.mark.parametrize("controls", [True, False], ids=["1.11 and 1.12", "1.13"])
+async def test_cluster_api_can_own_the_control_plane(cluster, capi, controls):
+    demo = await capi.ready_cluster()
+    live, theirs = await capi.get(CONTROL_PLANE), await capi.get(CLUSTER)
+    assert "ownerReferences" not in live["metadata"]
+    owner = {"apiVersion": theirs["apiVersion"], "kind": "Cluster", "name": "demo", "uid": theirs["metadata"]["uid"]}
+    owners = [owner | {"controller": controls}]
+    await cluster.patch(live, {"metadata": {"ownerReferences": owners}})
+
+    await cluster.patch(demo, {"spec": {"kubernetesVersion": "1.34.3"}})
+    assert (await capi.finish(CONTROL_PLANE, at="v1.34.3"))["metadata"]["ownerReferences"] == owners
+    await capi.finish(DEPLOYMENT, "demo-md-0", at="v1.34.3")
+    await cluster.until(demo, lambda now: now.status.kubernetes_version == "1.34.3", ready=True)
+    await capi.finish(CONTROL_PLANE, at="v1.34.3", readyReplicas=0)
+    await cluster.until(demo, reason="NodesNotReady")
+
+
+async def test_new_labels_and_taints_roll_the_group_and_the_old_template_goes_afterwards(cluster, capi):
+    demo = await capi.ready_cluster()
+    (old,) = await capi.templates()
+    taint = {"key": "gpu", "effect": "NoSchedule"}
+    capi.groups[0] |= {"labels": {"tier": "gpu", "node-role.kubernetes.io/gpu": ""}, "taints": [taint]}
+    await cluster.apply(capi.file)
+    await cluster.until(demo, lambda now: now.status.phase == "WorkersReady", reason="OutdatedInformation")
+
+    machine = (await capi.get(DEPLOYMENT, "demo-md-0"))["spec"]["template"]
+    new, templates = machine["spec"]["bootstrap"]["configRef"]["name"], await capi.templates()
+    assert sorted(templates) == sorted([old, new])
+    assert templates[new]["nodeRegistration"] == {
+        "kubeletExtraArgs": [{"name": "node-labels", "value": "cluster.upwell.dev/group=md-0,tier=gpu"}],
+        "taints": [taint],
+    }
+    assert "node-role.kubernetes.io/gpu" in machine["metadata"]["labels"]
+
+    await capi.finish(DEPLOYMENT, "demo-md-0")
+    await cluster.until(demo, ready=True)
+    assert list(await capi.templates()) == [new]
+
+
+async def test_a_removed_rbac_rule_is_named_and_clears_when_it_is_back(crds, cluster):
+    rules = rbac_rules(operator)
+    account = await cluster.account(rules)
+    capi = ClusterApi(cluster, await cluster.run(operator, kubeconfig=account.kubeconfig))
+    demo = await capi.ready_cluster()
+
+    await account.grant([rule for rule in rules if "controlplane.cluster.x-k8s.io" not in rule["apiGroups"]])
+    await cluster.patch(demo, {"spec": {"kubernetesVersion": "1.34.3"}})
+    demo = await cluster.until(demo, root_cause="Forbidden")
+    assert "kubeadmcontrolplanes" in demo.status.failure_message
+
+    await account.grant(rules)
+    await capi.finish(CONTROL_PLANE, at="v1.34.3")
+    await capi.finish(DEPLOYMENT, "demo-md-0", at="v1.34.3")
+    assert failure_fields(await cluster.until(demo, ready=True)) == (None, None, None)

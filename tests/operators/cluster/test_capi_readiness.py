@@ -3,7 +3,7 @@ import pytest
 from tests.operators.cluster.support import condition, example, finished
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.capi import manifests
-from upwell.operators.cluster.capi.readiness import control_plane_gap, deployment_gap, has_settings_of
+from upwell.operators.cluster.capi.readiness import control_plane_gap, deployment_gap, has_settings_of, lacks_cni
 
 FAILED = {"v1beta1": {"failureReason": "CreateError", "failureMessage": "no such image"}}
 SICK = [condition("Available", True), condition("EtcdClusterHealthy", False, "NotHealthy", "no quorum")]
@@ -75,7 +75,7 @@ def test_a_failure_of_cluster_api_s_own_cluster_ends_the_wait(demo):
 )
 def test_a_worker_group_is_judged_likewise(demo, changes, reason):
     (group,) = demo.spec.worker_node_group_configurations
-    gap = deployment_gap(live(manifests.deployment(demo, group), **changes), [])
+    gap = deployment_gap(live(manifests.deployment(demo, group, "template"), **changes), [])
     assert (gap and gap.reason) == reason
 
 
@@ -87,3 +87,43 @@ def test_a_removed_flag_is_a_change_and_a_webhook_s_default_is_not(demo):
     demo.spec.control_plane_configuration.api_server_extra_args.clear()
     assert not has_settings_of(applied, manifests.control_plane(demo))
     assert "kubeadmConfigSpec" not in manifests.control_plane(demo)["spec"]
+
+
+@pytest.mark.parametrize(
+    ("said", "fails"),
+    [
+        ({"reason": "VpcReconciliationFailed"}, True),
+        ({"reason": "NotReady", "message": "* LoadBalancerAvailable: Failed to create load balancer"}, True),
+        ({"reason": "NoSuchKey", "severity": "Error"}, True),
+        ({"reason": "InstanceTerminated"}, True),
+        ({"reason": "InternalError"}, True),
+        ({"reason": "NatGatewaysCreationStarted", "message": "3 of 8 completed"}, False),
+        ({"reason": "InstanceNotReady", "severity": "Warning"}, False),
+        ({"reason": "WaitForDNSNameResolve", "message": "cannot resolve it yet"}, False),
+        ({"reason": "NotReady", "message": "Waiting for DevCluster status.initialization.provisioned"}, False),
+        ({"reason": "VpcReconciliationFailed", "observedGeneration": 1}, False),
+    ],
+)
+def test_an_infrastructure_provider_s_errors_are_told_from_its_progress(demo, said, fails):
+    theirs = manifests.capi_cluster(demo) | {"status": {"conditions": [condition("InfrastructureReady", False) | said]}}
+    theirs["metadata"]["generation"] = 2
+    gap = control_plane_gap(theirs, live(manifests.control_plane(demo), conditions=[]), [])
+    assert [cause.reason for cause in gap.failures] == [said["reason"]] * fails
+
+
+@pytest.mark.parametrize(
+    ("message", "lacks"), [("NetworkReady=false reason:NetworkPluginNotReady", True), ("PLEG is not healthy", False)]
+)
+def test_no_cni_is_asked_for_when_a_node_names_another_cause(demo, message, lacks):
+    control_plane = live(manifests.control_plane(demo), readyReplicas=0)
+    machine = {"status": {"conditions": [condition("NodeReady", False, "NodeNotReady", message)]}}
+    assert lacks_cni(control_plane_gap(None, control_plane, []), control_plane, [machine]) is lacks
+
+
+def test_a_template_without_a_digest_keeps_its_name_until_its_labels_change(demo):
+    (group,) = demo.spec.worker_node_group_configurations
+    group.labels = {"tier": "web"}
+    old = manifests.config_template(demo, group, "demo-md-0")
+    assert manifests.template_name(demo, group, "demo-md-0", old) == "demo-md-0"
+    group.labels = {}
+    assert manifests.template_name(demo, group, "demo-md-0", old).startswith("demo-md-0-")

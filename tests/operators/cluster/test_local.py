@@ -169,6 +169,13 @@ async def test_worker_groups_become_nodes_that_run_pods_and_go_with_their_group(
         await cluster.eventually(lambda: inside.create(pod))
         await cluster.eventually(the_pod_runs)
 
+        theirs, ours = ({"key": key, "effect": "NoSchedule"} for key in ("theirs", "ours"))
+        await inside.patch("v1/Node", "demo-pool-1", {"spec": {"taints": [theirs]}})
+        for taints in ([ours], []):
+            file["spec"]["workerNodeGroupConfigurations"][0]["taints"] = taints
+            await cli(cluster, "upgrade", file=file)
+            assert (await inside.get("v1/Node", "demo-pool-1"))["spec"]["taints"] == [theirs, *taints]
+
         file["spec"]["workerNodeGroupConfigurations"] = [{"name": "old", "kubernetesVersion": "1.32"}]
         await cli(cluster, "upgrade", file=file)
         assert await nodes() == {"demo-old-1": ("v1.32.3", None)}

@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import dataclasses
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from upwell.cli.arguments.cluster_file import read_cluster
 from upwell.cli.arguments.inspection import duration_option, kubectl_flags
 from upwell.cli.arguments.options import context_option, kubeconfig_option, namespace_option
-from upwell.cli.cluster_policy import UntilGone, UntilReconciled
+from upwell.cli.cluster_policy import UntilGone, UntilReachable, UntilReconciled
 from upwell.cli.render.progress import EXIT_CODES, ProgressDisplay, print_result
 from upwell.cli.render.terminal import line, make_console, shown, write
 from upwell.diagnose.wait.loop import Progress
@@ -35,7 +36,7 @@ _CONFLICT_RETRIES = 10
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
 class _Flags:
     namespace: str | None
     timeout: float
@@ -128,9 +129,13 @@ async def _create(wanted: Cluster, kubeconfig_path: Path | None, flags: _Flags) 
                     f"{wanted.ref} exists in {namespace}; change it with `upwell cluster upgrade`"
                 ) from None
             raise
-        await _see_through(client, written, "created", flags)
+        click.echo(f"{written.ref} created.", err=not flags.no_wait)
         if kubeconfig_path:
+            deadline = time.monotonic() + flags.timeout
+            await _wait(client, written, UntilReachable(written, flags.grace), flags)
             await _save_kubeconfig(client, written, kubeconfig_path)
+            flags = dataclasses.replace(flags, timeout=max(deadline - time.monotonic(), 0))
+        await _see_through(client, written, flags)
 
 
 async def _upgrade(name: str, namespace: str, edit: Callable[[Cluster], Cluster], flags: _Flags) -> None:
@@ -145,7 +150,8 @@ async def _upgrade(name: str, namespace: str, edit: Callable[[Cluster], Cluster]
                 if error.code != 409 or not (retries := retries - 1):  # The operator writes the status meanwhile.
                     raise
         changed = written.metadata.generation != live["metadata"]["generation"]
-        await _see_through(client, written, "changed" if changed else "unchanged", flags)
+        click.echo(f"{written.ref} {'changed' if changed else 'unchanged'}.", err=not flags.no_wait)
+        await _see_through(client, written, flags)
 
 
 async def _delete(name: str, flags: _Flags) -> None:
@@ -198,8 +204,7 @@ def _refuse_violations(cluster: Cluster) -> None:
     require_releases(cluster.spec)
 
 
-async def _see_through(client: Client, written: Cluster, verb: str, flags: _Flags) -> None:
-    click.echo(f"{written.ref} {verb}.", err=not flags.no_wait)
+async def _see_through(client: Client, written: Cluster, flags: _Flags) -> None:
     if not flags.no_wait:
         await _wait(client, written, UntilReconciled(written, flags.grace), flags)
         click.echo(f"{written.ref} is ready, and runs Kubernetes {wanted_release(written.spec)}.")

@@ -1,7 +1,7 @@
 """A Cluster's conditions and fields, from the outcome of an attempt. Pure."""
 
 from upwell import Outcome
-from upwell.operators.cluster.kinds import INITIALIZED, Cluster
+from upwell.operators.cluster.kinds import INITIALIZED, Cluster, SecretRef, kubeconfig_secret
 from upwell.operators.cluster.observation import INITIALIZING, NOT_INITIALIZED, OUTDATED, Gap, Observation
 from upwell.operators.cluster.runner import Position
 
@@ -19,6 +19,8 @@ def project_cluster(cluster: Cluster, outcome: Outcome) -> None:
         status.kubernetes_version = seen.version or status.kubernetes_version
         status.worker_versions = dict(seen.worker_versions) or None
         status.endpoint = seen.endpoint or status.endpoint
+        if seen.has_kubeconfig:
+            status.kubeconfig_secret_ref = SecretRef(name=kubeconfig_secret(cluster))
 
     paused = outcome.waiting is not None and outcome.waiting.reason == PAUSED_REASON
     position = None if paused or outcome.state == "ready" else outcome.noted(Position)
@@ -42,7 +44,7 @@ def _gaps(cluster: Cluster, seen: Observation | None) -> dict[str, Gap | None]:
         workers = None
     starting = None
     if not (cluster.status.is_true(INITIALIZED) or (seen and seen.initialized)):
-        starting = Gap(INITIALIZING, "the API server has not been available yet")
-        control_plane = Gap(INITIALIZING, (control_plane or starting).message)
+        detail = f": {control_plane.message}" if control_plane else ""
+        starting = control_plane = Gap(INITIALIZING, f"the API server has not been available yet{detail}")
         workers = workers and Gap(NOT_INITIALIZED, "the workers wait for the control plane")
     return {INITIALIZED: starting, "ControlPlaneReady": control_plane, "WorkersReady": workers}

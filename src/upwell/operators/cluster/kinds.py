@@ -45,6 +45,12 @@ class ControlPlaneConfiguration(Model):
     """For `capi`: the infrastructure machine template."""
 
 
+class Taint(Model):
+    key: Annotated[str, Meta(min_length=1, max_length=317)]
+    value: Annotated[str, Meta(max_length=63)] = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
 class WorkerGroup(Model):
     name: Name
     count: Count = 1
@@ -52,6 +58,8 @@ class WorkerGroup(Model):
     """Unset means the cluster's."""
     labels: Annotated[dict[str, str], Meta(max_length=100)] = {}
     """Labels of the group's nodes."""
+    taints: Annotated[list[Taint], Meta(max_length=64)] | None = None
+    """Taints of the group's nodes."""
     machine_group_ref: InfrastructureRef | None = None
     """For `capi`: the infrastructure machine template."""
 

@@ -13,6 +13,7 @@ ROLLING = "RollingUpgradeInProgress"
 SCALING_UP = "ScalingUp"
 SCALING_DOWN = "ScalingDown"
 NODES_NOT_READY = "NodesNotReady"
+NO_NETWORK = "WaitingForCNI"
 UNHEALTHY = "ControlPlaneComponentsUnhealthy"
 CONTROL_PLANE_UNAVAILABLE = "KubeadmControlPlaneNotReady"
 GROUP_UNAVAILABLE = "MachineDeploymentNotReady"
@@ -47,6 +48,8 @@ class Observation:
     """What the control plane was last told to run."""
     worker_versions: Mapping[str, str] = field(default_factory=dict)
     endpoint: str | None = None
+    has_kubeconfig: bool = False
+    """Whether the kubeconfig's Secret can be used already, ahead of its phase."""
 
 
 def first_gap(gaps: Sequence[Gap]) -> Gap | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from upwell import Failure, Stalled, Waiting
 from upwell.operators._shared import some_of
 from upwell.operators.cluster.kinds import SecretRef, kubeconfig_secret
-from upwell.operators.cluster.observation import Gap
+from upwell.operators.cluster.observation import NO_NETWORK, Gap
 from upwell.operators.cluster.provider import Provider
 from upwell.operators.cluster.validation import violations
 from upwell.operators.cluster.versions import require_releases
@@ -44,7 +44,10 @@ async def _resolve(provider: Provider) -> None:
 
 
 async def _await_control_plane(provider: Provider) -> None:
-    _require_no_gap(provider.observation().control_plane)
+    gap = provider.observation().control_plane
+    # Some CNIs need a worker to run on, so that wait is left for the end.
+    if gap and (gap.failures or gap.reason != NO_NETWORK):
+        _require_no_gap(gap)
 
 
 async def _provide_kubeconfig(provider: Provider) -> None:
@@ -53,12 +56,13 @@ async def _provide_kubeconfig(provider: Provider) -> None:
 
 
 async def _await_workers(provider: Provider) -> None:
-    _require_no_gap(provider.observation().workers)
+    seen = provider.observation()
+    _require_no_gap(seen.workers if seen.workers and seen.workers.failures else seen.control_plane or seen.workers)
 
 
 def _require_no_gap(gap: Gap | None) -> None:
     if gap and gap.failures:
-        raise NotConverging(gap.reason, gap.message, causes=gap.failures)
+        raise NotConverging(gap.reason, gap.message, causes=gap.failures, after=gap.look_again)
     if gap:
         raise Waiting(gap.reason, gap.message, after=gap.look_again, suspects=gap.suspects)
 

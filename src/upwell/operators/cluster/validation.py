@@ -108,6 +108,17 @@ def _group_problems(path: str, group: WorkerGroup) -> Iterator[Problem]:
             yield f"{path}.labels", f"{key!r} is not the name of a label, such as tier or example.com/tier"
         elif value and not re.fullmatch(_LABEL_WORD, value):
             yield f"{path}.labels", f"{value!r} is not the value of a label: up to 63 letters, digits, '-', '_' and '.'"
+    taints = [(taint.key, taint.effect) for taint in group.taints or ()]
+    for index, taint in enumerate(group.taints or ()):
+        where = f"{path}.taints[{index}]"
+        if not _LABEL_KEY.fullmatch(taint.key):
+            yield f"{where}.key", f"{taint.key!r} is not the key of a taint, such as gpu or example.com/gpu"
+        elif taint.key.startswith("node.kubernetes.io/"):
+            yield f"{where}.key", f"{taint.key} is set and lifted by Kubernetes; choose another"
+        elif taint.value and not re.fullmatch(_LABEL_WORD, taint.value):
+            yield f"{where}.value", f"{taint.value!r} is not made of up to 63 letters, digits, '-', '_' and '.'"
+        elif taints[index] in taints[:index]:
+            yield where, f"another taint has the key {taint.key} and the effect {taint.effect}"
 
 
 def _version_problems(path: str, text: str) -> Iterator[Problem]:

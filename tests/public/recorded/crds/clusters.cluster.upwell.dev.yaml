@@ -110,6 +110,18 @@ spec:
                       required: [kind, name]
                       type: object
                     name: {maxLength: 253, minLength: 1, type: string}
+                    taints:
+                      items:
+                        properties:
+                          effect:
+                            enum: [NoSchedule, PreferNoSchedule, NoExecute]
+                            type: string
+                          key: {maxLength: 317, minLength: 1, type: string}
+                          value: {default: '', maxLength: 63, type: string}
+                        required: [key, effect]
+                        type: object
+                      maxItems: 64
+                      type: array
                   required: [name]
                   type: object
                 maxItems: 100

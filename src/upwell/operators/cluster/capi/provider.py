@@ -19,6 +19,8 @@ from upwell.operators.cluster.observation import SCALING_DOWN, Gap, Observation,
 from upwell.operators.cluster.provider import Problem, Provider
 from upwell.operators.cluster.versions import Version
 
+_DATACENTER = "spec.datacenterRef"
+
 
 class CapiProvider(Provider):
     progress_deadline = 1800
@@ -28,6 +30,8 @@ class CapiProvider(Provider):
         self._live: dict[tuple[str, str], Object] = {}
         self._applied: set[tuple[str, str]] = set()
         self._machines: list[Object] = []
+        self._referenced: dict[str, Object] = {}
+        self._has_secret = False
 
     @staticmethod
     def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -46,6 +50,8 @@ class CapiProvider(Provider):
         for kind in manifests.APPLIED_KINDS:
             self._live |= {_key(obj): obj for obj in await self._labelled(kind) if self._is_ours(obj)}
         self._machines = await self._labelled(manifests.MACHINE)
+        if readiness.is_initialized(self._live.get(("KubeadmControlPlane", self.cluster.metadata.name))):
+            self._has_secret = await self._secret_exists()
 
     def observation(self) -> Observation:
         wanted = manifests.control_plane(self.cluster)
@@ -53,7 +59,10 @@ class CapiProvider(Provider):
         machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in _labels(each)]
         gap: Gap | None = readiness.not_applied(wanted)
         if live and self._is_applied(wanted):
-            gap = readiness.control_plane_gap(capi_cluster, live, machines)
+            gap = readiness.control_plane_gap(capi_cluster, live, machines, self._referenced.get(_DATACENTER))
+            is_new = self.cluster.status.reconciled_generation is None
+            if gap and is_new and self._has_secret and readiness.lacks_cni(gap, live, machines):
+                gap = readiness.waiting_for_cni(gap, kubeconfig_secret(self.cluster))
         running = Version.reported(dig(live, "status", "version"))
         return Observation(
             initialized=readiness.is_initialized(live),
@@ -67,6 +76,7 @@ class CapiProvider(Provider):
                 if (version := Version.reported(dig(deployment, "spec", "template", "spec", "version")))
             },
             endpoint=_url(dig(capi_cluster, "spec", "controlPlaneEndpoint") or {}),
+            has_kubeconfig=self._has_secret,
         )
 
     async def resolve(self) -> None:
@@ -84,11 +94,13 @@ class CapiProvider(Provider):
 
     async def apply_control_plane(self) -> None:
         await self._apply(manifests.capi_cluster(self.cluster))
-        await self._apply(manifests.control_plane(self.cluster))
+        # Cluster API 1.11 and 1.12 make their Cluster its controller, and go no further if it has another.
+        wanted = manifests.control_plane(self.cluster)
+        self._keep(await self.ctx.apply(wanted, judge=False, owned=False, adopt=self._is_ours))
 
     async def provide_kubeconfig(self) -> None:
-        name = kubeconfig_secret(self.cluster)
-        if not dig(await self.ctx.get("v1/Secret", name), "data", "value"):
+        if not await self._secret_exists():
+            name = kubeconfig_secret(self.cluster)
             raise Waiting("KubeconfigNotWritten", f"Cluster API has not written Secret/{name} yet")
 
     async def apply_workers(self) -> None:
@@ -96,14 +108,24 @@ class CapiProvider(Provider):
         await self.ctx.prune()
 
     async def delete(self) -> None:
+        if "orphan" in self.cluster.metadata.finalizers:
+            raise Waiting("Deleting", "the garbage collector is orphaning Cluster API's objects", after=1)
         # Cluster API takes a cluster apart in the right order, for which it needs the other objects to the end.
-        for capi_cluster in filter(self._is_ours, await self._labelled(manifests.CLUSTER)):
+        capi_clusters = await self._labelled(manifests.CLUSTER)
+        for capi_cluster in filter(self._is_ours, capi_clusters):
             if not dig(capi_cluster, "metadata", "deletionTimestamp"):
                 await self.ctx.api.delete(capi_cluster)
             finalizers = dig(capi_cluster, "metadata", "finalizers")
             held = f", and is held by {', '.join(finalizers)}" if finalizers else ""
             raise Waiting("Deleting", f"Cluster API's {ObjectRef.of(capi_cluster)} is being deleted{held}")
+        # Cluster API has deleted it, if it ran. An orphaned Cluster of Cluster API keeps it.
+        if not any(each["metadata"]["name"] == self.cluster.metadata.name for each in capi_clusters):
+            for control_plane in filter(self._is_ours, await self._labelled(manifests.CONTROL_PLANE)):
+                await self.ctx.api.delete(control_plane)
         await self.ctx.prune()
+
+    async def _secret_exists(self) -> bool:
+        return bool(dig(await self.ctx.get("v1/Secret", kubeconfig_secret(self.cluster)), "data", "value"))
 
     async def _labelled(self, kind: str) -> list[Object]:
         if len(self.cluster.metadata.name) > MAX_LABEL_LENGTH:
@@ -114,21 +136,41 @@ class CapiProvider(Provider):
             return []  # Then none exist. That Cluster API is missing is for `resolve` to say.
 
     def _is_ours(self, obj: Object) -> bool:
-        if (controller := controller_of(obj)) and controller.is_copy:
+        controller, name = controller_of(obj), self.cluster.metadata.name
+        if controller is None:
             return False
-        return any(owner["uid"] == self.cluster.metadata.uid for owner in dig(obj, "metadata", "ownerReferences") or ())
+        if controller.uid == dig(self._live.get(("Cluster", name)), "metadata", "uid"):
+            return _key(obj) == ("KubeadmControlPlane", name)
+        return controller.uid == self.cluster.metadata.uid and not controller.is_copy
 
     def _is_applied(self, wanted: Object) -> bool:
         return _key(wanted) in self._applied or readiness.has_settings_of(self._live.get(_key(wanted)), wanted)
 
     async def _apply(self, wanted: Object) -> None:
         # Cluster API reports machines that come and go as unhealthy, which the library would take for failures.
-        self._live[_key(wanted)] = await self.ctx.apply(wanted, judge=False)
-        self._applied.add(_key(wanted))
+        self._keep(await self.ctx.apply(wanted, judge=False))
+
+    def _keep(self, applied: Object) -> None:
+        self._live[_key(applied)] = applied
+        self._applied.add(_key(applied))
 
     async def _apply_group(self, group: WorkerGroup) -> None:
-        await self._apply(manifests.config_template(self.cluster, group))
-        await self._apply(manifests.deployment(self.cluster, group))
+        template, deployment = self._group_manifests(group)
+        await self._apply(template)
+        await self._apply(deployment)
+        if readiness.deployment_gap(self._live[_key(deployment)], []):
+            # Until its machines are gone, the old MachineSet may need its template to replace one.
+            for key, live in list(self._live.items()):
+                is_earlier = key[0] == template["kind"] and key not in self._applied
+                if is_earlier and manifests.is_template_of(self.cluster, group, key[1]):
+                    await self._apply(manifests.kept_template(self.cluster, live))
+
+    def _group_manifests(self, group: WorkerGroup) -> tuple[Object, Object]:
+        """Return a group's KubeadmConfigTemplate and MachineDeployment."""
+        live = self._deployments().get(full_name(self.cluster, group))
+        in_use = dig(live, "spec", "template", "spec", "bootstrap", "configRef", "name")
+        name = manifests.template_name(self.cluster, group, in_use, self._live.get(("KubeadmConfigTemplate", in_use)))
+        return manifests.config_template(self.cluster, group, name), manifests.deployment(self.cluster, group, name)
 
     def _deployments(self) -> dict[str, Object]:
         return {name: obj for (kind, name), obj in self._live.items() if kind == "MachineDeployment"}
@@ -138,7 +180,7 @@ class CapiProvider(Provider):
         for group in self.cluster.spec.worker_node_group_configurations:
             name = full_name(self.cluster, group)
             live = deployments.pop(name, None)
-            wanted = (manifests.deployment(self.cluster, group), manifests.config_template(self.cluster, group))
+            wanted = reversed(self._group_manifests(group))
             machines = [each for each in self._machines if _labels(each).get(manifests.DEPLOYMENT_LABEL) == name]
             if behind := [manifest for manifest in wanted if not self._is_applied(manifest)]:
                 yield readiness.not_applied(behind[0])
@@ -155,7 +197,8 @@ class CapiProvider(Provider):
             return cause_of(error)
         if resource.kind != ref.kind:  # Discovery is as lenient as kubectl, and Cluster API is not.
             return Cause(reason="KindNotServed", message=f"{path}.kind must be spelt {resource.kind}", terminal=False)
-        if await self.ctx.get(f"{resource.api_version}/{ref.kind}", ref.name):
+        if found := await self.ctx.get(f"{resource.api_version}/{ref.kind}", ref.name):
+            self._referenced[path] = found
             return None
         namespace = self.cluster.metadata.namespace
         where = ObjectRef(api_version=resource.api_version, kind=ref.kind, namespace=namespace, name=ref.name)
@@ -166,7 +209,7 @@ class CapiProvider(Provider):
 def _references(cluster: Cluster) -> dict[str, InfrastructureRef | None]:
     groups = enumerate(cluster.spec.worker_node_group_configurations)
     return {
-        "spec.datacenterRef": cluster.spec.datacenter_ref,
+        _DATACENTER: cluster.spec.datacenter_ref,
         "spec.controlPlaneConfiguration.machineGroupRef": cluster.spec.control_plane_configuration.machine_group_ref,
         **{f"spec.workerNodeGroupConfigurations[{i}].machineGroupRef": group.machine_group_ref for i, group in groups},
     }

@@ -1,13 +1,18 @@
 """Judging Cluster API objects, by status that is current and by nothing else. Pure."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from upwell import Cause, ObjectRef
 from upwell.operators._shared import Object, dig
+from upwell.operators.cluster.capi.infrastructure import is_error
+from upwell.operators.cluster.capi.manifests import machine_labels
 from upwell.operators.cluster.observation import (
     CONTROL_PLANE_UNAVAILABLE,
     GROUP_UNAVAILABLE,
+    NO_NETWORK,
+    NODES_NOT_READY,
     OUTDATED,
     ROLLING,
     UNHEALTHY,
@@ -17,6 +22,8 @@ from upwell.operators.cluster.observation import (
 from upwell.operators.cluster.versions import Version
 
 _HEALTH_CONDITIONS = ("ControlPlaneComponentsHealthy", "EtcdClusterHealthy")
+_MIRRORED_CONDITIONS = ("InfrastructureReady", "BootstrapConfigReady")
+_NO_CNI = re.compile("NetworkPluginNotReady|NetworkReady=false")  # The kubelet's words.
 # What a change of the Cluster's spec can change. Cluster API's webhooks fill in other fields beside them.
 _SETTINGS = (
     "spec.version",
@@ -26,13 +33,16 @@ _SETTINGS = (
     "spec.template.spec.version",
     "spec.template.spec.infrastructureRef",
     "spec.template.spec.joinConfiguration.nodeRegistration.kubeletExtraArgs",
+    "spec.template.spec.joinConfiguration.nodeRegistration.taints",
+    "spec.template.spec.bootstrap.configRef",
 )
 
 
 def has_settings_of(live: Object | None, wanted: Object) -> bool:
     """Whether `live` exists, and asks for what `wanted` does."""
     paths = (setting.split(".") for setting in _SETTINGS)
-    return live is not None and all(dig(live, *path) == dig(wanted, *path) for path in paths)
+    same = all(dig(live, *path) == dig(wanted, *path) for path in paths)
+    return live is not None and same and machine_labels(live) == machine_labels(wanted)
 
 
 def not_applied(wanted: Object) -> Gap:
@@ -44,16 +54,38 @@ def is_initialized(control_plane: Object | None) -> bool:
     return flag is True or any(each["type"] == "Available" for each in _conditions(control_plane, "True", any_age=True))
 
 
-def control_plane_gap(capi_cluster: Object | None, live: Object, machines: Sequence[Object]) -> Gap | None:
+def control_plane_gap(
+    capi_cluster: Object | None, live: Object, machines: Sequence[Object], infrastructure: Object | None = None
+) -> Gap | None:
     """Judge a KubeadmControlPlane whose spec is the one wanted."""
     gap = _stale(live) or _old_version(live) or _machines_gap(live)
     # While machines come and go, their components and etcd members are unhealthy as a matter of course.
-    unhealthy = [] if gap and gap.reason != "NodesNotReady" else list(_unhealthy(live))
+    unhealthy = [] if gap and gap.reason != NODES_NOT_READY else list(_unhealthy(live))
     if unhealthy and not gap:
         gap = Gap(UNHEALTHY, f"{ObjectRef.of(live)}: {unhealthy[0].message}")
     gap = gap or _unavailable(live, CONTROL_PLANE_UNAVAILABLE)
-    failures = [*_failures(capi_cluster), *_failures(live), *unhealthy]
-    return _with_causes(gap, live, machines, failures, otherwise=CONTROL_PLANE_UNAVAILABLE)
+    # The provider's own object is ahead of Cluster API's copy of its condition.
+    own = infrastructure and next(_conditions(infrastructure, type="Ready"), None)
+    source, type = (infrastructure, "Ready") if own else (capi_cluster, "InfrastructureReady")
+    failures = [*_errors(source, type), *_failures(capi_cluster), *_failures(live), *unhealthy]
+    gap = _with_causes(gap, live, machines, failures, otherwise=CONTROL_PLANE_UNAVAILABLE)
+    if gap and source and not is_initialized(live) and (unready := next(_conditions(source, "False", type), None)):
+        cause = _cause(source, unready)
+        message = f"the infrastructure is not ready: {cause.object}: {cause.message}"
+        return replace(gap, message=message, suspects=[cause, *gap.suspects])
+    return gap
+
+
+def lacks_cni(gap: Gap, live: Object, machines: Sequence[Object]) -> bool:
+    """Whether a new control plane is complete but for its nodes, of which none is ready or names another cause."""
+    said = [each.get("message") or "" for machine in machines for each in _conditions(machine, "False", "NodeReady")]
+    is_up = gap.reason == NODES_NOT_READY and is_initialized(live) and not dig(live, "status", "readyReplicas")
+    return is_up and all(map(_NO_CNI.search, said))
+
+
+def waiting_for_cni(gap: Gap, secret: str) -> Gap:
+    message = f"the API server answers, and no node is ready: install a CNI, with the kubeconfig in Secret/{secret}"
+    return replace(gap, reason=NO_NETWORK, message=message)
 
 
 def deployment_gap(live: Object, machines: Sequence[Object]) -> Gap | None:
@@ -65,7 +97,8 @@ def deployment_gap(live: Object, machines: Sequence[Object]) -> Gap | None:
 def _with_causes(
     gap: Gap | None, owner: Object, machines: Sequence[Object], failures: list[Cause], *, otherwise: str
 ) -> Gap | None:
-    failures = failures + _below(owner, (cause for machine in machines for cause in _failures(machine)))
+    of_machines = (cause for each in machines for cause in (*_errors(each, *_MIRRORED_CONDITIONS), *_failures(each)))
+    failures = failures + _below(owner, of_machines)
     if gap is None and failures:
         gap = Gap(otherwise, failures[0].message)
     unready = (_cause(machine, each) for machine in machines for each in _conditions(machine, "False", "Ready"))
@@ -105,6 +138,13 @@ def _unhealthy(live: Object) -> Iterator[Cause]:
     return (_cause(live, each) for each in _conditions(live, "False") if each["type"] in _HEALTH_CONDITIONS)
 
 
+def _errors(live: Object | None, *types: str) -> Iterator[Cause]:
+    """Yield the errors of a provider, in its own words. They are not terminal, since it tries again."""
+    for each in _conditions(live, "False"):
+        if live and each["type"] in types and is_error(live, each):
+            yield _cause(live, each)
+
+
 def _failures(live: Object | None) -> Iterator[Cause]:
     if live is None:
         return
@@ -112,7 +152,10 @@ def _failures(live: Object | None) -> Iterator[Cause]:
     if message and _is_current(live, live["status"]):
         reason = dig(live, "status", "deprecated", "v1beta1", "failureReason") or "Failed"
         yield Cause(object=ObjectRef.of(live), reason=reason, message=message, terminal=True)
-    yield from (_cause(live, each) for each in _conditions(live) if each.get("reason") == "InternalError")
+    for each in _conditions(live):
+        is_mirrored = each["type"] in _MIRRORED_CONDITIONS and each["status"] == "False"  # Those are `_errors`.
+        if each.get("reason") == "InternalError" and not is_mirrored:
+            yield _cause(live, each)
 
 
 def _conditions(
@@ -131,7 +174,9 @@ def _is_current(live: Object, stamped: Object) -> bool:
 
 def _cause(live: Object, condition: Object) -> Cause:
     message = condition.get("message") or f"{condition['type']} is {condition['status']}"
-    return Cause(object=ObjectRef.of(live), reason=condition["reason"], message=message, terminal=False)
+    return Cause(
+        object=ObjectRef.of(live), reason=condition.get("reason") or "NotReady", message=message, terminal=False
+    )
 
 
 def _below(owner: Object, of_machines: Iterable[Cause]) -> list[Cause]:

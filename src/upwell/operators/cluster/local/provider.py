@@ -192,6 +192,7 @@ class LocalProvider(Provider):
                 nodes=[f"{full_name(self.cluster, group)}-{n + 1}" for n in range(min(group.count, MAX_NODES))],
                 version=wanted_release(self.cluster.spec, group),
                 labels=group.labels,
+                taints=group.taints or [],
             )
             for group in self.cluster.spec.worker_node_group_configurations
         ]

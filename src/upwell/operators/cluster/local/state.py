@@ -10,6 +10,7 @@ import platformdirs
 
 from upwell import Failure, Model
 from upwell.local import ProcessRecord
+from upwell.operators.cluster.kinds import Taint
 
 FORMAT = 1
 
@@ -37,6 +38,7 @@ class Group(Model):
     nodes: list[str]
     version: str
     labels: dict[str, str] = {}
+    taints: list[Taint] = []
 
 
 class State(Model):

@@ -9,6 +9,7 @@ from upwell.operators._shared import Object
 from upwell.operators.cluster.kinds import GROUP_LABEL
 from upwell.operators.cluster.local.plane import CONTROLLERS, Plane
 from upwell.operators.cluster.local.state import Group
+from upwell.operators.cluster.local.taints import set_taints
 from upwell.operators.cluster.observation import NODES_NOT_READY, OUTDATED, SCALING_DOWN, Gap, first_gap, replica_gap
 
 _LOOK_AGAIN = 1
@@ -43,6 +44,10 @@ class Workers:
         plane = self._plane
         await plane.run_controllers(version if groups else None)
         if groups != plane.state.groups:
+            live = {node["metadata"]["name"]: node for node in await plane.client.list("v1/Node")}
+            for group in groups:
+                for name in group.nodes:
+                    await set_taints(plane.client, name, live.get(name), group.taints)
             await self._simulate(groups)
             plane.state.groups = groups
             plane.save()
