@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 _MODULES = {
     "local": ("cryptography", "filelock", "platformdirs", "psutil", "rattler", "watchfiles"),
-    "stack": ("google", "grpc", "pulumi"),
+    "stack": ("asyncssh", "google", "grpc", "pulumi"),
     "testing": ("hypothesis", "pytest", "pytest_asyncio"),
     "content": ("backports",),
     "extension": ("pathspec", "semver"),

@@ -8,6 +8,9 @@ import pytest
 from tests.operators.extension.rig import Rig as ExtensionRig
 from tests.operators.release.payloads import cluster_operator, config_map, workload
 from tests.operators.release.rig import Rig as ReleaseRig
+from tests.operators.stack.rig import PASSPHRASE, from_secret
+from tests.operators.stack.rig import Rig as StackRig
+from tests.operators.stack.test_destroy import MAIN, THING
 from upwell.local import ControlPlane
 from upwell.testing import Cluster
 
@@ -79,6 +82,33 @@ async def test_an_extension_keeps_its_revision_and_its_pods_and_still_upgrades(c
     await rig.start()
     await rig.want(extension, version="0.8.0")
     await rig.until_installed(extension, "0.8.0")
+
+
+async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released, tmp_path):
+    rig, env = StackRig(cluster, tmp_path), released | {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
+    process, crd = await start_release(cluster, env, "stack", "stacks", "--workspace-runtime=local")
+    assert "fluxSource" not in crd
+    secret = await rig.secret("app", passphrase=PASSPHRASE)
+    await rig.program(name="net")
+    await rig.program(MAIN, files={"thing.py": THING})
+    spec = {"env": {"PULUMI_CONFIG_PASSPHRASE": from_secret("app", "passphrase")}, "destroyOnFinalize": True}
+    stacks = [await rig.stack("net"), await rig.stack("app", prerequisites=[{"name": "net"}], **spec)]
+    await cluster.patch(stacks[0], {"metadata": {"annotations": {"pulumi.com/reconciliation-request": "unread"}}})
+    names = [(await rig.after_a_run(stack)).status.last_update.name for stack in stacks]
+    assert await process.stop() == 0
+
+    await rig.start()
+    for stack in stacks:
+        await rig.until(stack, lambda now: now.status.message.startswith("up succeeded"), ready=True)
+    await cluster.delete(secret)
+    await rig.stalled(stacks[1], "SpecInvalid")
+    await rig.secret("app", passphrase=PASSPHRASE)
+    await rig.until(stacks[1], ready=True)
+    assert [update.metadata.name for name in ("net", "app") for update in await rig.updates(name)] == names
+
+    await cluster.delete(stacks[1])
+    await cluster.until_gone(stacks[1], timeout=180)
+    assert rig.stored_resources() == []
 
 
 async def test_a_release_keeps_its_history_and_its_objects_and_still_updates(cluster, released, tmp_path):

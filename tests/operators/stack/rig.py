@@ -1,9 +1,13 @@
 """Stacks, Programs and a file backend for tests that run the real Pulumi CLI."""
 
+import asyncio
+import base64
 import json
 import os
 import subprocess
+import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -75,6 +79,17 @@ def words(obj, type):
     return condition and (condition.status, condition.reason, condition.message)
 
 
+def tiny_wheel(folder):
+    """Return the URL of a package with the one module `tiny`."""
+    wheel = folder / "tiny-1-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("tiny.py", "")
+        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("tiny-1.dist-info/RECORD", "")
+    return wheel.as_uri()
+
+
 class Repository:
     """A git repository with the branch `main`."""
 
@@ -138,6 +153,10 @@ class Rig:
         manifest = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}
         return await self.cluster.apply(manifest)
 
+    async def config_map(self, name, **values):
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": values}
+        return await self.cluster.apply(manifest)
+
     async def stack(self, name="app", env=None, **spec):
         spec = {
             "stack": "dev",
@@ -158,6 +177,19 @@ class Rig:
     async def stalled(self, stack, root_cause):
         __tracebackhide__ = True
         return await self.until(stack, lambda now: now.status.failure.terminal, root_cause=root_cause)
+
+    async def after_a_run(self, stack, before=None):
+        __tracebackhide__ = True
+        name = before and before.status.last_update.name
+        return await self.until(stack, lambda now: now.status.last_update.name != name, ready=True)
+
+    async def plain_output(self, stack, name):
+        update = await self.update(stack.status.last_update.name)
+        secret = await self.cluster.client.get("v1/Secret", update.status.outputs)
+        return json.loads(base64.b64decode(secret["data"][name]))
+
+    async def log(self, name="app"):
+        return await asyncio.to_thread(Path((await self.workspace(name)).status.log_file).read_text)
 
     async def request(self, stack, value="again"):
         return await self.cluster.patch(stack, {"metadata": {"annotations": {REQUEST_ANNOTATION: value}}})

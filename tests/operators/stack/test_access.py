@@ -1,16 +1,19 @@
 """Who may call an agent, and agents in pods. There is no kubelet: a test plays its part."""
 
 import asyncio
+import base64
 import os
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import grpc
 import pytest
 
 from tests.operators.stack.cloud import STACK, Cloud, serving
 from tests.operators.stack.rig import LOCKED, SLOW, literal, words
+from upwell.certificates import Authority
 from upwell.local import program
 from upwell.manifests.rbac import rbac_rules
 from upwell.operators.stack import operator
@@ -23,6 +26,11 @@ AUTH_DELEGATOR = [
     {"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]},
     {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"], "verbs": ["create"]},
 ]
+EXPORTS_THE_PRICE = """
+import pulumi
+pulumi.export("price", os.environ["PRICE"])
+pulumi.export("currency", os.environ["CURRENCY"])
+"""
 
 
 def rules_without_use():
@@ -117,7 +125,8 @@ async def test_each_missing_grant_is_named_and_none_costs_the_agent(cluster, rig
 
 def in_a_pod(image):
     # No scheduler takes the pod, so the simulated node leaves its status to the test.
-    return {"spec": {"image": image, "podTemplate": {"spec": {"schedulerName": "nobody"}}}}
+    service = {"metadata": {"annotations": {"mesh": "off"}, "labels": {"team": "a"}}}
+    return {"spec": {"image": image, "podTemplate": {"spec": {"schedulerName": "nobody"}}, "serviceTemplate": service}}
 
 
 async def pod_with(cluster, image):
@@ -131,7 +140,7 @@ async def pod_with(cluster, image):
 async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives_the_operator(cluster, rig):
     workspace_account, own_account = await cluster.account(AUTH_DELEGATOR), await cluster.account(rbac_rules(operator))
     running = await rig.start(kubeconfig=own_account.kubeconfig, workspace_runtime="pod")
-    await rig.program(rig.waits("app") + "import pulumi\npulumi.export('price', os.environ['PRICE'])\n")
+    await rig.program(rig.waits("app") + EXPORTS_THE_PRICE)
     spec = {"env": {"PRICE": literal("$(HOME)")}}
     stack = await rig.stack(workspaceTemplate=in_a_pod("agent:typo"), **spec)
     pod = await pod_with(cluster, "agent:typo")
@@ -145,21 +154,34 @@ async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives
     stack = await rig.stack(workspaceTemplate=in_a_pod("agent:1"), **spec)
     pod = await pod_with(cluster, "agent:1")
     await rig.until(stack, lambda now: now.status.failure is None)
+    service = (await cluster.client.get("v1/Service", "app-workspace"))["metadata"]
+    assert (service["annotations"]["mesh"], service["labels"]["team"]) == ("off", "a")
 
     # Run the pod's own command, but on a loopback address that is this test's alone.
     [container] = pod["spec"]["containers"]
     ip = f"127.78.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}" if sys.platform == "linux" else "127.0.0.1"
-    arguments = [word for word in container["command"][1:] if not word.startswith(("--listen=", "--directory="))]
+    arguments = [
+        word for word in container["command"][1:] if not word.startswith(("--listen=", "--directory=", "--tls="))
+    ]
     arguments += [f"--listen={ip}:{PORT}", f"--kubeconfig={workspace_account.kubeconfig}"]
+    for name, encoded in (await cluster.client.get("v1/Secret", "app-workspace-tls"))["data"].items():
+        (rig.folder / name).write_bytes(base64.b64decode(encoded))
+    (rig.folder / "env").write_text("# From an init container.\nexport CURRENCY='an euro'\n")
+    arguments += [f"--tls={rig.folder}", f"--env-file={rig.folder / 'env'}"]
     env = {variable["name"]: variable["value"].replace("$$", "$") for variable in container["env"]}
     env |= {"PATH": os.environ["PATH"], "HOME": str(rig.folder), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
     async with agent_process(arguments, rig.folder / "pod", env):
         ready = {"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}]}
         await cluster.patch(pod, {"status": ready}, "status")
         await rig.until_held("app")
+        stranger = Authority.create("stranger").pair.certificate.decode()
+        for authority, said in [(None, "cannot be reached"), (stranger, "does not show its certificate")]:
+            async with connect(replace(with_token(f"{ip}:{PORT}", "any"), authority=authority)) as agent:
+                with pytest.raises(CallFailed, match=said):
+                    await agent.call("PulumiVersion", pb.Empty(), pb.VersionResult, timeout=SLOW)
         await running.stop()
         running = await rig.start(kubeconfig=own_account.kubeconfig, workspace_runtime="pod")
         rig.release("app")
-        assert (await rig.until(stack, ready=True)).status.outputs == {"price": "$(HOME)"}
+        assert (await rig.until(stack, ready=True)).status.outputs == {"price": "$(HOME)", "currency": "[secret]"}
         assert len(await rig.updates()) == 1
         await running.stop()

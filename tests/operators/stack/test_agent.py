@@ -5,7 +5,6 @@ import base64
 import os
 import subprocess
 import sys
-import zipfile
 
 import psutil
 import pytest
@@ -14,11 +13,13 @@ from google.protobuf import descriptor_pb2
 
 from tests.operators.stack.cloud import serving
 from tests.operators.stack.protoc import protoc
-from tests.operators.stack.rig import Repository, has_ended
+from tests.operators.stack.rig import Repository, has_ended, tiny_wheel
+from upwell.local import program
 from upwell.operators.stack import git, processes
 from upwell.operators.stack.agent import agent_pb2 as pb
+from upwell.operators.stack.agent.dependencies import install
 from upwell.operators.stack.agent.operation import Operation
-from upwell.operators.stack.agent.project import fetch, install
+from upwell.operators.stack.agent.project import fetch
 from upwell.operators.stack.agent.protocol import SERVICE
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
 from upwell.operators.stack.agent.service import Automation
@@ -131,21 +132,41 @@ async def test_a_project_is_looked_for_only_inside_its_source(tmp_path, pulumi, 
     assert error.value.info.reason == "ProjectInvalid"
 
 
-async def test_requirements_go_into_the_projects_virtualenv_beside_the_sdk(tmp_path, pulumi):
-    wheel = tmp_path / "tiny-1-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("tiny.py", "")
-        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("tiny-1.dist-info/RECORD", "")
-    declared = "\ufeffname: shop\r\nruntime:\r\n  name: python\r\n  options: {virtualenv: venv}\r\n"
-    project = await fetch(files(**{"Pulumi.yaml": declared, "requirements.txt": f"--no-index\n{wheel}\n"}), pulumi)
+@pytest.mark.parametrize(
+    ("main", "name", "text"),
+    [
+        (".", "requirements.txt", "--no-index\n{}\n"),
+        ("infra", "infra/pyproject.toml", '\ufeff[project]\r\nname = "p"\r\ndependencies = ["tiny @ {}"]\r\n'),
+    ],
+)
+async def test_dependencies_go_into_the_projects_virtualenv_beside_the_sdk(tmp_path, pulumi, main, name, text):
+    declared = f"\ufeffname: shop\r\nmain: {main}\r\nruntime:\r\n  name: python\r\n  options: {{virtualenv: venv}}\r\n"
+    project = await fetch(files(**{"Pulumi.yaml": declared, name: text.format(tiny_wheel(tmp_path))}), pulumi)
     await install(project, pulumi)
     code = "import importlib.util as u; print(*(u.find_spec(name).origin for name in ('tiny', 'pulumi')))"
     found = await processes.run(
         [pulumi.environment["PULUMI_PYTHON_CMD"], "-c", code], cwd=tmp_path, env=ENV, timeout=60
     )
     assert [path.startswith(str(project.folder / "venv")) for path in found.stdout.split()] == [True, False]
+
+
+@pytest.mark.parametrize("text", ["[project", "[project]\ndependencies = 'tiny'"])
+async def test_a_broken_pyproject_is_named(pulumi, text):
+    project = await fetch(files(**{"Pulumi.yaml": PROJECT, "pyproject.toml": text}), pulumi)
+    with pytest.raises(PulumiError, match=r"^pyproject\.toml cannot be read"):
+        await install(project, pulumi)
+
+
+@pytest.mark.slow
+async def test_another_runtime_or_toolchain_is_left_to_pulumi_install(tmp_path):
+    pulumi = Pulumi(str(await program("pulumi")), tmp_path.resolve())
+    for runtime, words in [
+        ("cobol", "language plugin cobol"),
+        ("{name: python, options: {toolchain: x}}", "toolchain"),
+    ]:
+        project = await fetch(files(**{"Pulumi.yaml": f"name: shop\nruntime: {runtime}\n"}), pulumi)
+        with pytest.raises(PulumiError, match=words):
+            await install(project, pulumi)
 
 
 async def test_what_a_program_leaves_in_its_session_is_killed_and_cannot_hold_up_its_result(tmp_path):

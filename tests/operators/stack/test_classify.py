@@ -56,6 +56,25 @@ def diagnostic(message, severity="error", urn=""):
     return json.dumps({"diagnosticEvent": {"message": message, "severity": severity, "urn": urn}}) + "\n"
 
 
+@pytest.mark.parametrize(
+    ("stderr", "reason"),
+    [
+        ("error: Unauthorized: No credentials provided or are invalid.", "InvalidAccessToken"),
+        ("error: this command requires logging in; try running `pulumi login` first", "InvalidAccessToken"),
+        ("error: SAML SSO authentication is required. Log in at:\n\n    https://example.com\n", "InvalidAccessToken"),
+        ('error: unable to open state directory "file:///state": no such file or directory', "BackendUnavailable"),
+        ('error: read ".pulumi/meta.yaml": blob (key ".pulumi/meta.yaml"): NoSuchBucket', "BackendUnavailable"),
+        ("error: no changes were expected for refresh but changes were proposed", "UnexpectedChanges"),
+        ("error: validating stack config: Stack 'dev' is missing configuration value 'zones'", "MissingConfig"),
+        ("error: Stack 'dev' with configuration key 'zones' must be of type 'array<string>'", "ConfigInvalid"),
+        ("error: could not validate '/workspace/Pulumi.yaml': 1 error occurred", "ProjectInvalid"),
+        ("I1229 22:00:00.000000   77 manager.go:68] incorrect passphrase: x\nerror: something else", "UpdateFailed"),
+    ],
+)
+def test_the_words_of_newer_releases_are_known_and_a_verbose_line_is_no_error(stderr, reason):
+    assert explain(stderr=stderr).reason == reason
+
+
 @pytest.fixture
 def captured(shared_data):
     return {path.stem: json.loads(path.read_bytes()) for path in (shared_data / "pulumi").glob("*.json")}

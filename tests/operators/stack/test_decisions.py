@@ -15,7 +15,7 @@ from upwell.operators.stack.agent.operation import arguments_for
 from upwell.operators.stack.kinds.common import ProjectInfo
 from upwell.operators.stack.kinds.stack import CurrentUpdate
 from upwell.operators.stack.programs import problems_in
-from upwell.operators.stack.references import Secrets
+from upwell.operators.stack.references import Key, Values
 from upwell.operators.stack.stacks import schedule
 from upwell.operators.stack.stacks.history import expiries
 from upwell.operators.stack.stacks.manifests import update_for, workspace_for
@@ -154,7 +154,8 @@ def test_a_pod_refers_to_secrets_and_takes_a_template_by_name():
         envRefs={"A": from_secret("app", "a"), "B": from_secret("app", "b")},
         workspaceTemplate={"spec": {"podTemplate": {"spec": pod}}},
     )
-    setup = Setup(workspace_for(stack, PROJECT), Secrets({("app", "a"): "hunter2"}, "1"), "digest")
+    workspace = workspace_for(stack, PROJECT)
+    setup = Setup(workspace, Values({Key("Secret", "app", "a"): "hunter2"}, workspace.spec.env, "1"), "digest")
     with pytest.raises(Stalled, match="--workspace-image"):
         stateful_set(setup, StackOptions())
 
@@ -167,6 +168,6 @@ def test_a_pod_refers_to_secrets_and_takes_a_template_by_name():
         {"name": "B", "value": "b"},
     ]
     assert "--secret-env=A" in agent["command"]
-    assert [mount["mountPath"] for mount in agent["volumeMounts"]] == ["/workspace", "/s"]
-    assert (agent["image"], proxy, len(spec["volumes"])) == ("agent:1", {"name": "proxy"}, 2)
+    assert [mount["mountPath"] for mount in agent["volumeMounts"]] == ["/workspace", "/share", "/upwell/tls", "/s"]
+    assert (agent["image"], proxy, len(spec["volumes"])) == ("agent:1", {"name": "proxy"}, 4)
     assert (spec["securityContext"]["runAsUser"], spec["securityContext"]["runAsNonRoot"]) == (7, True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.operators.stack.rig import EXPORTS_ONE, SLOW, Repository, words
+from tests.operators.stack.rig import EXPORTS_ONE, SLOW, Repository, tiny_wheel, words
 
 PROJECT = {"Pulumi.yaml": "name: app\nruntime: python\n"}
 
@@ -48,6 +48,8 @@ async def test_a_preview_creates_nothing_and_a_refresh_repairs_drift(cluster, ri
     await rig.program(rig.resources("bucket"))
     stack = await rig.until(stack, ready=True)
     assert (stack.status.last_update.type, stack.status.outputs, bucket.exists()) == ("preview", None, False)
+    assert stack.status.message == "preview succeeded: create 2; would create bucket"
+    assert stack.status.last_update.changes == ["create urn:pulumi:dev::app::pulumi-python:dynamic:Resource::bucket"]
 
     resync = {"continueResyncOnCommitMatch": True, "resyncFrequencySeconds": 5}
     stack = await rig.until(await rig.stack(refresh=True, destroyOnFinalize=True, **resync), ready=True)
@@ -57,6 +59,26 @@ async def test_a_preview_creates_nothing_and_a_refresh_repairs_drift(cluster, ri
     await cluster.client.delete("stack.upwell.dev/v1alpha1/Stack", "app", propagation="Foreground")
     await cluster.until_gone(stack, timeout=SLOW)
     assert not bucket.exists()
+
+
+@pytest.mark.soak
+async def test_drift_that_is_not_expected_stops_every_retry_until_it_is_undone(rig):
+    await rig.start()
+    await rig.program(rig.resources("bucket") + "import tiny\n", files={"pyproject.toml": needs_tiny(rig.folder)})
+    stack = await rig.after_a_run(await rig.stack(refresh=True, expectNoRefreshChanges=True, maxUpdateFailures=2))
+    (rig.cloud / "bucket").unlink()
+    await rig.request(stack)
+    stalled = await rig.stalled(stack, "UnexpectedChanges")
+    assert stalled.status.message.startswith("changed outside Pulumi: bucket;")
+    assert not (rig.cloud / "bucket").exists()
+
+    (rig.cloud / "bucket").touch()
+    await rig.request(stack, "once more")
+    await rig.until(stack, ready=True)
+
+
+def needs_tiny(folder):
+    return f'[project]\nname = "p"\nversion = "0"\ndependencies = ["tiny @ {tiny_wheel(folder)}"]\n'
 
 
 async def test_a_stack_in_a_terminating_namespace_says_how_to_let_it_go(cluster, rig):

@@ -108,13 +108,6 @@ def stored_provider(rig):
     return (checkpoint.get("latest") or checkpoint["Latest"])["secrets_providers"]  # An import spells it so.
 
 
-async def after_a_run(rig, stack, before=None):
-    def has_run(now):
-        return now.status.last_update and (not before or now.status.last_update.name != before.status.last_update.name)
-
-    return await rig.until(stack, has_run, ready=True)
-
-
 async def test_vault_is_kept_through_a_commit_a_restart_an_added_passphrase_and_a_destroy(cluster, rig, vault):
     repository = Repository(rig.folder / "repository")
     repository.commit({"Pulumi.yaml": PROJECT, "__main__.py": EXPORTS_A_SECRET})
@@ -126,7 +119,7 @@ async def test_vault_is_kept_through_a_commit_a_restart_an_added_passphrase_and_
         "envRefs": {name: literal(value) for name, value in vault.items()},
     }
     running = await rig.start()
-    stack = await after_a_run(rig, await rig.stack(secretsProvider=VAULT, **spec))
+    stack = await rig.after_a_run(await rig.stack(secretsProvider=VAULT, **spec))
     provider = stored_provider(rig)
     assert (provider["type"], provider["state"]["url"]) == ("cloud", VAULT)
 
@@ -135,7 +128,7 @@ async def test_vault_is_kept_through_a_commit_a_restart_an_added_passphrase_and_
     spec["envRefs"]["PULUMI_CONFIG_PASSPHRASE"] = literal(PASSPHRASE)
     await rig.stack(**spec)
     await rig.start()
-    await after_a_run(rig, stack, before=stack)
+    await rig.after_a_run(stack, before=stack)
     assert stored_provider(rig) == provider
 
     await cluster.delete(stack)
@@ -149,7 +142,7 @@ async def test_the_provider_changes_when_the_spec_says_so_and_a_change_by_hand_i
     spec = {"env": env, "secretsRef": {"token": literal("hunter2-hunter2")}}
     await rig.start()
     await rig.program(EXPORTS_A_SECRET)
-    stack = await after_a_run(rig, await rig.stack(**spec))
+    stack = await rig.after_a_run(await rig.stack(**spec))
     assert stored_provider(rig)["type"] == "passphrase"
 
     (rig.folder / "Pulumi.yaml").write_text(PROJECT)
@@ -159,10 +152,10 @@ async def test_the_provider_changes_when_the_spec_says_so_and_a_change_by_hand_i
     by_hand = stored_provider(rig)
     await rig.request(stack)
     await rig.until(stack, root_cause="Aborted")
-    stack = await after_a_run(rig, stack, before=stack)
+    stack = await rig.after_a_run(stack, before=stack)
     assert stored_provider(rig) == by_hand
 
-    stack = await after_a_run(rig, await rig.stack(secretsProvider="passphrase", **spec), before=stack)
+    stack = await rig.after_a_run(await rig.stack(secretsProvider="passphrase", **spec), before=stack)
     assert stored_provider(rig)["type"] == "passphrase"
-    await after_a_run(rig, await rig.stack(secretsProvider="hashivault://other", **spec), before=stack)
+    await rig.after_a_run(await rig.stack(secretsProvider="hashivault://other", **spec), before=stack)
     assert stored_provider(rig)["state"]["url"] == "hashivault://other"

@@ -1,6 +1,7 @@
 """The gRPC client of an agent."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -12,8 +13,13 @@ from google.protobuf.message import Message
 
 from upwell import Api, ApiError, Cause, Failure, ObjectRef
 from upwell.operators.stack.agent.agent_pb2 import Progress, PulumiErrorInfo
+from upwell.operators.stack.agent.agent_pb2 import ProjectInfo as Project
 from upwell.operators.stack.agent.protocol import KEEPALIVE_MS, MESSAGE_LIMIT, SERVICE, audience, message_class
+from upwell.operators.stack.kinds.common import ProjectInfo
 from upwell.operators.stack.retries import Retry, retry_class
+
+AGENT_HOST = "agent.stack.upwell.dev"
+"""The name in every agent's certificate. Each Workspace has an authority of its own, which tells them apart."""
 
 M = TypeVar("M", bound=Message)
 
@@ -39,6 +45,9 @@ class Endpoint:
     token: Callable[[], Awaitable[str]] = field(compare=False)
     is_gone: Callable[[], bool] = field(compare=False, default=lambda: False)
     """Whether it is known that the agent has exited."""
+    authority: str | None = None
+    """What signed the agent's certificate, as PEM. Without one there is no TLS, as on loopback."""
+    log_file: str | None = None
 
 
 class CallFailed(Failure):
@@ -48,6 +57,8 @@ class CallFailed(Failure):
         # gRPC's own words for a lost connection differ from try to try, which would keep the status changing.
         lost = code is grpc.StatusCode.UNAVAILABLE and "cannot check its caller" not in (details or "")
         message = "the workspace's agent cannot be reached" if lost else details or code.name
+        if lost and re.search("(?i)(ssl|tls) handshake|certificate", details or ""):
+            message = "the workspace's agent does not show its certificate; is it of the operator's release?"
         super().__init__(_REASONS.get(code, "ConnectionFailed"), message)
         self.code = code
 
@@ -84,8 +95,19 @@ class Connection:
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Connection]:
     """Open a channel for the length of the block."""
-    async with grpc.aio.insecure_channel(endpoint.address, _OPTIONS) as channel:
+    if endpoint.authority:
+        trusted = grpc.ssl_channel_credentials(endpoint.authority.encode())
+        options = (*_OPTIONS, ("grpc.ssl_target_name_override", AGENT_HOST))
+        channel = grpc.aio.secure_channel(endpoint.address, trusted, options)
+    else:
+        channel = grpc.aio.insecure_channel(endpoint.address, _OPTIONS)
+    async with channel:
         yield Connection(channel, endpoint)
+
+
+def project_from(project: Project) -> ProjectInfo:
+    """Return what the agent says of its project, for a status."""
+    return ProjectInfo(name=project.name, runtime=project.runtime, backend=project.backend or None)
 
 
 def cause_from(error: PulumiErrorInfo) -> Cause:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +31,9 @@ class Remote:
     url: str
     username: str = ""
     password: str = field(default="", repr=False)
+    """A password, a token, or the passphrase of `ssh_key`."""
+    ssh_key: str = field(default="", repr=False)
+    known_hosts: str = ""
 
 
 async def head_of(remote: Remote, branch: str, *, env: Mapping[str, str]) -> str | None:
@@ -66,14 +71,23 @@ async def check_out(remote: Remote, ref: str, folder: Path, *, shallow: bool, en
 
 def _access(remote: Remote, env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     """Return the URL without credentials, and the environment that hands them to that host alone."""
-    env = {**env, "GIT_ALLOW_PROTOCOL": "file:git:http:https", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    env = {**env, "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     parts = _HTTP_URL.fullmatch(remote.url)
     if parts is None:
-        return remote.url, env
+        return remote.url, env | {
+            "GIT_SSH_COMMAND": shlex.join([sys.executable, "-P", "-m", "upwell.operators.stack.ssh"]),
+            "GIT_SSH_VARIANT": "ssh",
+            "UPWELL_SSH_KEY": remote.ssh_key,
+            "UPWELL_SSH_PASSPHRASE": remote.password.rstrip("\r\n"),
+            "UPWELL_SSH_KNOWN_HOSTS": remote.known_hosts,
+        }
+    if remote.ssh_key:
+        raise GitError("sshAuth needs a URL such as ssh://git@HOST/PATH or git@HOST:PATH")
     origin = parts["scheme"] + parts["host"]
     username, _, password = (unquote(part) for part in (parts["login"] or "").partition(":"))
     if remote.password:
-        username, password = remote.username, remote.password
+        # Hosts that take a token as the password ignore the user name, or want just this one.
+        username, password = remote.username or "x-access-token", remote.password
     if username or password:
         env |= {
             "GIT_CONFIG_COUNT": "1",
@@ -97,4 +111,5 @@ def _checked(ended: Exit) -> str:
         return ended.stdout
     lines = ended.stderr.strip().splitlines() or [f"git exited with code {ended.code}"]
     # The first names the cause. Those after it say only that the repository could not be read.
-    raise GitError(next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: "))
+    cause = next((line for line in lines if line.startswith(("fatal: ", "ERROR: "))), lines[-1])
+    raise GitError(cause.removeprefix("fatal: "))

@@ -15,6 +15,8 @@ class StackOptions(Model):
     """Where Pulumi runs: in a child process, which is no sandbox, or in a pod. By default a pod, if this is in one."""
     workspace_image: str | None = None
     """The image of workspace pods that name none."""
+    agent_image: str | None = None
+    """Where pods get their agent from. By default the operator's own image; if empty, the workspace's must hold it."""
     max_concurrent_updates: Annotated[int, Meta(ge=1)] = 8
     """How many Updates run at once. The others queue."""
     min_resync_seconds: Annotated[int, Meta(ge=1)] = 60

@@ -27,6 +27,8 @@ _INHERITED = (
 _KEPT_BYTES = 16 * 1024 * 1024
 _LAST_OUTPUT_SECONDS = 2
 
+OnLine = Callable[[bytes], None]
+
 
 class CannotRun(Exception):
     """A program did not start, or did not end in time. The message says which, in one line."""
@@ -49,10 +51,11 @@ class Child(asyncio.SubprocessProtocol):
 
     pid: int
 
-    def __init__(self, on_line: Callable[[bytes], None] | None) -> None:
+    def __init__(self, on_line: OnLine | None, on_error_line: OnLine | None) -> None:
         self.exited = asyncio.Event()
         self._drained = asyncio.Event()
-        self._on_line = on_line
+        self._listeners = {1: on_line, 2: on_error_line}
+        self._unended = {1: bytearray(), 2: bytearray()}
         self._output = {1: bytearray(), 2: bytearray()}
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -60,13 +63,15 @@ class Child(asyncio.SubprocessProtocol):
         self._transport, self.pid = transport, transport.get_pid()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        output = self._output[fd]
+        output, unended = self._output[fd], self._unended[fd]
         output += data
-        if fd == 1 and self._on_line and b"\n" in data:
-            *lines, output[:] = bytes(output).split(b"\n")
-            for line in lines:
-                self._on_line(line)
-        del output[:-_KEPT_BYTES]
+        if listener := self._listeners[fd]:
+            unended += data
+            if b"\n" in data:
+                *lines, unended[:] = bytes(unended).split(b"\n")
+                for line in lines:
+                    listener(line)
+        del output[:-_KEPT_BYTES], unended[:-_KEPT_BYTES]
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -91,12 +96,18 @@ async def started(
     cwd: Path,
     env: Mapping[str, str],
     stdin: bytes = b"",
-    on_line: Callable[[bytes], None] | None = None,
+    on_line: OnLine | None = None,
+    on_error_line: OnLine | None = None,
 ) -> AsyncIterator[Child]:
-    """Run `argv`, with no shell, in a session that ends with the block. `on_line` takes the lines of its stdout."""
+    """Run `argv`, with no shell, in a session that ends with the block. The callbacks take lines of output."""
     try:
         transport, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Child(on_line), *argv, stdin=subprocess.PIPE, cwd=cwd, env=env, start_new_session=True
+            lambda: Child(on_line, on_error_line),
+            *argv,
+            stdin=subprocess.PIPE,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
         )
     except (OSError, ValueError) as error:
         raise CannotRun(f"cannot run {Path(argv[0]).name}: {getattr(error, 'strerror', error)}") from None
@@ -113,10 +124,19 @@ async def started(
         transport.close()
 
 
-async def run(argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, stdin: bytes = b"") -> Exit:
-    """Run `argv` to its end, or raise `CannotRun`."""
+async def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    stdin: bytes = b"",
+    on_line: OnLine | None = None,
+) -> Exit:
+    """Run `argv` to its end, or raise `CannotRun`. `on_line` takes the lines of both its outputs."""
+    running = started(argv, cwd=cwd, env=env, stdin=stdin, on_line=on_line, on_error_line=on_line)
     try:
-        async with asyncio.timeout(timeout), started(argv, cwd=cwd, env=env, stdin=stdin) as child:
+        async with asyncio.timeout(timeout), running as child:
             return await child.result()
     except TimeoutError:
         raise CannotRun(f"{Path(argv[0]).name} did not finish within {timeout:g}s") from None

@@ -30,6 +30,7 @@ _CLASSES = {
         "Unauthenticated",
     },
     Retry.NEVER: {
+        "ConfigInvalid",
         "IncorrectPassphrase",
         "MissingConfig",
         "OutputsTooLarge",

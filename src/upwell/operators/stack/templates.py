@@ -5,6 +5,7 @@ from typing import Any
 
 # Lists whose entries are matched by a key. Other lists are replaced whole.
 _MERGE_KEYS = {
+    "config": "key",
     "containers": "name",
     "env": "name",
     "initContainers": "name",
@@ -13,7 +14,7 @@ _MERGE_KEYS = {
     "volumes": "name",
 }
 # An entry of these holds one of several alternatives, such as `value` or `valueFrom`, so two must not be mixed.
-_REPLACED_ENTRIES = frozenset({"env", "volumeMounts", "volumes"})
+_REPLACED_ENTRIES = frozenset({"config", "env", "volumeMounts", "volumes"})
 
 
 def merge(base: Any, template: Any, field: str = "") -> Any:

@@ -2,7 +2,7 @@
 
 from upwell import Operator
 from upwell.operators.stack.kinds import Program, Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import FINALIZER
+from upwell.operators.stack.kinds.common import FINALIZER, FLUX_GROUP
 from upwell.operators.stack.options import StackOptions
 from upwell.operators.stack.programs import reconcile_program
 from upwell.operators.stack.runs import background_runs
@@ -23,8 +23,11 @@ operator.reconcile(Program)(reconcile_program)
 operator.reconcile(
     Stack,
     owns=[Workspace, Update],
-    reads=[Program, "v1/Secret"],
-    uses={Stack: ["patch"]},  # To ask a prerequisite for a fresh run.
+    reads=[Program, "v1/ConfigMap", "v1/Secret", f"{FLUX_GROUP}/*"],
+    uses={
+        Stack: ["patch"],  # To ask a prerequisite for a fresh run.
+        Program: ["create", "delete"],  # The copy of what was deployed.
+    },
     deadline=None,  # A clone or an install may take any time, and a run has its own idleTimeout.
 )(reconcile_stack)
 operator.finalize(Stack, name=FINALIZER)(finalize_stack)
@@ -32,8 +35,8 @@ operator.project(Stack)(project_stack)
 
 operator.reconcile(
     Workspace,
-    owns=["apps/v1/StatefulSet", "v1/Service"],
-    reads=[Program, Update, "v1/Pod", "v1/Secret"],
+    owns=["apps/v1/StatefulSet", "v1/Secret", "v1/Service"],
+    reads=[Program, Update, "v1/ConfigMap", "v1/Pod"],
     uses={  # To be let in by an agent that asks the API server about its caller.
         "authentication.k8s.io/v1/SelfSubjectReview": ["create"],
         "v1/ServiceAccount/token": ["create"],

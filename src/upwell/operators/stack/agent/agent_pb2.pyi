@@ -57,15 +57,17 @@ class VersionResult(_message.Message):
     def __init__(self, error: _Optional[_Union[PulumiErrorInfo, _Mapping]] = ..., version: _Optional[str] = ...) -> None: ...
 
 class ProjectInfo(_message.Message):
-    __slots__ = ("name", "runtime")
+    __slots__ = ("name", "runtime", "backend")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RUNTIME_FIELD_NUMBER: _ClassVar[int]
+    BACKEND_FIELD_NUMBER: _ClassVar[int]
     name: str
     runtime: str
-    def __init__(self, name: _Optional[str] = ..., runtime: _Optional[str] = ...) -> None: ...
+    backend: str
+    def __init__(self, name: _Optional[str] = ..., runtime: _Optional[str] = ..., backend: _Optional[str] = ...) -> None: ...
 
 class FetchRequest(_message.Message):
-    __slots__ = ("program", "git", "project")
+    __slots__ = ("program", "git", "archive", "folder", "project")
     class Files(_message.Message):
         __slots__ = ("files",)
         class FilesEntry(_message.Message):
@@ -79,27 +81,44 @@ class FetchRequest(_message.Message):
         files: _containers.ScalarMap[str, str]
         def __init__(self, files: _Optional[_Mapping[str, str]] = ...) -> None: ...
     class Git(_message.Message):
-        __slots__ = ("url", "ref", "dir", "shallow", "username", "password")
+        __slots__ = ("url", "ref", "dir", "shallow", "username", "password", "ssh_key", "known_hosts")
         URL_FIELD_NUMBER: _ClassVar[int]
         REF_FIELD_NUMBER: _ClassVar[int]
         DIR_FIELD_NUMBER: _ClassVar[int]
         SHALLOW_FIELD_NUMBER: _ClassVar[int]
         USERNAME_FIELD_NUMBER: _ClassVar[int]
         PASSWORD_FIELD_NUMBER: _ClassVar[int]
+        SSH_KEY_FIELD_NUMBER: _ClassVar[int]
+        KNOWN_HOSTS_FIELD_NUMBER: _ClassVar[int]
         url: str
         ref: str
         dir: str
         shallow: bool
         username: str
         password: str
-        def __init__(self, url: _Optional[str] = ..., ref: _Optional[str] = ..., dir: _Optional[str] = ..., shallow: _Optional[bool] = ..., username: _Optional[str] = ..., password: _Optional[str] = ...) -> None: ...
+        ssh_key: str
+        known_hosts: str
+        def __init__(self, url: _Optional[str] = ..., ref: _Optional[str] = ..., dir: _Optional[str] = ..., shallow: _Optional[bool] = ..., username: _Optional[str] = ..., password: _Optional[str] = ..., ssh_key: _Optional[str] = ..., known_hosts: _Optional[str] = ...) -> None: ...
+    class Archive(_message.Message):
+        __slots__ = ("url", "digest", "dir")
+        URL_FIELD_NUMBER: _ClassVar[int]
+        DIGEST_FIELD_NUMBER: _ClassVar[int]
+        DIR_FIELD_NUMBER: _ClassVar[int]
+        url: str
+        digest: str
+        dir: str
+        def __init__(self, url: _Optional[str] = ..., digest: _Optional[str] = ..., dir: _Optional[str] = ...) -> None: ...
     PROGRAM_FIELD_NUMBER: _ClassVar[int]
     GIT_FIELD_NUMBER: _ClassVar[int]
+    ARCHIVE_FIELD_NUMBER: _ClassVar[int]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     program: FetchRequest.Files
     git: FetchRequest.Git
+    archive: FetchRequest.Archive
+    folder: str
     project: ProjectInfo
-    def __init__(self, program: _Optional[_Union[FetchRequest.Files, _Mapping]] = ..., git: _Optional[_Union[FetchRequest.Git, _Mapping]] = ..., project: _Optional[_Union[ProjectInfo, _Mapping]] = ...) -> None: ...
+    def __init__(self, program: _Optional[_Union[FetchRequest.Files, _Mapping]] = ..., git: _Optional[_Union[FetchRequest.Git, _Mapping]] = ..., archive: _Optional[_Union[FetchRequest.Archive, _Mapping]] = ..., folder: _Optional[str] = ..., project: _Optional[_Union[ProjectInfo, _Mapping]] = ...) -> None: ...
 
 class FetchResult(_message.Message):
     __slots__ = ("error", "project")
@@ -144,14 +163,18 @@ class SelectStackResult(_message.Message):
 class SetAllConfigRequest(_message.Message):
     __slots__ = ("stack", "items")
     class Item(_message.Message):
-        __slots__ = ("key", "value", "secret")
+        __slots__ = ("key", "value", "secret", "path", "json")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
         SECRET_FIELD_NUMBER: _ClassVar[int]
+        PATH_FIELD_NUMBER: _ClassVar[int]
+        JSON_FIELD_NUMBER: _ClassVar[int]
         key: str
         value: str
         secret: bool
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ..., secret: _Optional[bool] = ...) -> None: ...
+        path: bool
+        json: bool
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ..., secret: _Optional[bool] = ..., path: _Optional[bool] = ..., json: _Optional[bool] = ...) -> None: ...
     STACK_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     stack: str
@@ -165,7 +188,7 @@ class OperationId(_message.Message):
     def __init__(self, id: _Optional[str] = ...) -> None: ...
 
 class OperationRequest(_message.Message):
-    __slots__ = ("id", "stack", "message", "parallel", "target", "target_dependents", "replace", "refresh", "expect_no_changes", "continue_on_error", "remove", "idle_timeout_seconds")
+    __slots__ = ("id", "stack", "message", "parallel", "target", "target_dependents", "replace", "refresh", "expect_no_changes", "continue_on_error", "remove", "idle_timeout_seconds", "expect_no_refresh_changes")
     ID_FIELD_NUMBER: _ClassVar[int]
     STACK_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -178,6 +201,7 @@ class OperationRequest(_message.Message):
     CONTINUE_ON_ERROR_FIELD_NUMBER: _ClassVar[int]
     REMOVE_FIELD_NUMBER: _ClassVar[int]
     IDLE_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    EXPECT_NO_REFRESH_CHANGES_FIELD_NUMBER: _ClassVar[int]
     id: str
     stack: str
     message: str
@@ -190,7 +214,8 @@ class OperationRequest(_message.Message):
     continue_on_error: bool
     remove: bool
     idle_timeout_seconds: float
-    def __init__(self, id: _Optional[str] = ..., stack: _Optional[str] = ..., message: _Optional[str] = ..., parallel: _Optional[int] = ..., target: _Optional[_Iterable[str]] = ..., target_dependents: _Optional[bool] = ..., replace: _Optional[_Iterable[str]] = ..., refresh: _Optional[bool] = ..., expect_no_changes: _Optional[bool] = ..., continue_on_error: _Optional[bool] = ..., remove: _Optional[bool] = ..., idle_timeout_seconds: _Optional[float] = ...) -> None: ...
+    expect_no_refresh_changes: bool
+    def __init__(self, id: _Optional[str] = ..., stack: _Optional[str] = ..., message: _Optional[str] = ..., parallel: _Optional[int] = ..., target: _Optional[_Iterable[str]] = ..., target_dependents: _Optional[bool] = ..., replace: _Optional[_Iterable[str]] = ..., refresh: _Optional[bool] = ..., expect_no_changes: _Optional[bool] = ..., continue_on_error: _Optional[bool] = ..., remove: _Optional[bool] = ..., idle_timeout_seconds: _Optional[float] = ..., expect_no_refresh_changes: _Optional[bool] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("event", "result")
@@ -215,7 +240,7 @@ class EngineEvent(_message.Message):
     def __init__(self, type: _Optional[str] = ..., urn: _Optional[str] = ..., op: _Optional[str] = ..., severity: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class OperationResult(_message.Message):
-    __slots__ = ("error", "start_time", "end_time", "resource_changes", "permalink", "project", "outputs", "pending_operations")
+    __slots__ = ("error", "start_time", "end_time", "resource_changes", "permalink", "project", "outputs", "pending_operations", "changes")
     class Output(_message.Message):
         __slots__ = ("plain_json", "masked_json", "secret")
         PLAIN_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -225,6 +250,13 @@ class OperationResult(_message.Message):
         masked_json: str
         secret: bool
         def __init__(self, plain_json: _Optional[str] = ..., masked_json: _Optional[str] = ..., secret: _Optional[bool] = ...) -> None: ...
+    class Change(_message.Message):
+        __slots__ = ("op", "urn")
+        OP_FIELD_NUMBER: _ClassVar[int]
+        URN_FIELD_NUMBER: _ClassVar[int]
+        op: str
+        urn: str
+        def __init__(self, op: _Optional[str] = ..., urn: _Optional[str] = ...) -> None: ...
     class ResourceChangesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -247,6 +279,7 @@ class OperationResult(_message.Message):
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     PENDING_OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
     error: PulumiErrorInfo
     start_time: float
     end_time: float
@@ -255,4 +288,5 @@ class OperationResult(_message.Message):
     project: ProjectInfo
     outputs: _containers.MessageMap[str, OperationResult.Output]
     pending_operations: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, error: _Optional[_Union[PulumiErrorInfo, _Mapping]] = ..., start_time: _Optional[float] = ..., end_time: _Optional[float] = ..., resource_changes: _Optional[_Mapping[str, int]] = ..., permalink: _Optional[str] = ..., project: _Optional[_Union[ProjectInfo, _Mapping]] = ..., outputs: _Optional[_Mapping[str, OperationResult.Output]] = ..., pending_operations: _Optional[_Iterable[str]] = ...) -> None: ...
+    changes: _containers.RepeatedCompositeFieldContainer[OperationResult.Change]
+    def __init__(self, error: _Optional[_Union[PulumiErrorInfo, _Mapping]] = ..., start_time: _Optional[float] = ..., end_time: _Optional[float] = ..., resource_changes: _Optional[_Mapping[str, int]] = ..., permalink: _Optional[str] = ..., project: _Optional[_Union[ProjectInfo, _Mapping]] = ..., outputs: _Optional[_Mapping[str, OperationResult.Output]] = ..., pending_operations: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[_Union[OperationResult.Change, _Mapping]]] = ...) -> None: ...

@@ -22,17 +22,22 @@ _DETAIL_BYTES = 4096
 _STDERR_ROWS = (
     (r"Conflict: Another update is currently in progress|the stack is currently locked by", "StackLocked", 409),
     (r"invalid access token|PULUMI_ACCESS_TOKEN must be set", "InvalidAccessToken", 401),
+    (r"Unauthorized: No credentials|requires logging in|SSO authentication is required", "InvalidAccessToken", 401),
     (r"incorrect passphrase|passphrase must be set", "IncorrectPassphrase", 0),
     (r"no stack named", "StackNotFound", 404),
-    (r"\[5\d\d\]|performing HTTP request|unable to open bucket", "BackendUnavailable", 503),
-    (r"could not unmarshal|failed to load language plugin", "ProjectInvalid", 0),
+    (r"\[5\d\d\]|performing HTTP request|unable to open (bucket|state )", "BackendUnavailable", 503),
+    (r'could not list bucket|read "\.pulumi/meta\.yaml"', "BackendUnavailable", 503),
+    (r"Stack '.*' is missing configuration", "MissingConfig", 0),
+    (r"with configuration key '.*' must be", "ConfigInvalid", 0),
+    (r"could not unmarshal|could not validate '|failed to load language plugin", "ProjectInvalid", 0),
     (r"no changes were expected", "UnexpectedChanges", 0),
 )
 _MISSING_CONFIG = "Missing required configuration variable"
 _PROTECTED = re.compile(r"because it is protected|is currently marked for protection")
 _NOISE = re.compile(
-    r"(update|preview|refresh|destroy) (failed|canceled)\s*$|an unhandled error occurred: program exited"
+    r"(update|preview|refresh|destroy) (failed|cancell?ed)\s*$|an unhandled error occurred: program exited"
 )
+_VERBOSE = re.compile(r"^[IWE]\d{4} [\d:.]+ +\d+ \S+\] .*\n?", re.MULTILINE)  # A line of pulumiLogLevel.
 _HOLDER = re.compile(r"created by .+ \(pid \d+\) at \S+")
 _FRAME = re.compile(r'^ +File "(?P<file>.+)", line (?P<line>\d+)', re.MULTILINE)
 _UNINDENTED = re.compile(r"^\S.*", re.MULTILINE)
@@ -50,7 +55,7 @@ class Classifier:
         self, exit_code: int, stderr: str, transcript: Transcript | None = None, *, otherwise: str = "UpdateFailed"
     ) -> PulumiErrorInfo:
         """Return why the CLI failed. The first row that matches wins, and `otherwise` is the reason if none does."""
-        transcript = transcript or Transcript()
+        transcript, stderr = transcript or Transcript(), _VERBOSE.sub("", stderr)
         error = self._from_stderr(stderr) or self._from_events(transcript)
         if error is None:
             how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"

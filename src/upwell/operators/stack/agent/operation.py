@@ -15,9 +15,10 @@ from upwell.operators.stack.agent.agent_pb2 import (
 from upwell.operators.stack.agent.classify import one_line
 from upwell.operators.stack.agent.outputs import read_outputs
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
-from upwell.operators.stack.agent.transcript import Transcript
+from upwell.operators.stack.agent.transcript import Transcript, is_root
 
 _BACKLOG = 1000
+_CHANGES_KEPT = 100
 _OPTIONS = {
     "up": ("target", "target_dependents", "replace", "refresh", "expect_no_changes", "continue_on_error"),
     "preview": ("target", "target_dependents", "replace", "refresh", "expect_no_changes"),
@@ -81,12 +82,14 @@ class Operation:
         yield Progress(result=self.result)
 
     async def _run(self, command: str) -> None:
-        result, transcript = self.result, self._transcript
+        result = self.result
         result.start_time = time.time()
         try:
             if self._precheck:
                 await self._precheck()
-            await self._run_engine(command)
+            if self._request.expect_no_refresh_changes and command in ("up", "preview"):
+                await self._refuse_drift()
+            await self._run_engine(arguments_for(command, self._request))
             if command == "up":
                 result.MergeFrom(OperationResult(outputs=await read_outputs(self._pulumi, self._request.stack)))
         except PulumiError as error:
@@ -94,14 +97,31 @@ class Operation:
         except Exception as error:  # Whatever it is, the caller must not take this run for a success.
             message = one_line(self._pulumi.redact(str(error) or type(error).__name__))
             result.error.CopyFrom(PulumiErrorInfo(reason="UpdateFailed", message=message))
-        result.end_time = time.time()
+        result.end_time, transcript = time.time(), self._transcript
+        for urn in sorted(transcript.changed)[:_CHANGES_KEPT]:
+            result.changes.add(op=transcript.changed[urn].op, urn=one_line(self._pulumi.redact(urn)))
+        if counts := ", ".join(f"{op} {count}" for op, count in sorted(transcript.resource_changes.items())):
+            self._pulumi.show(f"resources: {counts}")
         result.resource_changes.update(transcript.resource_changes)
         result.pending_operations.extend(map(self._pulumi.redact, transcript.pending_operations))
         for queue in self._listeners:
             queue.put_nowait(None)
 
-    async def _run_engine(self, command: str) -> None:
-        async with self._pulumi.engine(*arguments_for(command, self._request), on_line=self._on_line) as child:
+    async def _refuse_drift(self) -> None:
+        """Only look: a real refresh would store what it finds, and so let the retry through."""
+        request = self._request
+        targets = [f"--target={urn}" for urn in request.target]
+        await self._run_engine(["refresh", "--json", "--preview-only", f"--stack={request.stack}", *targets])
+        drift, self._transcript = self._transcript, Transcript()
+        if drift.changed or drift.resource_changes.keys() - {"same"}:
+            names = self._pulumi.redact(", ".join(sorted(urn.split("::", 3)[-1] for urn in drift.changed)))
+            message = f"changed outside Pulumi: {names or 'a resource'}; undo that, or run `pulumi refresh`"
+            raise PulumiError.of("UnexpectedChanges", message)
+
+    async def _run_engine(self, arguments: list[str]) -> None:
+        if self._stop.done():
+            raise PulumiError(self._stop.result())
+        async with self._pulumi.engine(*arguments, on_line=self._on_line) as child:
             watchdog = asyncio.create_task(self._interrupt_when_due(child.pid))
             try:
                 ended = await child.result()
@@ -128,8 +148,19 @@ class Operation:
 
     def _on_line(self, line: bytes) -> None:
         self._last_event_at = time.monotonic()
-        if event := self._transcript.add(line):
+        if not line.startswith(b"{"):
+            self._pulumi.show(line)
+        elif event := self._transcript.add(line):
+            if event.op != "same":
+                self._pulumi.show(_as_text(event))
             event.urn, event.message = (one_line(self._pulumi.redact(text)) for text in (event.urn, event.message))
             for queue in self._listeners:
                 if queue.qsize() < _BACKLOG:
                     queue.put_nowait(Progress(event=event))
+
+
+def _as_text(event: EngineEvent) -> str:
+    if event.type != "diagnostic":
+        return f"{event.op} {event.urn}: {event.type}"
+    severity = "" if event.severity.startswith("info") else event.severity
+    return ": ".join(filter(None, (severity, "" if is_root(event.urn) else event.urn, event.message)))

@@ -1,11 +1,10 @@
-"""Getting a project's files and its Python packages in place."""
+"""Getting a project's files in place, and reading its Pulumi.yaml."""
 
+import asyncio
 import json
 import re
 import shutil
-import site
-import sysconfig
-import venv
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +12,21 @@ from pathlib import Path
 import msgspec
 
 from upwell import SetupError, load_documents
-from upwell.operators.stack import git, processes
+from upwell.operators.stack import git
+from upwell.operators.stack.agent import archives
 from upwell.operators.stack.agent.agent_pb2 import FetchRequest, ProjectInfo
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
 
 _PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
-_INSTALL_SECONDS = 1800
 
 
 class _RuntimeOptions(msgspec.Struct):
     virtualenv: str = ""
+    toolchain: str = ""
+
+
+class _Backend(msgspec.Struct):
+    url: str = ""
 
 
 class _Runtime(msgspec.Struct):
@@ -33,6 +37,8 @@ class _Runtime(msgspec.Struct):
 class _ProjectFile(msgspec.Struct, rename="camel"):
     name: str
     runtime: str | _Runtime
+    main: str | None = None
+    backend: _Backend | None = None
     stack_config_dir: str | None = None
     config: object = None
     """Once the name of `stackConfigDir`, as which Pulumi still reads a string."""
@@ -49,6 +55,9 @@ class Project:
     root: Path
     settings_folder: str
     suffix: str
+    toolchain: str
+    program_folder: Path
+    """The folder of its `main`."""
 
     def settings_of(self, stack: str) -> Path:
         """Return the path of a stack's `Pulumi.STACK.yaml`, or raise `PulumiError` if it leads outside the source."""
@@ -65,40 +74,27 @@ async def fetch(request: FetchRequest, pulumi: Pulumi) -> Project:
         root.mkdir()
         if request.HasField("git"):
             source = request.git
-            remote = git.Remote(source.url, source.username, source.password)
+            remote = git.Remote(source.url, source.username, source.password, source.ssh_key, source.known_hosts)
             await git.check_out(remote, source.ref, root, shallow=source.shallow, env=pulumi.environment)
+        elif request.HasField("archive"):
+            await asyncio.to_thread(archives.unpack, request.archive.url, request.archive.digest, root)
+        elif request.HasField("folder"):
+            await asyncio.to_thread(_copy, Path(request.folder), root)
         _write(root, request.program.files)
         return _read(root, request)
-    except (git.GitError, OSError) as error:
+    except (git.GitError, archives.ArchiveError, OSError) as error:
         raise PulumiError.of("SourceUnavailable", pulumi.redact(str(error))) from None
 
 
-async def install(project: Project, pulumi: Pulumi) -> None:
-    """If the project needs a virtual environment, build it and make the CLI use it. Raises `PulumiError`."""
-    requirements = project.folder / "requirements.txt"
-    if project.info.runtime != "python" or not (requirements.exists() or project.virtualenv):
-        return
-    try:
-        python = _create_virtualenv(project.virtualenv or pulumi.home / "venv")
-        if requirements.exists():
-            pip = [str(python), "-m", "pip", "install", "--no-input", "--quiet"]
-            argv = [*pip, "--requirement", requirements.name]
-            ended = await processes.run(argv, cwd=project.folder, env=pulumi.environment, timeout=_INSTALL_SECONDS)
-            if ended.code:
-                line = pulumi.classifier.error_line(ended.stderr)
-                raise PulumiError.of("InstallationFailed", line or f"pip exited with code {ended.code}")
-    except (processes.CannotRun, OSError) as error:
-        raise PulumiError.of("InstallationFailed", pulumi.redact(str(error))) from None
-    pulumi.python = python
-
-
-def _create_virtualenv(folder: Path) -> Path:
-    """Return the Python of a new environment. Behind its own packages it sees the agent's: the SDK, and pip."""
-    venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    inherited = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-    (packages / "agent.pth").write_text("".join(f"import site; site.addsitedir({path!a})\n" for path in inherited))
-    return folder / "bin" / "python"
+def _copy(folder: Path, root: Path) -> None:
+    """Copy, since the settings are written to and an image's folder may be read-only."""
+    if not folder.is_absolute() or root.is_relative_to(folder.resolve()):
+        message = f"local.dir is {str(folder)!r}; give the absolute path of the project's own folder"
+        raise PulumiError.of("ProjectInvalid", message)
+    shutil.copytree(folder, root, symlinks=True, dirs_exist_ok=True)
+    for path in (root, *root.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
 def _write(root: Path, files: Mapping[str, str]) -> None:
@@ -109,15 +105,19 @@ def _write(root: Path, files: Mapping[str, str]) -> None:
 
 
 def _read(root: Path, request: FetchRequest) -> Project:
-    folder = _inside(root, root, request.git.dir)
+    within = request.git.dir or request.archive.dir
+    folder = _inside(root, root, within)
     path = next((folder / name for name in _PROJECT_FILES if (folder / name).is_file()), None)
     if path is None:
         if not request.HasField("project"):
-            where = repr(request.git.dir) if request.git.dir else "the repository's root"
-            message = f"there is no Pulumi.yaml in {where}; set repoDir to the project's folder"
+            where = repr(within or request.folder) if within or request.folder else "the source's root"
+            field = {"archive": "fluxSource.dir", "folder": "local.dir"}.get(request.WhichOneof("source") or "")
+            message = f"there is no Pulumi.yaml in {where}; set {field or 'repoDir'} to the project's folder"
             raise PulumiError.of("ProjectInvalid", message)
         path = folder / _PROJECT_FILES[0]
-        path.write_text(f"name: {json.dumps(request.project.name)}\nruntime: {json.dumps(request.project.runtime)}\n")
+        given = request.project
+        fields = {"name": given.name, "runtime": given.runtime, "backend": given.backend and {"url": given.backend}}
+        path.write_text("".join(f"{name}: {json.dumps(value)}\n" for name, value in fields.items() if value))
     try:
         documents = load_documents(path.read_bytes(), source=path.name)
         declared = msgspec.convert(documents[0] if documents else {}, _ProjectFile)
@@ -129,10 +129,17 @@ def _read(root: Path, request: FetchRequest) -> Project:
     if not all(re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII) for name in (declared.name, runtime.name)):
         problem = "name and runtime take 1 to 100 letters, digits, '-', '_' and '.'"
         raise PulumiError.of("ProjectInvalid", f"{path.name}: {problem}")
-    wanted = runtime.options.virtualenv if runtime.options else ""
-    info = ProjectInfo(name=declared.name, runtime=runtime.name)
-    settings = declared.stack_config_dir or (declared.config if isinstance(declared.config, str) else "")
-    return Project(folder, info, _inside(root, folder, wanted) if wanted else None, root, settings, path.suffix)
+    options, main = runtime.options or _RuntimeOptions(), folder / (declared.main or "")
+    return Project(
+        folder=folder,
+        info=ProjectInfo(name=declared.name, runtime=runtime.name, backend=(declared.backend or _Backend()).url),
+        virtualenv=_inside(root, folder, options.virtualenv) if options.virtualenv else None,
+        root=root,
+        settings_folder=declared.stack_config_dir or (declared.config if isinstance(declared.config, str) else ""),
+        suffix=path.suffix,
+        toolchain=options.toolchain,
+        program_folder=main if main.is_dir() else main.parent,
+    )
 
 
 def _inside(root: Path, start: Path, relative: str) -> Path:

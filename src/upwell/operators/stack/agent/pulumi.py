@@ -1,6 +1,8 @@
 """The Pulumi CLI, as one workspace runs it."""
 
+import logging
 import os
+import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -16,6 +18,9 @@ ENGINE_PID_FILE = "engine.pid"
 """Names the CLI that may hold a lock, for whoever has to clean up after an agent that was killed."""
 
 _COMMAND_SECONDS = 300
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+log = logging.getLogger(__name__)
 
 
 class PulumiError(Exception):
@@ -34,16 +39,25 @@ class PulumiError(Exception):
 class Pulumi:
     """Where the CLI runs, with which Python, and which values its output must not show."""
 
-    def __init__(self, program: str, home: Path) -> None:
+    def __init__(self, program: str, home: Path, *, python: str = sys.executable, log_level: int = 0) -> None:
         self.home = home
         self.project_dir = home
-        self.python = Path(sys.executable)
+        self.base_python = self.python = Path(shutil.which(python) or python)
+        self._verbosity = [f"--verbose={log_level}", "--logtostderr"] if log_level else []
         self._program = shutil.which(program) or program
         self._redactor = Redactor()
 
     def hide(self, values: Iterable[str]) -> None:
         """Redact `values` from now on, as the runtime does those of a Secret."""
-        self._redactor.add_secret({"stringData": dict(enumerate(values))})
+        # Output is logged line by line, where a value of several lines would not be recognised.
+        parts = [part for value in values for part in (value, *map(str.strip, value.splitlines()))]
+        self._redactor.add_secret({"stringData": dict(enumerate(parts))})
+
+    def show(self, output: str | bytes) -> None:
+        """Write a program's output to the workspace's log."""
+        text = output if isinstance(output, str) else output.decode(errors="replace")
+        for line in filter(str.strip, self.redact(text).splitlines()):
+            log.info("%s", _CONTROL.sub("", line))
 
     def redact(self, text: str) -> str:
         """Return `text` without secrets."""
@@ -58,7 +72,8 @@ class Pulumi:
     def environment(self) -> dict[str, str]:
         """The environment of the CLI, and of pip."""
         # The CLI's folder holds its language hosts. It comes last, because it may hold another Python too.
-        path = [str(self.python.parent), *os.get_exec_path(), str(Path(self._program).absolute().parent)]
+        first = [str(self.python.parent)] if self.python.is_absolute() else []
+        path = [*first, *os.get_exec_path(), str(Path(self._program).absolute().parent)]
         return {
             **os.environ,
             "PATH": os.pathsep.join(path),
@@ -73,10 +88,11 @@ class Pulumi:
         """Return the output of a command that takes no lock, or raise `PulumiError`."""
         try:
             ended = await processes.run(
-                self._argv(arguments), cwd=self.project_dir, env=self.environment, stdin=stdin, timeout=_COMMAND_SECONDS
+                self.argv(*arguments), cwd=self.project_dir, env=self.environment, stdin=stdin, timeout=_COMMAND_SECONDS
             )
         except processes.CannotRun as error:
             raise PulumiError(PulumiErrorInfo(reason=otherwise, message=str(error))) from None
+        self.show(ended.stderr)
         if ended.code:
             raise PulumiError(self.classifier.explain(ended.code, ended.stderr, otherwise=otherwise))
         return ended.stdout
@@ -84,13 +100,17 @@ class Pulumi:
     @asynccontextmanager
     async def engine(self, *arguments: str, on_line: Callable[[bytes], None]) -> AsyncIterator[processes.Child]:
         """Start a command that streams events. Raises `CannotRun`."""
-        argv, record = self._argv(arguments), self.home / ENGINE_PID_FILE
-        async with processes.started(argv, cwd=self.project_dir, env=self.environment, on_line=on_line) as child:
+        argv, record = self.argv(*self._verbosity, *arguments), self.home / ENGINE_PID_FILE
+        self.show(f"$ pulumi {' '.join(arguments)}")
+        async with processes.started(
+            argv, cwd=self.project_dir, env=self.environment, on_line=on_line, on_error_line=self.show
+        ) as child:
             try:
                 record.write_text(str(child.pid))
                 yield child
             finally:
                 record.unlink(missing_ok=True)
 
-    def _argv(self, arguments: Iterable[str]) -> list[str]:
+    def argv(self, *arguments: str) -> list[str]:
+        """Return the command line of the CLI with these arguments."""
         return [self._program, "--non-interactive", "--color=never", *arguments]

@@ -11,8 +11,10 @@ import msgspec
 from google.protobuf.message import Message
 
 from upwell.operators.stack.agent import agent_pb2 as pb
+from upwell.operators.stack.agent.config import set_config
+from upwell.operators.stack.agent.dependencies import install
 from upwell.operators.stack.agent.operation import Operation
-from upwell.operators.stack.agent.project import Project, fetch, install
+from upwell.operators.stack.agent.project import Project, fetch
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
 from upwell.operators.stack.agent.secrets_provider import Settings, default_provider, keep_provider, provider_in_state
 
@@ -96,10 +98,14 @@ class Automation:
         self._check_idle()
         self._forget("Fetch", "Install", "SelectStack", "SetAllConfig")
         self._project, self._pulumi.project_dir = None, self._pulumi.home
-        self._pulumi.hide([request.git.password])
-        self._project = await fetch(request, self._pulumi)
-        self._pulumi.project_dir = self._project.folder
-        return pb.FetchResult(project=self._project.info)
+        self._pulumi.hide([request.git.password, request.git.ssh_key])
+        project = await fetch(request, self._pulumi)
+        if (backend := _backend(project)).startswith("file:") and not backend.startswith("file:///"):
+            message = f"the state at {backend} would be lost with the workspace; set backend to another"
+            raise PulumiError.of("ProjectInvalid", message)
+        project.info.backend = self._pulumi.redact(project.info.backend)
+        self._project, self._pulumi.project_dir = project, project.folder
+        return pb.FetchResult(project=project.info)
 
     async def _install(self, _: pb.Empty) -> pb.PlainResult:
         await install(self._fetched(), self._pulumi)
@@ -120,13 +126,13 @@ class Automation:
             options.append(f"--secrets-provider={provider}")
         await self._pulumi.run("stack", "select", f"--stack={request.name}", *options)
         stored = await provider_in_state(self._pulumi, request.name)
-        keep_provider(Settings(path), asked=asked, stored=stored, on_cloud=_is_on_cloud())
+        keep_provider(Settings(path), asked=asked, stored=stored, on_cloud=self._is_on_cloud())
         self._provider_asked[request.name] = bool(asked)
         self._pages[request.name] = await self._page_of_selected_stack()
         return pb.SelectStackResult(name=request.name, url=self._pages[request.name])
 
     async def _page_of_selected_stack(self) -> str:
-        if not _is_on_cloud():
+        if not self._is_on_cloud():
             return ""
         try:
             stacks = msgspec.json.decode(await self._pulumi.run("stack", "ls", "--json"), type=list[_ListedStack])
@@ -136,13 +142,10 @@ class Automation:
         return self._pulumi.redact(next((stack.url for stack in stacks if stack.current), ""))
 
     async def _set_all_config(self, request: pb.SetAllConfigRequest) -> pb.PlainResult:
-        self._fetched()
+        settings = self._fetched().settings_of(request.stack)
         self._forget("SetAllConfig")
         self._pulumi.hide(item.value for item in request.items if item.secret)
-        for item in request.items:
-            # One command a key: `set-all` takes values as arguments, which any process can read.
-            arguments = ("config", "set", f"--stack={request.stack}", "--secret" if item.secret else "--plaintext")
-            await self._pulumi.run(*arguments, "--", item.key, stdin=f"{item.value}\n".encode())  # It drops one "\n".
+        await set_config(self._pulumi, request.stack, request.items, settings)
         return pb.PlainResult()
 
     async def _operate(self, command: str, request: pb.OperationRequest) -> AsyncIterator[pb.Progress]:
@@ -162,11 +165,9 @@ class Automation:
             return
         stored = await provider_in_state(self._pulumi, stack)
         settings = Settings(self._fetched().settings_of(stack))
-        if (
-            stack not in self._provider_asked
-        ):  # An Update written by hand, for a stack that the Workspace does not list.
-            keep_provider(settings, asked="", stored=stored, on_cloud=_is_on_cloud())
-        elif stored and stored.name != (settings.provider or default_provider(on_cloud=_is_on_cloud())).name:
+        if stack not in self._provider_asked:  # An Update by hand, for a stack that the Workspace does not list.
+            keep_provider(settings, asked="", stored=stored, on_cloud=self._is_on_cloud())
+        elif stored and stored.name != (settings.provider or default_provider(on_cloud=self._is_on_cloud())).name:
             self._forget("Fetch")  # The checkout's secret config is encrypted for the provider before.
             raise _aborted("the state has another secrets provider now; the workspace is prepared again for it")
 
@@ -190,6 +191,9 @@ class Automation:
             raise _aborted("the workspace's agent has no project yet")
         return self._project
 
+    def _is_on_cloud(self) -> bool:
+        return (_backend(self._fetched()) or "https://").startswith(("http://", "https://"))
+
     def _check_idle(self) -> None:
         if self._closing:
             raise _aborted("the workspace's agent is stopping")
@@ -197,8 +201,9 @@ class Automation:
             raise _aborted("the workspace's agent is still busy with another update")
 
 
-def _is_on_cloud() -> bool:
-    return os.environ.get("PULUMI_BACKEND_URL", "").startswith(("http://", "https://"))
+def _backend(project: Project) -> str:
+    """Return the backend that the CLI will use; "" for Pulumi Cloud."""
+    return os.environ.get("PULUMI_BACKEND_URL") or project.info.backend
 
 
 def _aborted(message: str) -> PulumiError:

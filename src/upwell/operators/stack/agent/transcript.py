@@ -9,6 +9,8 @@ import msgspec
 from upwell.operators.stack.agent.agent_pb2 import EngineEvent
 
 _KEPT = 200
+# The last three are the parts of a `replace`.
+_NO_CHANGE = {"same", "read", "refresh", "discard", "create-replacement", "delete-replaced", "discard-replaced"}
 _PENDING = re.compile(r"^\s+\* (urn:.+, interrupted while \w+)$", re.MULTILINE)
 
 
@@ -36,12 +38,17 @@ class _Summary(msgspec.Struct, rename="camel"):
     resource_changes: dict[str, int] | None = None
 
 
+class _InternalError(msgspec.Struct):
+    error: str = ""
+
+
 class _Event(msgspec.Struct, rename="camel"):
     diagnostic_event: Diagnostic | None = None
     resource_pre_event: _StepEvent | None = None
     res_outputs_event: _StepEvent | None = None
     res_op_failed_event: _StepEvent | None = None
     summary_event: _Summary | None = None
+    error_event: _InternalError | None = None
 
 
 class Transcript:
@@ -52,6 +59,7 @@ class Transcript:
         self.program_stderr: deque[str] = deque(maxlen=_KEPT)
         self.failed: dict[str, Step] = {}
         self.in_flight: dict[str, Step] = {}
+        self.changed: dict[str, Step] = {}
         self.pending_operations: list[str] = []
         self.resource_changes: dict[str, int] = {}
 
@@ -63,6 +71,8 @@ class Transcript:
             return None  # Such as the progress of a plugin's download.
         if event.diagnostic_event:
             return self._add_diagnostic(event.diagnostic_event)
+        if event.error_event:
+            return self._add_diagnostic(Diagnostic("error", event.error_event.error))
         if event.summary_event:
             self.resource_changes = event.summary_event.resource_changes or {}
         if event.resource_pre_event:
@@ -75,6 +85,8 @@ class Transcript:
             self.in_flight.pop(step.urn, None)
             if event.res_op_failed_event:
                 self.failed[step.urn] = step
+            elif step.op not in _NO_CHANGE and not is_root(step.urn):
+                self.changed[step.urn] = step
             return _step_event("failed" if event.res_op_failed_event else "done", step)
         return None
 

@@ -1,6 +1,6 @@
 """What several of the kinds share."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -10,6 +10,9 @@ GROUP = "stack.upwell.dev"
 VERSION = "v1alpha1"
 FINALIZER = f"{GROUP}/finalizer"
 REQUEST_ANNOTATION = f"{GROUP}/reconciliation-request"
+UPSTREAM_REQUEST_ANNOTATION = "pulumi.com/reconciliation-request"
+PROJECT_ANNOTATION = f"{GROUP}/project"
+FLUX_GROUP = "source.toolkit.fluxcd.io"
 BACKEND_VARIABLE = "PULUMI_BACKEND_URL"
 
 # With "-workspace" and the hash that Kubernetes adds to a StatefulSet's name, it must fit in a label.
@@ -40,21 +43,33 @@ class SecretKey(Model):
     key: Text
 
 
+class ConfigMapKey(Model):
+    """One key of a ConfigMap in the same namespace."""
+
+    name: ObjectName
+    key: Text
+
+
+class TemplateMetadata(Model):
+    """Labels and annotations for a generated object."""
+
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
 class LiteralValue(Model):
     """A value that is written out."""
 
     value: str
 
 
-class Ref(
-    Model,
-    rules=[
-        Rule(
-            "has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')",
-            "type Literal takes only literal.value, and type Secret only secret.name and secret.key",
-        )
-    ],
-):
+REF_RULE = Rule(
+    "has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')",
+    "type Literal takes only literal.value, and type Secret only secret.name and secret.key",
+)
+
+
+class Ref(Model, rules=[REF_RULE]):
     """A value, or the Secret that holds it."""
 
     type: Literal["Literal", "Secret"]
@@ -69,17 +84,38 @@ class BasicAuth(Model):
     password: Ref
 
 
+class SshAuth(Model):
+    """A key to log in with, and the keys that the server may show."""
+
+    ssh_private_key: Ref
+    password: Ref | None = None
+    """The private key's passphrase."""
+    known_hosts: Ref | None = None
+    """Lines as in a known_hosts file. By default the image's /etc/ssh/ssh_known_hosts. Any other host is refused."""
+
+
 class GitAuth(
-    Model, rules=[Rule("has(self.accessToken) != has(self.basicAuth)", "set exactly one of accessToken and basicAuth")]
+    Model,
+    rules=[
+        Rule(
+            "[has(self.accessToken), has(self.basicAuth), has(self.sshAuth)].exists_one(given, given)",
+            "set exactly one of accessToken, basicAuth and sshAuth",
+        )
+    ],
 ):
-    """Credentials for a repository that is served over HTTP."""
+    """Credentials for a repository."""
 
     access_token: Ref | None = None
     basic_auth: BasicAuth | None = None
+    ssh_auth: SshAuth | None = None
+    github_app: Annotated[dict[str, Any], Rule("false", "is not supported; use accessToken or sshAuth")] | None = None
+    """Refused."""
 
 
 class ProjectInfo(Model):
-    """All of a project that a destroy needs."""
+    """All of a project that a destroy needs if its source is gone."""
 
     name: Text
     runtime: Text
+    backend: Text | None = None
+    """The one that its Pulumi.yaml names."""

@@ -8,9 +8,12 @@ from msgspec import Meta
 from upwell import Column, KeyedBy, Model, Resource, Rule, Status
 from upwell.operators.stack.kinds.common import (
     GROUP,
+    REF_RULE,
     REQUEST_ANNOTATION,
     SHORT_NAME,
+    UPSTREAM_REQUEST_ANNOTATION,
     VERSION,
+    ConfigMapKey,
     Duration,
     GitAuth,
     ObjectName,
@@ -18,9 +21,13 @@ from upwell.operators.stack.kinds.common import (
     Ref,
     Seconds,
     StackName,
+    TemplateMetadata,
     Text,
     UpdateType,
 )
+from upwell.operators.stack.kinds.workspace import FluxArtifact, GitSource, LocalSource, ProgramSource
+
+_USE_ENV_REFS = Rule("false", "is deprecated; use envRefs, or envFrom in workspaceTemplate.spec")
 
 
 class ProgramRef(Model):
@@ -43,11 +50,36 @@ class Prerequisite(Model):
     requirement: Requirement | None = None
 
 
-class TemplateMetadata(Model):
-    """Labels and annotations for a generated object."""
+class FluxReference(Model):
+    """A source of Flux in the same namespace, such as a GitRepository, an OCIRepository or a Bucket."""
 
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    api_version: Annotated[str, Meta(pattern=r"^source\.toolkit\.fluxcd\.io/v[0-9a-z]+$", max_length=64)]
+    kind: Annotated[str, Meta(pattern="^[A-Z][A-Za-z0-9]*$", max_length=63)]
+    name: ObjectName
+
+
+class FluxSource(Model):
+    """A project in what Flux has fetched."""
+
+    source_ref: FluxReference
+    dir: Text | None = None
+    """The project's folder in it."""
+
+
+class SecretConfig(Ref, rules=[REF_RULE]):
+    """A value of the configuration that is set as secret."""
+
+    path: bool | None = None
+    """The key is a path into a list or an object, such as `db.password`."""
+
+
+class ConfigMapConfig(ConfigMapKey):
+    """A value of the configuration that is kept in a ConfigMap."""
+
+    json: bool | None = None
+    """The text is JSON, and is set as the value that it spells."""
+    path: bool | None = None
+    """The key is a path into a list or an object, such as `db.hosts[0]`."""
 
 
 class Template(Model):
@@ -60,7 +92,15 @@ class Template(Model):
 class StackSpec(
     Model,
     rules=[
-        Rule("has(self.programRef) != has(self.projectRepo)", "set exactly one of programRef and projectRepo"),
+        Rule(
+            "[has(self.programRef), has(self.projectRepo), has(self.fluxSource)].filter(given, given).size()"
+            " in (has(self.workspaceTemplate) ? [0, 1] : [1])",
+            "set exactly one of programRef, projectRepo, fluxSource and workspaceTemplate.spec.local",
+        ),
+        Rule(
+            "!has(self.expectNoRefreshChanges) || !self.expectNoRefreshChanges || self.refresh",
+            "expectNoRefreshChanges needs refresh",
+        ),
         Rule(
             "!has(self.projectRepo) || has(self.branch) != has(self.commit)",
             "with projectRepo, set exactly one of branch and commit",
@@ -75,8 +115,9 @@ class StackSpec(
 
     stack: StackName
     """The Pulumi stack's name, such as `dev` or `acme/shop/dev`."""
-    backend: Text
-    """The URL of the state, such as `s3://bucket`, `file:///var/state` or `https://api.pulumi.com`."""
+    backend: Text | None = None
+    """The URL of the state, such as `s3://bucket`. By default PULUMI_BACKEND_URL, Pulumi.yaml's, or Pulumi Cloud."""
+    flux_source: FluxSource | None = None
     program_ref: ProgramRef | None = None
     project_repo: Text | None = None
     """The URL of a git repository."""
@@ -88,7 +129,9 @@ class StackSpec(
     shallow: bool = False
     git_auth: GitAuth | None = None
     config: dict[str, Any] = {}
-    secrets_ref: dict[str, Ref] = {}
+    config_ref: dict[str, ConfigMapConfig] | None = None
+    """Configuration from ConfigMaps."""
+    secrets_ref: dict[str, SecretConfig] = {}
     """Configuration that is set as secret."""
     env_refs: dict[str, Ref] = {}
     """Environment variables, such as PULUMI_CONFIG_PASSPHRASE."""
@@ -98,6 +141,8 @@ class StackSpec(
     """Forbids creating the stack."""
     refresh: bool = False
     """Refreshes the state as part of each run."""
+    expect_no_refresh_changes: bool | None = None
+    """Fails a run, before it changes anything, if a resource differs from the state."""
     preview: bool = False
     """Only ever previews."""
     targets: list[Text] = []
@@ -118,6 +163,32 @@ class StackSpec(
     """The account of the workspace pod."""
     workspace_template: Template | None = None
     update_template: Template | None = None
+    # The Pulumi Kubernetes Operator has these. If they were left out, a lenient client would drop them in silence.
+    retry_on_update_conflict: Annotated[bool, Rule("self", "a locked stack is always retried")] | None = None
+    """Can only be true."""
+    run_program: Annotated[bool, Rule("!self", "is not supported")] | None = None
+    """Can only be false."""
+    environment: Annotated[list[str], Rule("false", "is not supported; name it in Pulumi.STACK.yaml")] | None = None
+    """Refused."""
+    git_auth_secret: Annotated[str, Rule("false", "is deprecated; use gitAuth")] | None = None
+    """Refused."""
+    secrets: Annotated[dict[str, str], Rule("false", "is deprecated; use secretsRef")] | None = None
+    """Refused."""
+    access_token_secret: Annotated[str, _USE_ENV_REFS] | None = None
+    """Refused."""
+    envs: Annotated[list[str], _USE_ENV_REFS] | None = None
+    """Refused."""
+    env_secrets: Annotated[list[str], _USE_ENV_REFS] | None = None
+    """Refused."""
+
+
+class PinnedSource(Model):
+    """One revision of a source, without its credentials."""
+
+    git: GitSource | None = None
+    flux: FluxArtifact | None = None
+    local: LocalSource | None = None
+    program: ProgramSource | None = None
 
 
 class CurrentUpdate(Model):
@@ -129,6 +200,7 @@ class CurrentUpdate(Model):
     reconcile_request: str | None = None
     commit: str | None = None
     inputs_hash: str
+    source: PinnedSource | None = None
 
 
 class LastUpdate(Model):
@@ -148,6 +220,8 @@ class LastUpdate(Model):
     last_resync_time: datetime
     """When it ended."""
     permalink: str | None = None
+    changes: list[str] | None = None
+    """What it did to which resource, or for a preview would do. At most 100."""
     failures: int = 0
     """How many Updates in a row have failed with these inputs."""
     counted_failures: int = 0
@@ -155,9 +229,17 @@ class LastUpdate(Model):
 
 
 class StackStatus(Status):
+    message: str | None = None
+    """The cause of the present failure or wait, or else the result of the last Update."""
     observed_reconcile_request: str | None = None
     outputs: dict[str, Any] | None = None
     """The outputs of the last successful `up`, with "[secret]" for every secret."""
+    outputs_revision: str | None = None
+    """Changes with the outputs, the secret ones too."""
+    deployed_source: PinnedSource | None = None
+    """What a destroy runs in: the source of the last `up` that succeeded, or that may have changed a resource."""
+    destroy_without_source: bool | None = None
+    """That source could not be had, so the next destroy tries with projectInfo alone."""
     project_info: ProjectInfo | None = None
     current_update: CurrentUpdate | None = None
     last_update: LastUpdate | None = None
@@ -177,7 +259,7 @@ class Stack(
         Column.condition("Reconciling", "reason", name="Reconciling"),
         Column.condition("Stalled", "reason", name="Stalled"),
         Column("Permalink", ".status.lastUpdate.permalink"),
-        Column("Message", ".status.lastUpdate.message"),
+        Column("Message", ".status.message"),
     ],
 ):
     """A Pulumi stack that is kept up to date with its program."""
@@ -187,5 +269,7 @@ class Stack(
 
 
 def request_of(stack: Stack) -> str | None:
-    """Return the annotation whose every new value asks for another run."""
-    return stack.metadata.annotations.get(REQUEST_ANNOTATION)
+    """Return the annotations whose every new value asks for another run, as one text."""
+    annotations = stack.metadata.annotations
+    given = [annotations[name] for name in (REQUEST_ANNOTATION, UPSTREAM_REQUEST_ANNOTATION) if name in annotations]
+    return ",".join(given) if given else None

@@ -17,6 +17,9 @@ from upwell.operators.stack.kinds.common import (
     UpdateType,
 )
 
+CUT_SHORT = frozenset({"Aborted", "Canceled", "IdleTimeout"})
+"""The reasons of a run that did not come to its own end."""
+
 
 class UpdateSpec(Model):
     """One run of the Pulumi CLI. An option that its type of run does not have is ignored."""
@@ -35,6 +38,8 @@ class UpdateSpec(Model):
     """URNs to replace."""
     refresh: bool = False
     expect_no_changes: bool = False
+    expect_no_refresh_changes: bool | None = None
+    """Fails an `up` or a preview before it starts, if a resource differs from the state."""
     continue_on_error: bool = False
     remove: bool = False
     """After a destroy, remove the stack and its history from the backend too."""
@@ -54,6 +59,10 @@ class UpdateStatus(Status):
     """The name of the Secret that holds the stack's outputs in plain text."""
     masked_outputs: dict[str, Any] | None = None
     """The stack's outputs, with "[secret]" for every secret."""
+    outputs_revision: str | None = None
+    """Changes with the outputs, the secret ones too."""
+    changes: list[str] | None = None
+    """What it did to which resource, or for a preview would do. At most 100."""
     project_info: ProjectInfo | None = None
     pending_operations: list[str] | None = None
     """What earlier runs were in the middle of when they were cut short."""

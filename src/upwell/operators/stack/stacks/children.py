@@ -8,6 +8,7 @@ from upwell import ApiError, Context, Failure, Stalled
 from upwell.operators._shared import controller_uid
 from upwell.operators.stack.kinds import Stack, Update, Workspace
 from upwell.operators.stack.kinds.stack import CurrentUpdate, request_of
+from upwell.operators.stack.stacks.deployed import pin_source
 from upwell.operators.stack.stacks.inputs import Inputs
 from upwell.operators.stack.stacks.manifests import update_for
 
@@ -23,6 +24,7 @@ async def ready_workspace(wanted: Workspace, ctx: Context) -> Workspace:
 async def start_update(stack: Stack, inputs: Inputs, workspace: Workspace, ctx: Context) -> Update:
     """Create the next Update. Its name is saved first, so that a crash cannot leave a run that nobody waits for."""
     update, status = update_for(stack, inputs.type, unix_ms=time.time_ns() // 1_000_000), stack.status
+    source = await pin_source(stack, workspace, ctx) if inputs.type == "up" else None
     before = status.project_info
     status.project_info = workspace.status.project_info
     status.current_update = CurrentUpdate(
@@ -32,6 +34,7 @@ async def start_update(stack: Stack, inputs: Inputs, workspace: Workspace, ctx: 
         reconcile_request=request_of(stack),
         commit=inputs.commit,
         inputs_hash=inputs.hash,
+        source=source,
     )
     may_exist = False
     try:

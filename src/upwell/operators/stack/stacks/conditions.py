@@ -19,6 +19,7 @@ class FailedUpdate:
 def project_stack(stack: Stack, outcome: Outcome) -> None:
     """Reword Ready and Reconciling. Stalled has the failure's reason and its root cause's message as it is."""
     status = stack.status
+    status.message = _message(stack, outcome)
     if outcome.state == "ready":
         status.set_condition("Ready", True, "ProcessingCompleted", "the stack has been processed and is up to date")
     elif outcome.state == "stalled":
@@ -26,6 +27,13 @@ def project_stack(stack: Stack, outcome: Outcome) -> None:
     else:
         status.set_condition("Ready", False, "NotReadyInProgress", "reconciliation is in progress")
         status.set_condition("Reconciling", True, *_activity(outcome))
+
+
+def _message(stack: Stack, outcome: Outcome) -> str:
+    last = stack.status.last_update
+    if last and (outcome.state == "ready" or (outcome.failure and outcome.noted(FailedUpdate))):
+        return last.message
+    return outcome.message
 
 
 def _activity(outcome: Outcome) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The Workspace and the Updates of a Stack. Pure."""
 
+from itertools import combinations
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,15 +12,19 @@ from upwell.operators.stack.kinds.common import (
     FINALIZER,
     GROUP,
     REQUEST_ANNOTATION,
+    ConfigMapKey,
     ProjectInfo,
     Ref,
+    TemplateMetadata,
     UpdateType,
 )
-from upwell.operators.stack.kinds.stack import Template, TemplateMetadata, request_of
+from upwell.operators.stack.kinds.stack import StackSpec, Template, request_of
 from upwell.operators.stack.kinds.update import UpdateSpec
 from upwell.operators.stack.kinds.workspace import (
     ConfigItem,
+    FluxArtifact,
     GitSource,
+    LocalSource,
     ProgramSource,
     ValueFrom,
     Variable,
@@ -29,12 +34,12 @@ from upwell.operators.stack.kinds.workspace import (
 from upwell.operators.stack.templates import dropped_fields, merge
 
 S = TypeVar("S", bound=Model)
-Source = GitSource | ProgramSource | ProjectInfo
+Source = GitSource | FluxArtifact | LocalSource | ProgramSource | ProjectInfo
 
 STACK_LABEL = f"{GROUP}/stack"
 
 _DECIDED_BY_THE_STACK = {
-    "workspaceTemplate": ("git", "program", "projectInfo", "secretsRevision"),
+    "workspaceTemplate": ("git", "flux", "program", "projectInfo", "secretsRevision"),
     "updateTemplate": ("workspaceName", "stackName", "type"),
 }
 
@@ -42,17 +47,15 @@ _DECIDED_BY_THE_STACK = {
 def workspace_for(stack: Stack, source: Source) -> Workspace:
     """Return the Stack's Workspace, or raise `Stalled` for a spec that cannot make one."""
     spec = stack.spec
-    if BACKEND_VARIABLE in spec.env_refs:
+    if spec.backend and BACKEND_VARIABLE in spec.env_refs:
         raise Stalled("SpecInvalid", f"spec.envRefs sets {BACKEND_VARIABLE}; remove it, and use spec.backend")
-    if both := sorted(spec.config.keys() & spec.secrets_ref.keys()):
-        raise Stalled("SpecInvalid", f"{both[0]!r} is in both spec.config and spec.secretsRef; keep one")
-    env = [Variable(name=BACKEND_VARIABLE, value=spec.backend)]
+    env = [Variable(name=BACKEND_VARIABLE, value=spec.backend)] if spec.backend else []
     env += [Variable(name=name, **_value(ref)) for name, ref in sorted(spec.env_refs.items())]
-    config = [ConfigItem(key=key, value=spec.config[key]) for key in sorted(spec.config)]
-    config += [ConfigItem(key=key, secret=True, **_value(spec.secrets_ref[key])) for key in sorted(spec.secrets_ref)]
+    config = _config(spec)
     create, provider = not spec.use_local_stack_only, spec.secrets_provider
     generated = WorkspaceSpec(
         git=source if isinstance(source, GitSource) else None,
+        flux=source if isinstance(source, FluxArtifact) else None,
         program=source if isinstance(source, ProgramSource) else None,
         project_info=source if isinstance(source, ProjectInfo) else None,
         env=env,
@@ -63,7 +66,14 @@ def workspace_for(stack: Stack, source: Source) -> Workspace:
     metadata = _metadata(stack, stack.metadata.name, spec.workspace_template)
     if (request := request_of(stack)) is not None:
         metadata.annotations[REQUEST_ANNOTATION] = request  # So that a stalled Workspace tries again too.
-    return Workspace(metadata=metadata, spec=_templated(generated, spec.workspace_template, "workspaceTemplate"))
+    templated = _templated(generated, spec.workspace_template, "workspaceTemplate")
+    templated.local = source if isinstance(source, LocalSource) else None
+    return Workspace(metadata=metadata, spec=templated)
+
+
+def local_source(stack: Stack) -> LocalSource | None:
+    """Return the folder of the image that the Stack's template names as its source."""
+    return _templated(WorkspaceSpec(), stack.spec.workspace_template, "workspaceTemplate").local
 
 
 def update_for(stack: Stack, type: UpdateType, *, unix_ms: int) -> Update:
@@ -77,6 +87,7 @@ def update_for(stack: Stack, type: UpdateType, *, unix_ms: int) -> Update:
         target=spec.targets,
         target_dependents=spec.target_dependents,
         refresh=spec.refresh,
+        expect_no_refresh_changes=spec.expect_no_refresh_changes,
         ttl_after_completed="24h",
     )
     templated = _templated(generated, spec.update_template, "updateTemplate")
@@ -85,6 +96,20 @@ def update_for(stack: Stack, type: UpdateType, *, unix_ms: int) -> Update:
     metadata = _metadata(stack, f"{stack.metadata.name}-{unix_ms:x}", spec.update_template)
     metadata.finalizers = [FINALIZER]
     return Update(metadata=metadata, spec=templated)
+
+
+def _config(spec: StackSpec) -> list[ConfigItem]:
+    refs = spec.config_ref or {}
+    fields = {"config": spec.config.keys(), "configRef": refs.keys(), "secretsRef": spec.secrets_ref.keys()}
+    for one, other in combinations(fields, 2):
+        if both := sorted(fields[one] & fields[other]):
+            raise Stalled("SpecInvalid", f"{both[0]!r} is in both spec.{one} and spec.{other}; keep one")
+    items = [ConfigItem(key=key, value=spec.config[key]) for key in sorted(spec.config)]
+    for key, ref in sorted(refs.items()):
+        source = ValueFrom(config_map_key_ref=ConfigMapKey(name=ref.name, key=ref.key))
+        items.append(ConfigItem(key=key, value_from=source, path=ref.path, json=ref.json))
+    secret = sorted(spec.secrets_ref.items())
+    return items + [ConfigItem(key=key, secret=True, path=ref.path, **_value(ref)) for key, ref in secret]
 
 
 def _value(ref: Ref) -> dict[str, Any]:

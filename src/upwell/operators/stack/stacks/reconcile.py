@@ -5,14 +5,16 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from upwell import Cause, Context, Failure, Waiting
+from upwell import Cause, Context, Failure, Stalled, Waiting
 from upwell.operators._shared import now
 from upwell.operators.stack.kinds import Stack, Update, Workspace
+from upwell.operators.stack.kinds.common import ProjectInfo
 from upwell.operators.stack.kinds.stack import CurrentUpdate, LastUpdate, request_of
 from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.stacks import schedule
 from upwell.operators.stack.stacks.children import ready_workspace, reclaim_workspace, start_update
 from upwell.operators.stack.stacks.conditions import FailedUpdate
+from upwell.operators.stack.stacks.deployed import collect_copies, deployed_source, may_have_deployed
 from upwell.operators.stack.stacks.history import collect_updates
 from upwell.operators.stack.stacks.inputs import Inputs, inputs_to_apply, inputs_to_destroy, resync_period
 from upwell.operators.stack.stacks.prerequisites import require_prerequisites
@@ -33,11 +35,38 @@ async def finalize_stack(stack: Stack, ctx: Context) -> None:
     await _finish_current_update(stack, ctx)
     spec, project, last = stack.spec, stack.status.project_info, stack.status.last_update
     destroyed = last is not None and (last.type, last.state) == ("destroy", "succeeded")
-    if not spec.destroy_on_finalize or spec.preview or project is None or destroyed:
-        return
+    if spec.destroy_on_finalize and not spec.preview and project and not destroyed:
+        await _destroy(stack, project, ctx)
+    await collect_copies(stack, ctx, every=True)
+
+
+async def _destroy(stack: Stack, project: ProjectInfo, ctx: Context) -> None:
+    """Destroy in the source that was deployed. Most stacks need none, so one that cannot be had is done without."""
     if "foregroundDeletion" in stack.metadata.finalizers:  # Until it goes, each new child is deleted at once.
         raise Waiting("DeletingChildren", "waiting for the foreground deletion to end before destroying", after=1)
-    await _run_if_due(stack, await inputs_to_destroy(stack, project, ctx), ctx)
+    bare = await inputs_to_destroy(stack, project, ctx)
+    inputs = await _with_deployed_source(stack, ctx) or bare
+    try:
+        await _run_if_due(stack, inputs, ctx)
+    except Failure as failure:
+        if inputs is bare or failure.step not in ("fetch", "install"):
+            raise
+        await _do_without_source(stack, failure, ctx)
+        await _run_if_due(stack, bare, ctx)
+
+
+async def _with_deployed_source(stack: Stack, ctx: Context) -> Inputs | None:
+    source = None if stack.status.destroy_without_source else await deployed_source(stack, ctx)
+    try:
+        return await inputs_to_destroy(stack, source, ctx) if source else None
+    except Stalled as failure:  # The repository's credentials are gone.
+        await _do_without_source(stack, failure, ctx)
+        return None
+
+
+async def _do_without_source(stack: Stack, failure: Failure, ctx: Context) -> None:
+    stack.status.destroy_without_source = True
+    await ctx.event("SourceUnavailable", f"destroying without the source: {failure.message}", warning=True)
 
 
 async def _finish_current_update(stack: Stack, ctx: Context) -> None:
@@ -54,11 +83,14 @@ async def _finish_current_update(stack: Stack, ctx: Context) -> None:
         else:
             await _wait_for(stack, current, update, ctx)
     await collect_updates(stack, ctx)
+    await collect_copies(stack, ctx)
 
 
 async def _record_result(stack: Stack, current: CurrentUpdate, update: Update | None, ctx: Context) -> None:
     status = stack.status
-    status.current_update = None
+    status.current_update = status.destroy_without_source = None
+    if current.type == "up" and (may_have_deployed(update) or status.deployed_source is None):
+        status.deployed_source = current.source
     if update is None:
         lost = Cause(reason="Aborted", message="the Update was removed before its result was known", terminal=False)
         status.last_update = schedule.record(status.last_update, current, error=lost, message=lost.message, time=now())
@@ -71,9 +103,10 @@ async def _record_result(stack: Stack, current: CurrentUpdate, update: Update | 
         message=result.message or "",
         time=result.end_time or now(),
         permalink=result.permalink,
+        changes=result.changes,
     )
     if result.masked_outputs is not None:
-        status.outputs = result.masked_outputs
+        status.outputs, status.outputs_revision = result.masked_outputs, result.outputs_revision
     if result.pending_operations:
         await ctx.event("PendingOperations", describe_pending(result.pending_operations), warning=True)
 
@@ -101,6 +134,8 @@ async def _wait_for(stack: Stack, current: CurrentUpdate, update: Update, ctx: C
 async def _run_if_due(stack: Stack, inputs: Inputs, ctx: Context) -> None:
     """Return only if these inputs have run with success, and need not run again yet."""
     last = stack.status.last_update
+    if last and last.inputs_hash == inputs.first_release_hash:
+        last.inputs_hash, last.reconcile_request = inputs.hash, request_of(stack)
     if last is None or last.inputs_hash != inputs.hash:
         await _start(stack, inputs, ctx)
     due = schedule.next_run(stack.spec, last, period=resync_period(stack, ctx))
@@ -120,7 +155,7 @@ async def _run_if_due(stack: Stack, inputs: Inputs, ctx: Context) -> None:
 
 async def _start(stack: Stack, inputs: Inputs, ctx: Context) -> NoReturn:
     if inputs.type != "destroy":
-        await require_prerequisites(stack, ctx)
+        await require_prerequisites(stack, inputs.commit, ctx)
     workspace = await ready_workspace(inputs.workspace, ctx)
     raise Waiting("UpdateRunning", _running(await start_update(stack, inputs, workspace, ctx)))
 

@@ -15,6 +15,7 @@ def record(
     message: str,
     time: datetime,
     permalink: str | None = None,
+    changes: list[str] | None = None,
 ) -> LastUpdate:
     """Return the `lastUpdate` that follows `last` once `current` has ended."""
     streak = last if last and last.inputs_hash == current.inputs_hash else None
@@ -33,6 +34,7 @@ def record(
         last_successful_commit=successful if error else current.commit or successful,
         last_resync_time=time,
         permalink=permalink,
+        changes=changes,
         failures=failures + 1 if error else 0,
         counted_failures=counted + (retry_class(error.reason) is Retry.COUNTED) if error else 0,
     )

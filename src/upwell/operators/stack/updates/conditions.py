@@ -5,9 +5,7 @@ from datetime import datetime
 
 from upwell import Cause, Outcome
 from upwell.operators.stack.kinds import Update
-from upwell.operators.stack.kinds.update import is_complete
-
-_CUT_SHORT = frozenset({"Aborted", "Canceled", "IdleTimeout"})
+from upwell.operators.stack.kinds.update import CUT_SHORT, is_complete
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +22,7 @@ def project_update(update: Update, outcome: Outcome) -> None:
     status = update.status
     if ended := outcome.noted(Ended):
         status.end_time, status.message, error = ended.time, ended.message, ended.error
-        cut_short = error is not None and error.reason in _CUT_SHORT
+        cut_short = error is not None and error.reason in CUT_SHORT
         status.set_condition("Progressing", False, "Failed" if cut_short else "Complete")
         if error:
             status.set_condition("Failed", True, error.reason, error.message)

@@ -10,6 +10,7 @@ import msgspec
 from upwell import ApiError, Context, Failure
 from upwell.operators._shared import Object
 from upwell.operators.stack.agent.agent_pb2 import OperationResult
+from upwell.operators.stack.fingerprints import fingerprint
 from upwell.operators.stack.kinds import Update
 from upwell.operators.stack.kinds.common import GROUP
 
@@ -22,6 +23,9 @@ _MAX_KEY_LENGTH = 240
 async def store_outputs(update: Update, outputs: Mapping[str, OperationResult.Output], ctx: Context) -> None:
     """Create the Update's Secret, unless an earlier attempt did, and record the outputs in status."""
     update.status.masked_outputs = {name: msgspec.json.decode(outputs[name].masked_json) for name in sorted(outputs)}
+    plain = {name: output.plain_json for name, output in outputs.items()}
+    salt = f"{update.metadata.namespace}/{update.spec.workspace_name}"
+    update.status.outputs_revision = await fingerprint(plain, salt=salt)
     if update.metadata.deletion_timestamp:
         return  # The Secret would go with it at once, and a terminating namespace would refuse it.
     secret = outputs_secret(update, outputs)

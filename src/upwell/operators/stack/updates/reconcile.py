@@ -1,14 +1,13 @@
 """Running an Update at most once, and recording how that went."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from upwell import Context, Failure, Waiting, parse_duration
-from upwell.operators._shared import now
+from upwell.operators._shared import now, some_of
 from upwell.operators.stack.agent import agent_pb2 as pb
-from upwell.operators.stack.connection import cause_from
+from upwell.operators.stack.connection import cause_from, project_from
 from upwell.operators.stack.kinds import Stack, Update, Workspace
-from upwell.operators.stack.kinds.common import FINALIZER, ProjectInfo
+from upwell.operators.stack.kinds.common import FINALIZER
 from upwell.operators.stack.kinds.update import describe_pending, error_of, is_complete
 from upwell.operators.stack.runs import Run, background_runs, failed
 from upwell.operators.stack.updates.conditions import Ended
@@ -111,13 +110,14 @@ async def _record(update: Update, result: pb.OperationResult, ctx: Context) -> E
         ctx.memory(AgentState, of=workspace).prepared = None
         ctx.service(agent_pool).host.wake(workspace)
     if result.HasField("project"):
-        status.project_info = ProjectInfo(name=result.project.name, runtime=result.project.runtime)
+        status.project_info = project_from(result.project)
     status.permalink = result.permalink or None
+    status.changes = [f"{change.op} {change.urn}" for change in result.changes] or None
     if result.pending_operations:
         status.pending_operations = list(result.pending_operations)
         await ctx.event("PendingOperations", describe_pending(status.pending_operations), warning=True)
     time = datetime.fromtimestamp(int(result.end_time), UTC) if result.end_time else now()
-    ended = Ended(time, error.message if error else _summary(update, result.resource_changes), error)
+    ended = Ended(time, error.message if error else _summary(update, result), error)
     ctx.note(ended)
     return ended
 
@@ -134,15 +134,20 @@ def _request(update: Update) -> pb.OperationRequest:
         replace=spec.replace,
         refresh=spec.refresh,
         expect_no_changes=spec.expect_no_changes,
+        expect_no_refresh_changes=spec.expect_no_refresh_changes,
         continue_on_error=spec.continue_on_error,
         remove=spec.remove,
         idle_timeout_seconds=parse_duration(spec.idle_timeout),
     )
 
 
-def _summary(update: Update, changes: Mapping[str, int]) -> str:
-    counts = ", ".join(f"{op} {changes[op]}" for op in sorted(changes))
-    return f"{update.spec.type} succeeded" + (f": {counts}" if counts else "")
+def _summary(update: Update, result: pb.OperationResult) -> str:
+    counts = ", ".join(f"{op} {count}" for op, count in sorted(result.resource_changes.items()))
+    summary = f"{update.spec.type} succeeded" + (f": {counts}" if counts else "")
+    if update.spec.type != "preview" or not result.changes:
+        return summary
+    names = [f"{change.op} {change.urn.split('::', 3)[-1]}" for change in result.changes]
+    return f"{summary}; would {some_of(names, limit=5)}"
 
 
 def _stack_name(update: Update) -> str | None:

@@ -45,6 +45,9 @@ class LocalDriver:
         self._agents: dict[ObjectRef, _Agent] = {}
         self._finding_pulumi = asyncio.Lock()
 
+    async def complete(self, setup: Setup, ctx: Context) -> Setup:
+        return setup
+
     async def running_digest(self, workspace: Workspace, ctx: Context) -> str | None:
         agent = self._agents.get(workspace.ref)
         return agent.digest if agent else None
@@ -98,7 +101,7 @@ class LocalDriver:
             pulumi = await program("pulumi")
         kubeconfig, grace = self._options.agent_kubeconfig, self._options.cancel_grace_seconds
         folder = Path(tempfile.mkdtemp(prefix="upwell-workspace-"))
-        arguments = agent_arguments(setup.workspace, grace=grace, kube_auth=kubeconfig is not None)
+        arguments = agent_arguments(setup, grace=grace, kube_auth=kubeconfig is not None)
         arguments += ["--attached", f"--directory={folder}", f"--pulumi={pulumi}"]
         arguments += [f"--kubeconfig={kubeconfig.absolute()}"] if kubeconfig else []
         try:
@@ -127,6 +130,7 @@ class LocalDriver:
             instance=agent.folder.name,
             token=MintedToken(self._host.api, ref) if self._options.agent_kubeconfig else own_token,
             is_gone=lambda: agent.process.returncode is not None,
+            log_file=str(agent.folder / _LOG),
         )
 
     async def _keep(self, ref: ObjectRef, agent: _Agent) -> None:
@@ -152,6 +156,6 @@ class LocalDriver:
 
 
 def _environment(setup: Setup, folder: Path) -> dict[str, str]:
-    own = {variable.name: setup.secrets.value_of(variable) for variable in setup.workspace.spec.env}
+    own = {variable.name: setup.values.value_of(variable) for variable in setup.values.variables}
     # With another home, Python would not find an upwell that was installed with `pip install --user`.
     return processes.inherited_environment() | {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()} | own

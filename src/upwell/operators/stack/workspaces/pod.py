@@ -1,19 +1,31 @@
 """The `pod` driver: each agent is the one pod of a StatefulSet."""
 
+import logging
+import socket
+from dataclasses import replace
+from pathlib import Path
+
 from upwell import ApiError, Context, Host, Stalled, Waiting, to_wire
-from upwell.operators._shared import Object
+from upwell.operators._shared import Object, dig, digest_of
 from upwell.operators.stack.connection import Endpoint, MintedToken
 from upwell.operators.stack.kinds import Workspace
-from upwell.operators.stack.kinds.common import GROUP
+from upwell.operators.stack.kinds.common import GROUP, TemplateMetadata
 from upwell.operators.stack.options import StackOptions
 from upwell.operators.stack.templates import merge
-from upwell.operators.stack.workspaces.driver import Setup, agent_arguments
+from upwell.operators.stack.workspaces import tls
+from upwell.operators.stack.workspaces.driver import AGENT_MODULE, Setup, agent_arguments
 
 PORT = 50051
 DIGEST_ANNOTATION = f"{GROUP}/setup"
 
 _CONTAINER = "pulumi"
 _DIRECTORY = "/workspace"
+_AGENT = {"name": "upwell-agent", "mountPath": "/upwell/agent"}
+_TLS = {"name": "upwell-tls", "mountPath": "/upwell/tls", "readOnly": True}
+_SHARE = {"name": "share", "mountPath": "/share"}
+_ENV_FILE = {"name": "PULUMI_ENV", "value": "/share/.env"}  # An init container may add variables to it.
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 _TERMINATION_SECONDS = 600
 _RESTRICTED = {
     "securityContext": {
@@ -22,10 +34,10 @@ _RESTRICTED = {
         "runAsGroup": 1000,
         "seccompProfile": {"type": "RuntimeDefault"},
     },
-    "containers": [
-        {"name": _CONTAINER, "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}}
-    ],
+    "containers": [{"name": _CONTAINER, "securityContext": _UNPRIVILEGED}],
 }
+
+log = logging.getLogger(__name__)
 
 
 class PodDriver:
@@ -34,6 +46,14 @@ class PodDriver:
     def __init__(self, host: Host, options: StackOptions) -> None:
         self._host = host
         self._options = options
+        self._agent_image = options.agent_image
+
+    async def complete(self, setup: Setup, ctx: Context) -> Setup:
+        if self._agent_image is None:
+            self._agent_image = await _own_image(ctx)
+        authority = await tls.apply_certificate(setup.workspace, ctx)
+        digest = digest_of([setup.digest, self._agent_image, authority])
+        return replace(setup, digest=digest, agent_image=self._agent_image, authority=authority)
 
     async def running_digest(self, workspace: Workspace, ctx: Context) -> str | None:
         pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
@@ -54,28 +74,49 @@ class PodDriver:
         await ctx.require(applied, reason=lambda failure: failure.root_cause.reason, waiting=waiting)
         if pod is None or is_outdated or not _is_ready(pod):
             raise Waiting(waiting, "waiting for the workspace's pod to be ready")
-        return self._endpoint(workspace, _address(pod), _instance(pod))
+        return self._endpoint(workspace, _address(pod), _instance(pod), setup.authority)
 
     async def stop(self, workspace: Workspace) -> None:
         return None
 
     def survivor(self, workspace: Workspace) -> Endpoint | None:
-        address = workspace.status.address
-        return self._endpoint(workspace, address, instance="") if address else None
+        status = workspace.status
+        return self._endpoint(workspace, status.address, "", status.certificate_authority) if status.address else None
 
     async def close(self) -> None:
         return None
 
-    def _endpoint(self, workspace: Workspace, address: str, instance: str) -> Endpoint:
-        return Endpoint(address, instance, MintedToken(self._host.api, workspace.ref))
+    def _endpoint(self, workspace: Workspace, address: str, instance: str, authority: str | None) -> Endpoint:
+        return Endpoint(address, instance, MintedToken(self._host.api, workspace.ref), authority=authority)
+
+
+async def _own_image(ctx: Context) -> str:
+    """Return the image that the operator runs in, or "" if that cannot be known."""
+    try:
+        namespace = (await ctx.run_blocking(_OWN_NAMESPACE.read_text)).strip()
+        pod = await ctx.api.get("v1/Pod", socket.gethostname(), namespace=namespace)
+    except FileNotFoundError:
+        pod = None
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        pod = None
+    if pod is None:
+        log.warning("the operator cannot read its own pod, so workspace images must hold upwell; set --agent-image")
+        return ""
+    images: dict[str, str] = {container["name"]: container["image"] for container in pod["spec"]["containers"]}
+    return images.get("operator") or next(iter(images.values()))
 
 
 def service(workspace: Workspace) -> Object:
     """Return the headless Service that the StatefulSet needs."""
+    template = workspace.spec.service_template
+    given = template.metadata if template else TemplateMetadata()
+    metadata = {"name": _name(workspace), "labels": given.labels | _labels(workspace)}
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": {"name": _name(workspace), "labels": _labels(workspace)},
+        "metadata": metadata | ({"annotations": given.annotations} if given.annotations else {}),
         "spec": {"clusterIP": "None", "selector": _labels(workspace), "ports": [{"name": "grpc", "port": PORT}]},
     }
 
@@ -88,13 +129,22 @@ def stateful_set(setup: Setup, options: StackOptions) -> Object:
         "serviceAccountName": spec.service_account_name,
         "terminationGracePeriodSeconds": _TERMINATION_SECONDS,
         "shareProcessNamespace": True,  # So that the pause container reaps Pulumi's orphans.
-        "containers": [_container(workspace, options)],
-        "volumes": [{"name": "workspace", "emptyDir": {}}],
+        "containers": [_container(setup, options)],
+        "volumes": [
+            {"name": "workspace", "emptyDir": {}},
+            {"name": _SHARE["name"], "emptyDir": {}},
+            {"name": _TLS["name"], "secret": {"secretName": tls.secret_name(workspace)}},
+        ],
     }
+    if setup.agent_image:
+        pod["initContainers"] = [_bootstrap(setup)]
+        pod["volumes"].append({"name": _AGENT["name"], "emptyDir": {}})
     if spec.security_profile == "restricted":
         pod = merge(pod, _RESTRICTED)
     template = merge({"spec": pod}, spec.pod_template or {})
     template = merge(template, {"metadata": {"labels": labels, "annotations": {DIGEST_ANNOTATION: setup.digest}}})
+    if isinstance(first := dig(template, "spec", "initContainers"), list):
+        template["spec"]["initContainers"] = [merge({"env": [_ENV_FILE]}, container) for container in first]
     return {
         "apiVersion": "apps/v1",
         "kind": "StatefulSet",
@@ -109,12 +159,27 @@ def stateful_set(setup: Setup, options: StackOptions) -> Object:
     }
 
 
-def _container(workspace: Workspace, options: StackOptions) -> Object:
-    spec = workspace.spec
+def _bootstrap(setup: Setup) -> Object:
+    container = {
+        "name": "upwell-agent",
+        "image": setup.agent_image,
+        "command": ["python", "-P", "-m", f"{AGENT_MODULE}.bundle", _AGENT["mountPath"]],
+        "securityContext": _UNPRIVILEGED,
+        "volumeMounts": [_AGENT],
+    }
+    resources = setup.workspace.spec.resources  # A quota wants them of every container. They add nothing to the pod's.
+    return container | ({"resources": resources} if resources else {})
+
+
+def _container(setup: Setup, options: StackOptions) -> Object:
+    spec = setup.workspace.spec
     image = spec.image or options.workspace_image
     if image is None:
         raise Stalled("SpecInvalid", "the pod has no image; set the Workspace's spec.image, or --workspace-image")
-    arguments = agent_arguments(workspace, grace=options.cancel_grace_seconds, kube_auth=True)
+    arguments = agent_arguments(setup, grace=options.cancel_grace_seconds, kube_auth=True)
+    arguments += [f"--listen=[::]:{PORT}", f"--directory={_DIRECTORY}", f"--tls={_TLS['mountPath']}"]
+    arguments += [f"--env-file={_ENV_FILE['value']}"]
+    copied = [f"{_AGENT['mountPath']}/python", *arguments, "--python=python3"]
     # The kubelet expands $(NAME) in a value, and $$ is how to say a dollar sign.
     env = [
         {"name": variable.name, "valueFrom": to_wire(variable.value_from)}
@@ -126,12 +191,18 @@ def _container(workspace: Workspace, options: StackOptions) -> Object:
         "name": _CONTAINER,
         "image": image,
         "imagePullPolicy": spec.image_pull_policy,
-        "command": ["python", *arguments, f"--listen=[::]:{PORT}", f"--directory={_DIRECTORY}"],
+        "command": copied if setup.agent_image else ["python", *arguments],
         "env": merge([{"name": "HOME", "value": _DIRECTORY}, {"name": "USER", "value": _CONTAINER}], env, "env"),
+        "envFrom": to_wire(spec.env_from),
         "ports": [{"name": "grpc", "containerPort": PORT}],
         "readinessProbe": {"tcpSocket": {"port": "grpc"}, "periodSeconds": 2},
         "resources": spec.resources,
-        "volumeMounts": [{"name": "workspace", "mountPath": _DIRECTORY}],
+        "volumeMounts": [
+            {"name": "workspace", "mountPath": _DIRECTORY},
+            _SHARE,
+            _TLS,
+            *([_AGENT] if setup.agent_image else []),
+        ],
     }
     return {name: value for name, value in container.items() if value is not None}
 

@@ -9,11 +9,11 @@ from google.protobuf.message import Message
 from upwell import Context, Failure, Waiting
 from upwell.operators._shared import digest_of
 from upwell.operators.stack.agent import agent_pb2 as pb
-from upwell.operators.stack.connection import CallFailed, Connection, cause_from
+from upwell.operators.stack.connection import CallFailed, Connection, cause_from, project_from
 from upwell.operators.stack.kinds import Program
-from upwell.operators.stack.kinds.common import ProjectInfo
+from upwell.operators.stack.kinds.common import PROJECT_ANNOTATION
 from upwell.operators.stack.kinds.workspace import ConfigItem
-from upwell.operators.stack.references import Secrets
+from upwell.operators.stack.references import Values
 from upwell.operators.stack.workspaces.driver import Setup
 
 Result = TypeVar("Result", pb.VersionResult, pb.FetchResult, pb.PlainResult, pb.WhoAmIResult, pb.SelectStackResult)
@@ -30,7 +30,7 @@ async def prepare(agent: Connection, setup: Setup, ctx: Context) -> None:
         status.pulumi_version = _checked(version).version
     with ctx.step("fetch"):
         project = (await _ask(agent, "Fetch", await _source(setup, ctx), pb.FetchResult)).project
-        status.project_info = ProjectInfo(name=project.name, runtime=project.runtime)
+        status.project_info = project_from(project)
     with ctx.step("install"):
         await _ask(agent, "Install", pb.Empty(), pb.PlainResult)
     with ctx.step("whoami"):
@@ -43,7 +43,7 @@ async def prepare(agent: Connection, setup: Setup, ctx: Context) -> None:
             await _ask(agent, "SelectStack", select, pb.SelectStackResult)
     with ctx.step("config"):
         for stack in spec.stacks:
-            items = [_config_item(item, setup.secrets) for item in stack.config]
+            items = [_config_item(item, setup.values) for item in stack.config]
             await _ask(agent, "SetAllConfig", pb.SetAllConfigRequest(stack=stack.name, items=items), pb.PlainResult)
 
 
@@ -68,7 +68,7 @@ def _checked(result: Result) -> Result:
 async def _source(setup: Setup, ctx: Context) -> pb.FetchRequest:
     spec = setup.workspace.spec
     if git := spec.git:
-        remote = setup.secrets.remote(git)
+        remote = setup.values.remote(git)
         source = pb.FetchRequest.Git(
             url=git.url,
             ref=git.ref,
@@ -76,22 +76,31 @@ async def _source(setup: Setup, ctx: Context) -> pb.FetchRequest:
             shallow=git.shallow,
             username=remote.username,
             password=remote.password,
+            ssh_key=remote.ssh_key,
+            known_hosts=remote.known_hosts,
         )
         return pb.FetchRequest(git=source)
-    if spec.project_info:
-        return pb.FetchRequest(project=pb.ProjectInfo(name=spec.project_info.name, runtime=spec.project_info.runtime))
+    if flux := spec.flux:
+        return pb.FetchRequest(archive=pb.FetchRequest.Archive(url=flux.url, digest=flux.digest, dir=flux.dir))
+    if spec.local:
+        return pb.FetchRequest(folder=spec.local.dir)
+    if info := spec.project_info:
+        return pb.FetchRequest(project=pb.ProjectInfo(name=info.name, runtime=info.runtime, backend=info.backend))
     assert spec.program is not None
     program = await ctx.get(Program, spec.program.name)
     if program is None:
         raise Failure("SourceUnavailable", f"Program/{spec.program.name} does not exist")
     if (revision := digest_of(program.spec)) != spec.program.digest:
         raise Waiting("Initializing", f"{program.ref} is at {revision}; waiting for spec.program.digest to say so")
-    project = pb.ProjectInfo(name=program.metadata.name, runtime=program.spec.runtime)
+    name = program.metadata.annotations.get(PROJECT_ANNOTATION, program.metadata.name)
+    project = pb.ProjectInfo(name=name, runtime=program.spec.runtime)
     return pb.FetchRequest(program=pb.FetchRequest.Files(files=program.spec.files), project=project)
 
 
-def _config_item(item: ConfigItem, secrets: Secrets) -> pb.SetAllConfigRequest.Item:
-    if item.value_from:
-        return pb.SetAllConfigRequest.Item(key=item.key, value=secrets[item.value_from.secret_key_ref], secret=True)
-    text = item.value if isinstance(item.value, str) else msgspec.json.encode(item.value).decode()
-    return pb.SetAllConfigRequest.Item(key=item.key, value=text, secret=item.secret)
+def _config_item(item: ConfigItem, values: Values) -> pb.SetAllConfigRequest.Item:
+    value = values.config(item)
+    secret = item.secret or bool(item.value_from and item.value_from.secret_key_ref)
+    # Pulumi keeps secrets and top-level scalars as text. Below the top it would guess a text's type, so that is typed.
+    typed = not secret and (bool(item.path) or isinstance(value, dict | list))
+    text = value if isinstance(value, str) and not typed else msgspec.json.encode(value).decode()
+    return pb.SetAllConfigRequest.Item(key=item.key, value=text, secret=secret, path=item.path, json=typed)

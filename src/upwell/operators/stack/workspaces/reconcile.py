@@ -8,7 +8,7 @@ from upwell.operators.stack.connection import connect
 from upwell.operators.stack.kinds import Update, Workspace
 from upwell.operators.stack.kinds.common import BACKEND_VARIABLE
 from upwell.operators.stack.kinds.update import is_complete
-from upwell.operators.stack.references import read_secrets
+from upwell.operators.stack.references import read_values
 from upwell.operators.stack.retries import backoff
 from upwell.operators.stack.runs import background_runs
 from upwell.operators.stack.workspaces.driver import Setup
@@ -41,12 +41,14 @@ async def finalize_workspace(workspace: Workspace, ctx: Context) -> None:
 async def _converge(workspace: Workspace, state: AgentState, ctx: Context) -> None:
     driver = ctx.service(agent_pool).driver
     with ctx.step("start"):
-        setup = await _setup_of(workspace, ctx)
+        setup = await driver.complete(await _setup_of(workspace, ctx), ctx)
         if await driver.running_digest(workspace, ctx) not in (None, setup.digest):
             state.prepared = None  # First, so that no Update starts while we look for running ones.
             await _drain(workspace, ctx)
         endpoint = await driver.start(setup, ctx)
-        workspace.status.address = endpoint.address
+        status = workspace.status
+        status.address, status.log_file = endpoint.address, endpoint.log_file
+        status.certificate_authority = endpoint.authority
     if state.prepared != (prepared := Prepared(endpoint, setup.digest)):
         state.prepared = None
         async with connect(endpoint) as agent:
@@ -55,15 +57,13 @@ async def _converge(workspace: Workspace, state: AgentState, ctx: Context) -> No
 
 
 async def _setup_of(workspace: Workspace, ctx: Context) -> Setup:
-    secrets = await read_secrets(workspace.spec, ctx)
-    backend = {variable.name: secrets.value_of(variable) for variable in workspace.spec.env}.get(BACKEND_VARIABLE)
-    if not backend:
-        raise Stalled("SpecInvalid", f"spec.env does not set {BACKEND_VARIABLE}; add it")
+    values = await read_values(workspace.spec, ctx, salt=f"{workspace.metadata.namespace}/{workspace.metadata.name}")
+    backend = next((values.value_of(each) for each in values.variables if each.name == BACKEND_VARIABLE), "")
     if backend.startswith("file:") and not backend.startswith("file:///"):
         message = f"the state at {backend} would be lost with the workspace; give an absolute path, as in file:///state"
         raise Stalled("SpecInvalid", message)
     spec = replace(workspace.spec, retry_max_backoff_duration_seconds=1)  # The agent knows nothing of that field.
-    return Setup(workspace, secrets, digest_of([workspace.metadata.uid, spec, secrets.revision]))
+    return Setup(workspace, values, digest_of([workspace.metadata.uid, spec, values.revision]))
 
 
 async def _drain(workspace: Workspace, ctx: Context) -> None:
