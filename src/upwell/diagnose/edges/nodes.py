@@ -5,15 +5,19 @@ import re
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import NODE, Kind
+from upwell.healthcheck.heuristics.words import tone_of_type
+from upwell.healthcheck.signals import signals_at
 from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object, count_at, entries_at, int_at, map_at, maps_at, text_at, value_at
 from upwell.objects.selectors import selector_of
 from upwell.status.cause import ObjectRef
+from upwell.status.text import legal_reason
 
 BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 
 # The scheduler counts the nodes that it turned down for each reason; after that it reports on preemption.
 _REFUSAL = re.compile(r"(?:: |, )\d+ (?=[A-Za-z])(.*?)(?=, \d+ |\. |\.?$)")
+_PROBLEM = re.compile(r"Deadlock|Read[Oo]nly|Problem$|^Frequent")
 _OWN_TAINT = "node.kubernetes.io/"
 
 
@@ -73,6 +77,14 @@ def _would_be_evicted(pod: Object, node: str) -> bool:
     return text_at(pod, "spec", "nodeName") == node and text_at(pod, "status", "phase") == "Running" and not stays
 
 
+async def _caution_of_problems(walk: Walk, node: Finding) -> None:
+    """A problem detector adds conditions of its own, and leaves the node Ready."""
+    for each in signals_at(map_at(node.obj, "status")):
+        if each.holds and (tone_of_type(each.type) == "bad" or _PROBLEM.search(each.type)):
+            found = node.add_below(node.object, "failing", legal_reason(each.type), each.text, Flag.CAUTION)
+            found.obj = node.obj
+
+
 async def _caution_of_budget(walk: Walk, budget: Finding) -> None:
     message = (
         f"it allows 0 disruptions though all its pods are healthy ({_allowance(budget.obj)}), so every drain hangs"
@@ -103,4 +115,8 @@ UNUSABLE_NODES = Edge(
     lambda each: each.kind == ("", "Pod") and each.reason == "Unschedulable", one_by_one(_follow_nodes)
 )
 DRAIN_BLOCKERS = Edge(_is_drained, one_by_one(_follow_budgets))
+NODE_PROBLEMS = Edge(
+    lambda each: each.kind == ("", "Node") and each.verdict == "ready" and not each.parent,
+    one_by_one(_caution_of_problems),
+)
 STRICT_BUDGET = Edge(_never_allows, one_by_one(_caution_of_budget))

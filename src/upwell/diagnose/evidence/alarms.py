@@ -15,6 +15,7 @@ MIN_PROBE_FAILURES = 3
 
 # The kubelet warns of these and goes on, so they explain a failure but make none.
 _ADVISORY = frozenset({"DNSConfigForming", "FailedToRetrieveImagePullSecret", "MissingClusterDNS", "ProbeWarning"})
+_SAID_ONCE = "Multi-Attach error"  # The controller does not repeat it, however long it lasts.
 _LOST_RACE = "the object has been modified; please apply your changes"
 # A busy kubelet says these of pods that start a moment later.
 _PASSING = re.compile(r"failed to sync \w+ cache|object \S+ not registered")
@@ -89,7 +90,7 @@ def current_alarms(obj: Object, events: Sequence[Object], now: datetime | None) 
     return [
         alarm
         for alarm in alarms
-        if now - alarm.last_seen <= MAX_AGE
+        if (now - alarm.last_seen <= MAX_AGE or alarm.message.startswith(_SAID_ONCE))
         and (alarm.last_seen >= since or _explains_pull(alarm, obj))
         and not (alarm.is_noise or _is_over(alarm, obj, created) or _is_part_of_a_start(alarm, obj, now))
     ]

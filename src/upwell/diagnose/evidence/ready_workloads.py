@@ -1,12 +1,18 @@
 """Workloads that say that they are ready, between two failures of their pods."""
 
+from datetime import timedelta
+
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.evidence.past_pods import eviction_loop
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import DEPLOYMENT, POD_REPLACERS
-from upwell.healthcheck.builtin.containers import has_restarted
+from upwell.healthcheck.builtin.containers import containers_of, has_restarted
+from upwell.healthcheck.builtin.pods import restarts_so_far
 from upwell.healthcheck.verdict import Flag, flags_of
-from upwell.objects.fields import Object, count_at, group_kind, map_at, maps_at
+from upwell.objects.fields import Object, count_at, group_kind, map_at, maps_at, text_at, time_at
+from upwell.status.cause import ObjectRef
+
+_RECENTLY = timedelta(hours=1)
 
 
 def keeps_pods_running(obj: Object) -> bool:
@@ -42,8 +48,27 @@ async def _check_pods(walk: Walk, workload: Finding) -> None:
             workload.revise("progressing", "PodsNotReady", "its pods are ready only between failures", Flag.DERIVED)
 
 
+async def _caution_of_memory(walk: Walk, top: Finding) -> None:
+    """A slow leak is no loop: hours pass between the kills."""
+    if not (now := walk.reader.now):
+        return
+    for pod in filter(has_restarted, top.pods or [top.obj]):
+        for each in containers_of(pod):
+            ended = time_at(each.last_run, "finishedAt")
+            if text_at(each.last_run, "reason") == "OOMKilled" and ended and now - ended <= _RECENTLY:
+                message = f"{each.label} was killed for its memory, and is running again{restarts_so_far(each)}"
+                top.add_below(ObjectRef.of(pod), "failing", "OOMKilled", message, Flag.CAUTION).obj = pod
+                return
+
+
+def _runs_pods_itself(finding: Finding) -> bool:
+    is_pod = finding.kind == ("", "Pod") and finding.verdict == "ready" and Flag.BY_USER not in finding.flags
+    return not finding.parent and (is_pod or _says_ready(finding))
+
+
 def _says_ready(finding: Finding) -> bool:
     return finding.verdict == "ready" and keeps_pods_running(finding.obj) and Flag.BY_USER not in finding.flags
 
 
+RECENT_MEMORY_KILL = Edge(_runs_pods_itself, one_by_one(_caution_of_memory))
 PODS_OF_READY = Edge(_says_ready, one_by_one(_check_pods))

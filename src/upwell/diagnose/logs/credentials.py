@@ -5,16 +5,18 @@ import re
 from upwell.objects.fields import Object, maps_at, text_at
 from upwell.status.redaction import MARK, MIN_SECRET_BYTES, Redactor
 
-_NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|token|(?:api|access|private|secret)[_-]?key)"
+_NAME = r"(?:pass(?:word|wd|phrase)|_pass|pwd|secret|token|(?:api|access|private|secret)[_-]?key(?:_base)?)"
 _SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _VALUE = r"""(?:"(?:[^"\\]|\\.)++"|'[^']++'|\\"[^"]+?\\")"""
 # In each pattern the one group is what to keep in front of the mark. After a bare colon a word may be prose, as in
 # `invalid token: expired`, so there it must have a digit.
 _PATTERNS = (
-    re.compile(rf"""({_NAME} ?= ?)(?:{_VALUE}|[^\s&;,"']++)""", re.IGNORECASE),
+    re.compile(rf"""({_NAME}["']? ?=>? ?)(?:{_VALUE}|[^\s&;,"']++)""", re.IGNORECASE),
     re.compile(rf"""({_NAME}\\?["']: ?){_VALUE}""", re.IGNORECASE),
     re.compile(rf"""({_NAME}: ?)(?=[^\s,]{{0,200}}\d)[^\s,]{{{MIN_SECRET_BYTES},}}+""", re.IGNORECASE),
-    re.compile(r"(--(?:password|token) )(?!is\b|must\b|flag\b)[^\s-]\S*+"),
+    re.compile(rf"({_NAME}:)(?!\[)[^\s,}}\]\"']++(?= \w+:|[}}\]])", re.IGNORECASE),  # In a struct or a map that Go prints.
+    re.compile(r"(--(?:password|token|api-key) )(?!is\b|must\b|flag\b)[^\s-]\S*+"),
+    re.compile(r"(?<![\w.-])([\w.-]++:)[^\s:]{1,200}(?=@(?:tcp|unix)\()"),  # MySQL's DSN in Go, which is no URL.
     re.compile(r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"),  # A JSON Web Token.
 )
 

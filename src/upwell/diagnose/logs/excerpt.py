@@ -15,6 +15,9 @@ _NO_LOG = re.compile(
     r"\s*+(?:unable to retrieve container logs for |Request log error: "
     r'|failed to (?:try resolving symlinks in path|open log file|tail \d+ lines of log file) "/var/log/pods/)'
 )
+# A large program takes many lines to stop, and has survived nothing by writing them.
+_STOPPING = re.compile(r"shut(?:ting)? ?down|\b(?:stopp(?:ing|ed)|clos(?:ing|ed)|exiting|terminat|finished)", re.IGNORECASE)
+_USAGE = re.compile(r"usage\b", re.IGNORECASE)
 _RECENT = 25  # An error with more entries than this after it was survived.
 _LAST_LINES = 3
 _MAX_ERRORS = 3
@@ -31,17 +34,22 @@ class _Entry(NamedTuple):
 def telling_lines(log: str) -> list[str]:
     """Return at most `MAX_LINES` lines, in their order: the worst of the recent entries, or else the last ones."""
     records = [] if _NO_LOG.match(log) else read_records(log)
-    entries = _distinct(_entries(records)[-10 * _RECENT :], records)[-_RECENT:]
+    distinct = _distinct(_entries(records)[-10 * _RECENT :], records)
+    entries = [each for each in distinct if not _tells_of_stopping(each, records)][-_RECENT:]
     worst = max((entry.level for entry in entries), default=Level.INFO)
-    chosen = _around_worst(entries, worst, records) if worst >= Level.WORDED else entries[::-1][:_LAST_LINES]
+    chosen = _around_worst(entries, worst, records) if worst >= Level.WORDED else distinct[::-1][:_LAST_LINES]
     indexes = [index for entry in chosen for index in entry.telling][:MAX_LINES]
     return [records[index].text.strip().replace("\t", " ") for index in sorted(indexes)]
+
+
+def _tells_of_stopping(entry: _Entry, records: Sequence[Record]) -> bool:
+    return entry.level == Level.INFO and _STOPPING.search(records[entry.telling[0]].text) is not None
 
 
 def _entries(records: Sequence[Record]) -> list[_Entry]:
     traces = {trace.start: trace for trace in find_traces(records)}
     entries: list[_Entry] = []
-    index = 0
+    index, in_usage = 0, False
     while index < len(records):
         if trace := traces.get(index):
             entries += [_Entry(Level.FATAL, trace.telling, is_trace=True)] if trace.telling else []
@@ -50,8 +58,13 @@ def _entries(records: Sequence[Record]) -> list[_Entry]:
         record = records[index]
         if not any(map(str.isalnum, record.text)):
             pass  # A rule or a bracket.
+        elif in_usage and record.level < Level.ERROR and (record.is_indented or record.text.endswith(":")):
+            pass  # A flag, or the heading of some.
         elif not (record.is_indented and entries and record.level < Level.ERROR):
             entries.append(_Entry(record.level, [index]))
+            in_usage = bool(_USAGE.match(record.text)) or (in_usage and record.level in (Level.PLAIN, Level.WORDED))
+        elif records[entries[-1].telling[0]].text == "Caused by:":  # Rust's chain of errors, the innermost last.
+            entries[-1].telling[1:] = [index]
         elif entries[-1].level >= Level.WORDED and not entries[-1].is_trace and len(entries[-1].telling) < _LAST_LINES:
             entries[-1].telling.append(index)
         index += 1
@@ -80,6 +93,8 @@ def _around_worst(entries: list[_Entry], worst: Level, records: Sequence[Record]
         if entries[at].is_trace or entries[index].level not in (Level.PLAIN, Level.WORDED):
             break
         after.append(index)
-    last = [len(entries) - 1] if entries[-1].level >= Level.WARNING else []
+    # After routine lines, one in no logger's format is what the program printed as it died.
+    is_last_word = [each.level for each in entries[-2:]] == [Level.INFO, Level.PLAIN]
+    last = [len(entries) - 1] if is_last_word or entries[-1].level >= Level.WARNING else []
     ranked = [at, *errors[::-1][: _MAX_ERRORS - 1], *before[::-1], *last, *after]
     return [entries[index] for index in dict.fromkeys(ranked)]

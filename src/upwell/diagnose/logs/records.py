@@ -57,13 +57,14 @@ _ERROR_WORDS = re.compile(
         |unauthori[sz]ed|invalid|illegal|unknown|unrecogni[sz]ed|unsupported|unexpected|undefined|unbound|missing
         |required|must|no\ such|no\ space|not\ (?:found|set|defined|permitted|allowed|specified)|does\ not\ exist
         |already\ (?:exists|in\ use)|timed\ out|deadline\ exceeded|out\ of\ memory|read-only|bad|killed|abort(?:ed|ing)
-        |segmentation\ fault)\b)
+        |segmentation\ fault|no\ route|unreachable|i/o\ timeout|reset\ by\ peer|insufficient|not\ enough|too\ many
+        |exhausted|(?:has|is)\ expired|corrupt(?:ed)?|mismatch|uncaught|terminate\ called)\b)
       | [a-z](?:Error|Exception)\b""",
     re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\x1b\[[0-?]*+[ -/]*+[@-~]")
 # Before each line, and inside one that the container runtime stored in pieces.
-_KUBELET_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d)(?: |$)")
+_KUBELET_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d)(?: std(?:out|err) [FP])?(?: |$)")
 
 _LEVEL_KEYS = ("level", "severity", "lvl", "levelname", "log.level", "loglevel", "@level", "@l", "s")
 _MESSAGE_KEYS = ("msg", "message", "@message", "@m", "event")
@@ -123,10 +124,19 @@ def _from_json(fields: dict[str, Any]) -> list[Record]:
         return "" if key is None else str(fields.pop(key))
 
     level, message, trace = take(_LEVEL_KEYS), take(_MESSAGE_KEYS), take(_TRACE_KEYS)
+    if "\n " not in message and "\n\t" not in message:  # With no frames in it, its lines are one entry.
+        message = message.replace("\n", "\n  ")
     first, *rest = f"{message}\n{trace}".strip().split("\n")
     # The error first, since the end of a long line is cut.
     keys = sorted((key for key in fields if not _NOISE_KEYS.fullmatch(key)), key=lambda key: not key.startswith("err"))
-    pairs = (f"{key}={msgspec.json.encode(fields[key]).decode()}" for key in keys)
+    pairs = (f"{key}={msgspec.json.encode(_without_noise(fields[key])).decode()}" for key in keys)
     text = " ".join(filter(None, [level.upper() if level.isalpha() else "", first, *pairs]))
     head = [_record(text, _LEVELS.get(level.lower()))] if text else []
     return head + [_record(line.rstrip()) for line in rest[-MAX_LINES:] if line.strip()]
+
+
+def _without_noise(value: object) -> object:
+    """An error that is logged as a map has its stack in it, which would crowd out its message."""
+    if isinstance(value, dict):
+        return {key: each for key, each in value.items() if not _NOISE_KEYS.fullmatch(key)}
+    return value

@@ -17,6 +17,13 @@ _AT_FRAME = re.compile(r"\s++at \S")
 _AT_BODY = re.compile(r"\s|Caused by: |}$")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Throwable)\b")
 _RUST_PANIC = re.compile(r"thread '.{0,200} panicked at ")
+_INNER_CAUSE = re.compile(r"Caused by: |\s++\[cause\]: ")
+_INNER_EXCEPTION = " ---> "  # .NET lists these above the frames, the innermost last.
+# Frames that follow the line that tells, as Ruby, PHP, a debugger, V8 and a Go logger write them.
+_BARE_FRAME = re.compile(
+    r"\s*+(?:(?:from )?\S+:\d+:in [`']|#\d+ ++(?:/|0x|\{main}|\[internal)|\d+: 0x[0-9a-f]+ |\S+\.go:\d+$)|Stack trace:$"
+)
+_GO_FUNCTION = re.compile(r"[\w./%-]+\.[\w.(*)\[\]]+$")
 _MESSAGE_LINES = 3
 _STATED_LEVELS = (Level.INFO, Level.WARNING, Level.ERROR)
 
@@ -42,6 +49,10 @@ def find_traces(records: Sequence[Record]) -> Iterator[Trace]:
             trace = Trace(index, _goroutines_end(records, index), [])
         elif _RUST_PANIC.match(text):
             trace = Trace(index, end := min(index + 2, len(records)), [*range(index, end)])
+        elif text.lower() == "stack backtrace:":
+            trace = Trace(index, _indented_end(records, index), [])
+        elif _is_bare_frame(records, index):
+            trace = Trace(index, index + 1, [])
         elif _AT_FRAME.match(text):
             trace = _at_frames(records, index, floor)
         else:
@@ -49,6 +60,18 @@ def find_traces(records: Sequence[Record]) -> Iterator[Trace]:
             continue
         yield trace
         index = floor = trace.end
+
+
+def _indented_end(records: Sequence[Record], heading: int) -> int:
+    return next((index for index in range(heading + 1, len(records)) if not records[index].is_indented), len(records))
+
+
+def _is_bare_frame(records: Sequence[Record], index: int) -> bool:
+    text = records[index].text
+    if _GO_FUNCTION.match(text):
+        return index + 1 < len(records) and _BARE_FRAME.match(records[index + 1].text) is not None
+    # Ruby puts the exception's message behind its first frame.
+    return _BARE_FRAME.match(text) is not None and "': " not in text
 
 
 def _goroutines_end(records: Sequence[Record], start: int) -> int:
@@ -103,9 +126,10 @@ def _at_frames(records: Sequence[Record], first_frame: int, floor: int) -> Trace
     above = range(first_frame - 1, max(first_frame - 12, floor) - 1, -1)
     named = [index for index in above if _EXCEPTION.search(records[index].text[:300])]
     start = next((index for index in named if not records[index].is_indented), above[0] if above else first_frame)
-    cause, message_end, end = start, first_frame, first_frame
+    cause = next((index for index in above if index > start and records[index].text.startswith(_INNER_EXCEPTION)), start)
+    message_end = end = first_frame
     while end < len(records):
-        if records[end].text.startswith("Caused by: "):
+        if _INNER_CAUSE.match(records[end].text):
             ahead = range(end + 1, min(end + 12, len(records)))
             cause, message_end = end, next((each for each in ahead if _AT_FRAME.match(records[each].text)), end + 1)
             end = message_end

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from upwell.diagnose.edges import (
     api_extensions,
+    calls,
     deletion,
     inventories,
     named,
@@ -14,7 +15,7 @@ from upwell.diagnose.edges import (
     routes,
     services,
 )
-from upwell.diagnose.edges.edge import Edge, Rights
+from upwell.diagnose.edges.edge import Edge, Rights, Walk
 from upwell.diagnose.evidence import claims, cron_jobs, events, kills, logs, past_pods, ready_workloads, statusless
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import CRON_JOB
@@ -48,6 +49,8 @@ class Scope:
     rules: HealthRules = DEFAULT_RULES
     enrich: Enricher | None = None
     """Adds to the root causes, once they are chosen and before they are redacted."""
+    follow_calls: Callable[[Walk, Finding], Awaitable[str]] | None = None
+    """Goes on from a root cause by what its log says. It returns a note for the deeper cause, if it found a way."""
 
     def assuming_ready(self) -> "Scope":
         """Return this scope, taking a target with no status for ready unless something shows that it will get one."""
@@ -89,6 +92,8 @@ USER = Scope(
         api_extensions.WEBHOOKS,
         nodes.DRAIN_BLOCKERS,
         nodes.STRICT_BUDGET,
+        nodes.NODE_PROBLEMS,
+        ready_workloads.RECENT_MEMORY_KILL,
         cron_jobs.SKIPPED_RUNS,
         releases.RELEASE_WORKLOADS,
         named.STORED_LEAVES,
@@ -122,6 +127,7 @@ USER = Scope(
     goes_below=lambda finding: not (finding.verdict == "failing" and follows_contract(finding.obj)),
     wording=Wording(),
     add_logs=logs.add_logs,
+    follow_calls=calls.follow_calls,
 )
 """Everything that can be read."""
 

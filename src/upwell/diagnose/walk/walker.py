@@ -8,6 +8,7 @@ from upwell.diagnose.finding import Finding
 from upwell.diagnose.graph import Graph, Solved
 from upwell.diagnose.sources.source import Source
 from upwell.diagnose.walk.conclusion import choose_culprits, conclude
+from upwell.diagnose.walk.ranking import root_causes
 from upwell.diagnose.walk.scope import USER, Scope
 from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object
@@ -30,15 +31,41 @@ async def diagnose(
         may_read=scope.may_read,
         may_hide_failure=scope.may_hide_failure,
     )
+    await _descend(walk, scope)
+    await _follow(walk, scope.last, [*walk.graph.top.reachable()])
+    culprits = await _explained(walk, scope, choose_culprits(walk.graph.top), {})
+    return conclude(walk, culprits, strict=strict)
+
+
+async def _descend(walk: Walk, scope: Scope) -> None:
     while level := walk.graph.take_fresh():
         level = [finding for finding in level if Flag.IGNORED not in finding.flags]
         await _follow(walk, scope.checks, level)
         await _follow(walk, scope.edges, [finding for finding in level if _goes_below(walk, scope, finding)])
-    await _follow(walk, scope.last, [*walk.graph.top.reachable()])
-    culprits = choose_culprits(walk.graph.top)
-    if scope.enrich and culprits:
-        await scope.enrich(culprits, reader)
-    return conclude(walk, culprits, strict=strict)
+
+
+async def _explained(walk: Walk, scope: Scope, culprits: list[Finding], counts: dict[Finding, int]) -> list[Finding]:
+    """Return `culprits` with their logs. One that only fails for what it calls gives way to the causes of that.
+
+    `counts` holds those that have been here, each with the count that it came with.
+    """
+    fresh = [each for each in culprits if each not in counts]
+    counts |= {each: each.count for each in fresh}
+    if scope.enrich and fresh:
+        await scope.enrich(fresh, walk.reader)
+    causes: list[Finding] = []
+    for culprit in culprits:
+        if not (scope.follow_calls and culprit in fresh and (note := await scope.follow_calls(walk, culprit))):
+            causes.append(culprit)
+            continue
+        await _descend(walk, scope)
+        deeper = await _explained(walk, scope, root_causes(culprit), counts)
+        for each in deeper:
+            each.count = counts[each]  # A second ranking has added it up again.
+        if deeper[0] is not culprit:
+            deeper[0].notes.append(note)
+        causes += deeper
+    return [*dict.fromkeys(causes)]
 
 
 async def _follow(walk: Walk, edges: Sequence[Edge], level: Sequence[Finding]) -> None:

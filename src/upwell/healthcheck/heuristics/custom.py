@@ -20,7 +20,7 @@ _GATES = ("Accepted", "Admitted", "ResolvedRefs", "Valid")
 _FIELDS_OF_A_JOB = frozenset({"succeeded", "progress", "finishedAt", "completionTime"})
 _OUTCOMES = ("Succeeded", "Synced", "Reconciled")  # Of the last attempt, so False is more than "not yet".
 _HEALTH_FLAGS = ("healthy", "valid")  # False is a fault. With the other flags it only means "not yet".
-_FLAGS = (*_HEALTH_FLAGS, "isReady", "available", "synced", "succeeded", "completed")
+_FLAGS = (*_HEALTH_FLAGS, "isReady", "available", "synced", "succeeded", "completed", "provisioned")
 _PARTS_OF_READY = ("ready", "available", "healthy", "installed", "synced")
 
 
