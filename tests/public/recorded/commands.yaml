@@ -123,6 +123,7 @@ upwell run release --registry-ca-file: {takes: path}
 upwell run release --registry-mirror: {takes: text, repeats: true}
 upwell run release --release-dir: {takes: path}
 upwell run stack: {}
+upwell run stack --agent-image: {takes: text}
 upwell run stack --agent-kubeconfig: {takes: path}
 upwell run stack --cancel-grace-seconds: {takes: float, default: 60}
 upwell run stack --max-concurrent-updates: {takes: integer, default: 8}

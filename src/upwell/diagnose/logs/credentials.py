@@ -14,7 +14,9 @@ _PATTERNS = (
     re.compile(rf"""({_NAME}["']? ?=>? ?)(?:{_VALUE}|[^\s&;,"']++)""", re.IGNORECASE),
     re.compile(rf"""({_NAME}\\?["']: ?){_VALUE}""", re.IGNORECASE),
     re.compile(rf"""({_NAME}: ?)(?=[^\s,]{{0,200}}\d)[^\s,]{{{MIN_SECRET_BYTES},}}+""", re.IGNORECASE),
-    re.compile(rf"({_NAME}:)(?!\[)[^\s,}}\]\"']++(?= \w+:|[}}\]])", re.IGNORECASE),  # In a struct or a map that Go prints.
+    re.compile(
+        rf"({_NAME}:)(?!\[)[^\s,}}\]\"']++(?= \w+:|[}}\]])", re.IGNORECASE
+    ),  # In a struct or a map that Go prints.
     re.compile(r"(--(?:password|token|api-key) )(?!is\b|must\b|flag\b)[^\s-]\S*+"),
     re.compile(r"(?<![\w.-])([\w.-]++:)[^\s:]{1,200}(?=@(?:tcp|unix)\()"),  # MySQL's DSN in Go, which is no URL.
     re.compile(r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"),  # A JSON Web Token.

@@ -16,7 +16,9 @@ _NO_LOG = re.compile(
     r'|failed to (?:try resolving symlinks in path|open log file|tail \d+ lines of log file) "/var/log/pods/)'
 )
 # A large program takes many lines to stop, and has survived nothing by writing them.
-_STOPPING = re.compile(r"shut(?:ting)? ?down|\b(?:stopp(?:ing|ed)|clos(?:ing|ed)|exiting|terminat|finished)", re.IGNORECASE)
+_STOPPING = re.compile(
+    r"shut(?:ting)? ?down|\b(?:stopp(?:ing|ed)|clos(?:ing|ed)|exiting|terminat|finished)", re.IGNORECASE
+)
 _USAGE = re.compile(r"usage\b", re.IGNORECASE)
 _RECENT = 25  # An error with more entries than this after it was survived.
 _LAST_LINES = 3

@@ -126,7 +126,9 @@ def _at_frames(records: Sequence[Record], first_frame: int, floor: int) -> Trace
     above = range(first_frame - 1, max(first_frame - 12, floor) - 1, -1)
     named = [index for index in above if _EXCEPTION.search(records[index].text[:300])]
     start = next((index for index in named if not records[index].is_indented), above[0] if above else first_frame)
-    cause = next((index for index in above if index > start and records[index].text.startswith(_INNER_EXCEPTION)), start)
+    cause = next(
+        (index for index in above if index > start and records[index].text.startswith(_INNER_EXCEPTION)), start
+    )
     message_end = end = first_frame
     while end < len(records):
         if _INNER_CAUSE.match(records[end].text):

@@ -13,7 +13,7 @@ spec:
     - {jsonPath: '.status.conditions[?(@.type=="Reconciling")].reason', name: Reconciling, type: string}
     - {jsonPath: '.status.conditions[?(@.type=="Stalled")].reason', name: Stalled, type: string}
     - {jsonPath: .status.lastUpdate.permalink, name: Permalink, type: string}
-    - {jsonPath: .status.lastUpdate.message, name: Message, type: string}
+    - {jsonPath: .status.message, name: Message, type: string}
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -23,6 +23,10 @@ spec:
           metadata: {type: object}
           spec:
             properties:
+              accessTokenSecret:
+                type: string
+                x-kubernetes-validations:
+                - {message: 'is deprecated; use envRefs, or envFrom in workspaceTemplate.spec', rule: 'false'}
               backend: {maxLength: 2048, minLength: 1, type: string}
               branch: {maxLength: 2048, minLength: 1, type: string}
               commit: {pattern: '^[0-9a-fA-F]{7,64}$', type: string}
@@ -30,6 +34,16 @@ spec:
                 default: {}
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              configRef:
+                additionalProperties:
+                  properties:
+                    json: {type: boolean}
+                    key: {maxLength: 2048, minLength: 1, type: string}
+                    name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                    path: {type: boolean}
+                  required: [name, key]
+                  type: object
+                type: object
               continueResyncOnCommitMatch: {default: false, type: boolean}
               destroyOnFinalize: {default: false, type: boolean}
               envRefs:
@@ -54,6 +68,34 @@ spec:
                   x-kubernetes-validations:
                   - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
                 default: {}
+                type: object
+              envSecrets:
+                items: {type: string}
+                type: array
+                x-kubernetes-validations:
+                - {message: 'is deprecated; use envRefs, or envFrom in workspaceTemplate.spec', rule: 'false'}
+              environment:
+                items: {type: string}
+                type: array
+                x-kubernetes-validations:
+                - {message: is not supported; name it in Pulumi.STACK.yaml, rule: 'false'}
+              envs:
+                items: {type: string}
+                type: array
+                x-kubernetes-validations:
+                - {message: 'is deprecated; use envRefs, or envFrom in workspaceTemplate.spec', rule: 'false'}
+              expectNoRefreshChanges: {type: boolean}
+              fluxSource:
+                properties:
+                  dir: {maxLength: 2048, minLength: 1, type: string}
+                  sourceRef:
+                    properties:
+                      apiVersion: {maxLength: 64, pattern: '^source\.toolkit\.fluxcd\.io/v[0-9a-z]+$', type: string}
+                      kind: {maxLength: 63, pattern: '^[A-Z][A-Za-z0-9]*$', type: string}
+                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                    required: [apiVersion, kind, name]
+                    type: object
+                required: [sourceRef]
                 type: object
               gitAuth:
                 properties:
@@ -121,9 +163,82 @@ spec:
                         - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
                     required: [userName, password]
                     type: object
+                  githubApp:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - {message: is not supported; use accessToken or sshAuth, rule: 'false'}
+                  sshAuth:
+                    properties:
+                      knownHosts:
+                        properties:
+                          literal:
+                            properties:
+                              value: {type: string}
+                            required: [value]
+                            type: object
+                          secret:
+                            properties:
+                              key: {maxLength: 2048, minLength: 1, type: string}
+                              name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                            required: [name, key]
+                            type: object
+                          type:
+                            enum: [Literal, Secret]
+                            type: string
+                        required: [type]
+                        type: object
+                        x-kubernetes-validations:
+                        - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                      password:
+                        properties:
+                          literal:
+                            properties:
+                              value: {type: string}
+                            required: [value]
+                            type: object
+                          secret:
+                            properties:
+                              key: {maxLength: 2048, minLength: 1, type: string}
+                              name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                            required: [name, key]
+                            type: object
+                          type:
+                            enum: [Literal, Secret]
+                            type: string
+                        required: [type]
+                        type: object
+                        x-kubernetes-validations:
+                        - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                      sshPrivateKey:
+                        properties:
+                          literal:
+                            properties:
+                              value: {type: string}
+                            required: [value]
+                            type: object
+                          secret:
+                            properties:
+                              key: {maxLength: 2048, minLength: 1, type: string}
+                              name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                            required: [name, key]
+                            type: object
+                          type:
+                            enum: [Literal, Secret]
+                            type: string
+                        required: [type]
+                        type: object
+                        x-kubernetes-validations:
+                        - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                    required: [sshPrivateKey]
+                    type: object
                 type: object
                 x-kubernetes-validations:
-                - {message: set exactly one of accessToken and basicAuth, rule: has(self.accessToken) != has(self.basicAuth)}
+                - {message: 'set exactly one of accessToken, basicAuth and sshAuth', rule: '[has(self.accessToken), has(self.basicAuth), has(self.sshAuth)].exists_one(given, given)'}
+              gitAuthSecret:
+                type: string
+                x-kubernetes-validations:
+                - {message: is deprecated; use gitAuth, rule: 'false'}
               maxUpdateFailures: {default: 3, minimum: 1, type: integer}
               prerequisites:
                 default: []
@@ -151,6 +266,19 @@ spec:
               repoDir: {maxLength: 2048, minLength: 1, type: string}
               resyncFrequencySeconds: {default: 60, maximum: 31536000, minimum: 1, type: integer}
               retryMaxBackoffDurationSeconds: {default: 300, maximum: 31536000, minimum: 1, type: integer}
+              retryOnUpdateConflict:
+                type: boolean
+                x-kubernetes-validations:
+                - {message: a locked stack is always retried, rule: self}
+              runProgram:
+                type: boolean
+                x-kubernetes-validations:
+                - {message: is not supported, rule: '!self'}
+              secrets:
+                additionalProperties: {type: string}
+                type: object
+                x-kubernetes-validations:
+                - {message: is deprecated; use secretsRef, rule: 'false'}
               secretsProvider: {maxLength: 2048, minLength: 1, type: string}
               secretsRef:
                 additionalProperties:
@@ -160,6 +288,7 @@ spec:
                         value: {type: string}
                       required: [value]
                       type: object
+                    path: {type: boolean}
                     secret:
                       properties:
                         key: {maxLength: 2048, minLength: 1, type: string}
@@ -228,10 +357,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-            required: [stack, backend]
+            required: [stack]
             type: object
             x-kubernetes-validations:
-            - {message: set exactly one of programRef and projectRepo, rule: has(self.programRef) != has(self.projectRepo)}
+            - {message: 'set exactly one of programRef, projectRepo, fluxSource and workspaceTemplate.spec.local', rule: '[has(self.programRef), has(self.projectRepo), has(self.fluxSource)].filter(given, given).size() in (has(self.workspaceTemplate) ? [0, 1] : [1])'}
+            - {message: expectNoRefreshChanges needs refresh, rule: '!has(self.expectNoRefreshChanges) || !self.expectNoRefreshChanges || self.refresh'}
             - {message: 'with projectRepo, set exactly one of branch and commit', rule: '!has(self.projectRepo) || has(self.branch) != has(self.commit)'}
             - {message: 'branch, commit and repoDir need projectRepo', rule: 'has(self.projectRepo) || !(true in [has(self.branch), has(self.commit), has(self.repoDir)])'}
           status:
@@ -261,14 +391,352 @@ spec:
                   inputsHash: {type: string}
                   name: {type: string}
                   reconcileRequest: {type: string}
+                  source:
+                    properties:
+                      flux:
+                        properties:
+                          digest: {maxLength: 2048, minLength: 1, type: string}
+                          dir: {type: string}
+                          url: {maxLength: 2048, minLength: 1, type: string}
+                        required: [url, digest]
+                        type: object
+                      git:
+                        properties:
+                          auth:
+                            properties:
+                              accessToken:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                              basicAuth:
+                                properties:
+                                  password:
+                                    properties:
+                                      literal:
+                                        properties:
+                                          value: {type: string}
+                                        required: [value]
+                                        type: object
+                                      secret:
+                                        properties:
+                                          key: {maxLength: 2048, minLength: 1, type: string}
+                                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                        required: [name, key]
+                                        type: object
+                                      type:
+                                        enum: [Literal, Secret]
+                                        type: string
+                                    required: [type]
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                                  userName:
+                                    properties:
+                                      literal:
+                                        properties:
+                                          value: {type: string}
+                                        required: [value]
+                                        type: object
+                                      secret:
+                                        properties:
+                                          key: {maxLength: 2048, minLength: 1, type: string}
+                                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                        required: [name, key]
+                                        type: object
+                                      type:
+                                        enum: [Literal, Secret]
+                                        type: string
+                                    required: [type]
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                                required: [userName, password]
+                                type: object
+                              githubApp:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                - {message: is not supported; use accessToken or sshAuth, rule: 'false'}
+                              sshAuth:
+                                properties:
+                                  knownHosts:
+                                    properties:
+                                      literal:
+                                        properties:
+                                          value: {type: string}
+                                        required: [value]
+                                        type: object
+                                      secret:
+                                        properties:
+                                          key: {maxLength: 2048, minLength: 1, type: string}
+                                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                        required: [name, key]
+                                        type: object
+                                      type:
+                                        enum: [Literal, Secret]
+                                        type: string
+                                    required: [type]
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                                  password:
+                                    properties:
+                                      literal:
+                                        properties:
+                                          value: {type: string}
+                                        required: [value]
+                                        type: object
+                                      secret:
+                                        properties:
+                                          key: {maxLength: 2048, minLength: 1, type: string}
+                                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                        required: [name, key]
+                                        type: object
+                                      type:
+                                        enum: [Literal, Secret]
+                                        type: string
+                                    required: [type]
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                                  sshPrivateKey:
+                                    properties:
+                                      literal:
+                                        properties:
+                                          value: {type: string}
+                                        required: [value]
+                                        type: object
+                                      secret:
+                                        properties:
+                                          key: {maxLength: 2048, minLength: 1, type: string}
+                                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                        required: [name, key]
+                                        type: object
+                                      type:
+                                        enum: [Literal, Secret]
+                                        type: string
+                                    required: [type]
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                                required: [sshPrivateKey]
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - {message: 'set exactly one of accessToken, basicAuth and sshAuth', rule: '[has(self.accessToken), has(self.basicAuth), has(self.sshAuth)].exists_one(given, given)'}
+                          dir: {type: string}
+                          ref: {maxLength: 2048, minLength: 1, type: string}
+                          shallow: {type: boolean}
+                          url: {maxLength: 2048, minLength: 1, type: string}
+                        required: [url, ref]
+                        type: object
+                      local:
+                        properties:
+                          dir: {maxLength: 2048, minLength: 1, type: string}
+                        required: [dir]
+                        type: object
+                      program:
+                        properties:
+                          digest: {maxLength: 2048, minLength: 1, type: string}
+                          name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                        required: [name, digest]
+                        type: object
+                    type: object
                   type:
                     enum: [up, preview, refresh, destroy]
                     type: string
                 required: [name, type, generation, inputsHash]
                 type: object
+              deployedSource:
+                properties:
+                  flux:
+                    properties:
+                      digest: {maxLength: 2048, minLength: 1, type: string}
+                      dir: {type: string}
+                      url: {maxLength: 2048, minLength: 1, type: string}
+                    required: [url, digest]
+                    type: object
+                  git:
+                    properties:
+                      auth:
+                        properties:
+                          accessToken:
+                            properties:
+                              literal:
+                                properties:
+                                  value: {type: string}
+                                required: [value]
+                                type: object
+                              secret:
+                                properties:
+                                  key: {maxLength: 2048, minLength: 1, type: string}
+                                  name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                required: [name, key]
+                                type: object
+                              type:
+                                enum: [Literal, Secret]
+                                type: string
+                            required: [type]
+                            type: object
+                            x-kubernetes-validations:
+                            - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                          basicAuth:
+                            properties:
+                              password:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                              userName:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                            required: [userName, password]
+                            type: object
+                          githubApp:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - {message: is not supported; use accessToken or sshAuth, rule: 'false'}
+                          sshAuth:
+                            properties:
+                              knownHosts:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                              password:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                              sshPrivateKey:
+                                properties:
+                                  literal:
+                                    properties:
+                                      value: {type: string}
+                                    required: [value]
+                                    type: object
+                                  secret:
+                                    properties:
+                                      key: {maxLength: 2048, minLength: 1, type: string}
+                                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                                    required: [name, key]
+                                    type: object
+                                  type:
+                                    enum: [Literal, Secret]
+                                    type: string
+                                required: [type]
+                                type: object
+                                x-kubernetes-validations:
+                                - {message: 'type Literal takes only literal.value, and type Secret only secret.name and secret.key', rule: has(self.literal) == (self.type == 'Literal') && has(self.secret) == (self.type == 'Secret')}
+                            required: [sshPrivateKey]
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - {message: 'set exactly one of accessToken, basicAuth and sshAuth', rule: '[has(self.accessToken), has(self.basicAuth), has(self.sshAuth)].exists_one(given, given)'}
+                      dir: {type: string}
+                      ref: {maxLength: 2048, minLength: 1, type: string}
+                      shallow: {type: boolean}
+                      url: {maxLength: 2048, minLength: 1, type: string}
+                    required: [url, ref]
+                    type: object
+                  local:
+                    properties:
+                      dir: {maxLength: 2048, minLength: 1, type: string}
+                    required: [dir]
+                    type: object
+                  program:
+                    properties:
+                      digest: {maxLength: 2048, minLength: 1, type: string}
+                      name: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$', type: string}
+                    required: [name, digest]
+                    type: object
+                type: object
+              destroyWithoutSource: {type: boolean}
               failure: {type: the contract's failure tree}
               lastUpdate:
                 properties:
+                  changes:
+                    items: {type: string}
+                    type: array
                   countedFailures: {type: integer}
                   failures: {type: integer}
                   generation: {type: integer}
@@ -289,11 +757,14 @@ spec:
                     type: string
                 required: [name, type, state, generation, inputsHash, lastResyncTime]
                 type: object
+              message: {type: string}
               observedGeneration: {default: -1, type: integer}
               observedReconcileRequest: {type: string}
               outputs: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              outputsRevision: {type: string}
               projectInfo:
                 properties:
+                  backend: {maxLength: 2048, minLength: 1, type: string}
                   name: {maxLength: 2048, minLength: 1, type: string}
                   runtime: {maxLength: 2048, minLength: 1, type: string}
                 required: [name, runtime]

@@ -24,6 +24,7 @@ spec:
             properties:
               continueOnError: {default: false, type: boolean}
               expectNoChanges: {default: false, type: boolean}
+              expectNoRefreshChanges: {type: boolean}
               idleTimeout: {default: 30m, maxLength: 32, pattern: '^(0|(([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|h|m|s))+)$', type: string}
               message: {maxLength: 2048, minLength: 1, type: string}
               parallel: {maximum: 100000, minimum: 1, type: integer}
@@ -56,6 +57,9 @@ spec:
           status:
             default: {observedGeneration: -1}
             properties:
+              changes:
+                items: {type: string}
+                type: array
               conditions:
                 items:
                   properties:
@@ -79,12 +83,14 @@ spec:
               message: {type: string}
               observedGeneration: {default: -1, type: integer}
               outputs: {type: string}
+              outputsRevision: {type: string}
               pendingOperations:
                 items: {type: string}
                 type: array
               permalink: {type: string}
               projectInfo:
                 properties:
+                  backend: {maxLength: 2048, minLength: 1, type: string}
                   name: {maxLength: 2048, minLength: 1, type: string}
                   runtime: {maxLength: 2048, minLength: 1, type: string}
                 required: [name, runtime]
