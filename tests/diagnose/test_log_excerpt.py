@@ -11,6 +11,7 @@ from upwell.diagnose.logs.excerpt import MAX_LINES, telling_lines
 ROUTINE = "".join(f"INFO served request {number}\n" for number in range(60))
 JAVA_FRAMES = "\tat shop.Main.run(Main.java:12)\n" * 80
 GOROUTINES = "goroutine 7 [select]:\nmain.(*Pool).run(0xc000010000)\n\t/src/pool.go:41 +0x1d\n\n" * 400
+STAMP = "2026-01-05T10:00:00.123456789Z"
 PANIC = "panic: runtime error: invalid memory address or nil pointer dereference"
 
 LOGS = {
@@ -66,11 +67,35 @@ LOGS = {
         "thread 'main' panicked at src/main.rs:4:5:\nno port\nnote: run with `RUST_BACKTRACE=1`\n",
         ["thread 'main' panicked at src/main.rs:4:5:", "no port"],
     ),
+    "rust's chain of errors": (
+        "Error: cannot start\n\nCaused by:\n    0: cannot read the config\n    1: No such file (os error 2)\n",
+        ["Error: cannot start", "Caused by:", "1: No such file (os error 2)"],
+    ),
+    ".net": (
+        "Unhandled exception. System.AggregateException: no host\n ---> Shop.PoolException: no pool\n"
+        " ---> System.Net.Sockets.SocketException (111): Connection refused\n" + "   at Shop.Main()\n" * 40,
+        [
+            "Unhandled exception. System.AggregateException: no host",
+            "---> System.Net.Sockets.SocketException (111): Connection refused",
+        ],
+    ),
+    "ruby": (
+        'app.rb:3:in `fetch\': key not found: "PORT" (KeyError)\n' + "\tfrom app.rb:9:in `<main>'\n" * 40,
+        ['app.rb:3:in `fetch\': key not found: "PORT" (KeyError)'],
+    ),
+    "a long shutdown": (
+        "ERROR the licence has expired\n" + "".join(f"INFO stopping module {'x' * n}\n" for n in range(40)),
+        ["ERROR the licence has expired"],
+    ),
+    "an error with its stack in a map": (
+        json.dumps({"level": 60, "msg": "no start", "err": {"stack": "at x\n" * 200, "message": "no port"}}),
+        ['no start err={"message":"no port"}'],
+    ),
     "colours": ("\x1b[31mERROR\x1b[0m no licence\r\n", ["ERROR no licence"]),
 }
 
 
-@pytest.mark.parametrize("stamp", ["", "2026-01-05T10:00:00.123456789Z "], ids=["bare", "timestamps"])
+@pytest.mark.parametrize("stamp", ["", f"{STAMP} ", f"{STAMP} stderr F "], ids=["bare", "timestamps", "cri"])
 @pytest.mark.parametrize("name", LOGS)
 def test_the_telling_lines_are_found_behind_routine_ones(name, stamp):
     log, expected = LOGS[name]

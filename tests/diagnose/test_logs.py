@@ -88,6 +88,9 @@ async def test_a_termination_message_that_is_the_logs_end_gives_way_to_its_telli
         ("{'api_key': 'a b', 'user': 'shop'}", "{'api_key': [secret], 'user': 'shop'}"),
         ('body="{\\"token\\":\\"abc\\"}"', 'body="{\\"token\\":[secret]}"'),
         ("password: hunter2", "password: [secret]"),
+        ('{"password"=>"hunter2"}', '{"password"=>[secret]}'),
+        ("{User:shop Password:hunter Port:80}", "{User:shop Password:[secret] Port:80}"),
+        ("shop:hunter2@tcp(db:3306)/shop", "shop:[secret]@tcp(db:3306)/shop"),
         (f"rejected {JWT}", "rejected [secret]"),
         ("tried from-the-env", "tried [secret]"),
         ("tried from-a-secret", "tried [secret]"),
@@ -99,6 +102,24 @@ async def test_credentials_are_hidden(logged, shown):
     crashing = pod("web", "crashing", spec={"containers": [container | {"envFrom": [{"secretRef": {"name": "db"}}]}]})
     secret = make("v1/Secret", "db", data={"key": base64.b64encode(b"from-a-secret").decode()})
     assert (await root_cause(crashing, secret, previous=f"ERROR {logged}"))["log"]["lines"] == [f"ERROR {shown}"]
+
+
+@pytest.mark.parametrize(
+    ("logged", "state", "blamed"),
+    [
+        ("dial tcp 10.96.0.7:5432: connect: connection refused", "pulling", "db-0"),
+        ("could not connect to postgres://db.shop.svc.cluster.local/shop", "pulling", "db-0"),
+        ("could not connect to postgres://db/shop", "ready", "web"),
+        ("could not connect to postgres://db.example.com/shop", "pulling", "web"),
+        ("dial tcp: lookup db: no such host", "pulling", "web"),
+        ("the setting db:5432 is malformed", "pulling", "web"),
+    ],
+)
+async def test_a_crash_for_a_service_that_cannot_answer_leads_to_that_services_pod(logged, state, blamed):
+    spec = {"selector": {"app": "db"}, "clusterIP": "10.96.0.7", "ports": [{"port": 5432}]}
+    others = make("v1/Service", "db", spec=spec), pod("db-0", state, metadata={"labels": {"app": "db"}})
+    cause = await root_cause(pod("web", "crashing"), *others, previous=f"ERROR {logged}")
+    assert cause["object"]["name"] == blamed
 
 
 async def test_long_lines_fit_a_message_and_keep_both_ends():

@@ -118,3 +118,10 @@ async def test_a_budget_that_can_never_allow_a_disruption_is_a_warning(expected,
     found = await judge(budget(expected=expected))
 
     assert (found.verdict, causes(found.hidden)) == ("ready", warnings)
+
+
+@pytest.mark.parametrize(("holds", "warnings"), [(True, ["Node/a KernelDeadlock"]), (False, [])])
+async def test_a_problem_that_a_detector_reports_on_a_ready_node_is_a_warning(holds, warnings):
+    found = await judge(node(also=[condition("KernelDeadlock", holds, "DockerHung"), condition("EtcdIsVoter", True)]))
+
+    assert (found.verdict, causes(found.hidden)) == ("ready", warnings)

@@ -217,6 +217,13 @@ async def test_a_job_keeps_its_cause_after_its_pod_is_deleted(scope):
     assert "app:9" in found.failure.root_cause.message
 
 
+@pytest.mark.parametrize(("up", "warnings"), [(600, ["Pod/web OOMKilled"]), (7200, [])])
+async def test_a_recent_kill_for_memory_is_a_warning(up, warnings):
+    found = await judge(running(up=up, restarts=1, last=run(up + 60, 59, 137, "OOMKilled")), clock())
+
+    assert (found.verdict, causes(found.hidden)) == ("ready", warnings)
+
+
 async def test_every_workload_of_a_real_kubelet_gets_its_true_cause(shared_data):
     folder = shared_data / "kubelet"
     cases = json.loads((folder / "truth.json").read_text())["cases"]

@@ -27,7 +27,7 @@ class Certificates:
 
     Example:
         ```python
-        from datetime import UTC
+        from datetime import UTC, datetime
 
         from upwell.certificates import Certificates
 
