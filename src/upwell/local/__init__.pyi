@@ -12,3 +12,4 @@ from .processes import last_error_line as last_error_line
 from .programs import DownloadFailed as DownloadFailed
 from .programs import ProgramNotFound as ProgramNotFound
 from .programs import program as program
+from .real.network import SealedNetwork as SealedNetwork

@@ -76,7 +76,7 @@ class Components:
         self._keep("service-accounts", authority.issue("service-accounts"))
         for user in (ADMIN, CONTROLLER_MANAGER, SCHEDULER, NODE_SIMULATOR):
             pair = self._keep(user.rpartition(":")[2], authority.issue(user, group="system:masters"))
-            _write_privately(self.kubeconfig_of(user), kubeconfig(self.server, authority, user, pair))
+            write_privately(self.kubeconfig_of(user), kubeconfig(self.server, authority, user, pair))
 
     def etcd(self, program: Path, flags: Flags | None = None) -> list[str]:
         clients, peers = f"https://{LOOPBACK}:{self.etcd_port}", f"https://{LOOPBACK}:{self.etcd_peer_port}"
@@ -151,8 +151,8 @@ class Components:
     def _keep(self, name: str, new: KeyPair) -> KeyPair:
         certificate, key = self.folder / f"{name}.crt", self.folder / f"{name}.key"
         if not (certificate.exists() and key.exists()):
-            _write_privately(key, new.key)
-            _write_privately(certificate, new.certificate)
+            write_privately(key, new.key)
+            write_privately(certificate, new.certificate)
         return KeyPair(certificate.read_bytes(), key.read_bytes())
 
 
@@ -237,7 +237,7 @@ def kubeconfig(server: str, authority: Authority, user: str, pair: KeyPair) -> b
     return yaml.safe_dump(config, sort_keys=False).encode()
 
 
-def _write_privately(path: Path, data: bytes) -> None:
+def write_privately(path: Path, data: bytes) -> None:
     draft = path.with_name(f"{path.name}.new")
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(data)

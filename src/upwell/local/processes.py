@@ -89,9 +89,7 @@ class Process:
                 pid = _spawn(command, stdin=stdin, log=log, env=env or {}, group=group)
             except OSError as error:
                 raise SetupError(f"cannot run {program} with its log in {log.parent}: {error.strerror}") from None
-            record = ProcessRecord(
-                pid=pid, start_time=_start_time(pid) or 0, program=program.name, log=str(log), boot=_boot()
-            )
+            record = record_of(pid, program.name, log)
             if keep:
                 keep(record)
             if go is not None:
@@ -144,6 +142,11 @@ class Process:
                 await asyncio.wait_for(self.wait(), grace)
         self.send_signal(signal.SIGKILL)
         await self.wait()
+
+
+def record_of(pid: int, program: str, log: Path) -> ProcessRecord:
+    """Return the record of the process that has this pid now."""
+    return ProcessRecord(pid=pid, start_time=_start_time(pid) or 0, program=program, log=str(log), boot=_boot())
 
 
 async def run_to_end(

@@ -48,6 +48,11 @@ class Workspace:
         self._processes.append(process)
         return process
 
+    def check(self) -> None:
+        """Raise `ProcessExited` if any of its programs has ended."""
+        for process in self._processes:
+            process.check()
+
     def __exit__(self, *exc_info: object) -> None:
         # Nothing here is worth a graceful stop. Blocking, for some milliseconds, so that no cancellation cuts it short.
         with self._watchdog:

@@ -4,25 +4,18 @@ The addresses exist only inside the seal, whose network has no link to any other
 """
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 NODE_NAME = "node-1"
-NODE_ADDRESS = "10.88.0.1"
-POD_RANGE = "10.88.0.0/24"
+CONTROL_PLANE_ADDRESS = "10.88.0.1"
+POD_RANGE = "10.88.0.0/16"
 SERVICE_RANGE = "10.96.0.0/24"
 API_SERVICE_ADDRESS = "10.96.0.1"
 REGISTRY_PORT = 5000
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 SHELL_IMAGE = "upwell.test/shell"
 PAUSE_IMAGE = "upwell.test/pause:1"
-
-NETWORK_SETUP = f"""
-hostname {NODE_NAME}
-ip link set lo up
-ip address add {NODE_ADDRESS}/32 dev lo
-ip route add {SERVICE_RANGE} dev lo src {NODE_ADDRESS}
-"""
-"""For busybox's shell. There is no default route."""
 
 _CONTAINERD = f"""
 version = 2
@@ -39,31 +32,50 @@ cni.bin_dir = "/opt/cni/bin"
 registry.config_path = "/etc/containerd/certs.d"
 """
 
-_CNI = {
-    "cniVersion": "1.0.0",
-    "name": "pods",
-    # Routed and not bridged: kube-proxy's rules then see every packet, with no need of br_netfilter.
-    "plugins": [
-        {"type": "ptp", "ipam": {"type": "host-local", "subnet": POD_RANGE, "routes": [{"dst": SERVICE_RANGE}]}}
-    ],
-}
+
+@dataclass(frozen=True)
+class Site:
+    """A node's name, and its place in the network. Number 0 is the control plane's."""
+
+    name: str = NODE_NAME
+    number: int = 0
+    machine_id: str = "1".zfill(32)
+
+    @property
+    def address(self) -> str:
+        return f"10.88.{self.number}.1"
+
+    @property
+    def pod_range(self) -> str:
+        return f"10.88.{self.number}.0/24"
 
 
-def etc_files(keys: Path) -> dict[str, str]:
+def network_setup(site: Site) -> str:
+    """Return commands for busybox's shell. There is no default route."""
+    return f"""
+hostname {site.name}
+ip link set lo up
+ip address add {site.address}/32 dev lo
+ip route add {SERVICE_RANGE} dev lo src {site.address}
+echo 1 > /proc/sys/net/ipv4/ip_forward
+"""
+
+
+def etc_files(site: Site, keys: Path) -> dict[str, str]:
     """Return the files of the node's /etc by their paths below it. `keys` is the folder of keys and kubeconfigs."""
     return {
-        "hosts": f"127.0.0.1 localhost\n{NODE_ADDRESS} {NODE_NAME}\n",
-        "resolv.conf": f"nameserver {NODE_ADDRESS}\n",
+        "hosts": f"127.0.0.1 localhost\n{site.address} {site.name}\n",
+        "resolv.conf": f"nameserver {site.address}\n",
         "passwd": "root:x:0:0::/root:/bin/sh\n",
         "group": "root:x:0:\n",
         "os-release": 'PRETTY_NAME="upwell"\n',
-        "machine-id": "0" * 31 + "1\n",
+        "machine-id": f"{site.machine_id}\n",
         "containerd/config.toml": _CONTAINERD,
         "containerd/certs.d/_default/hosts.toml": registry_hosts("absent"),
-        "cni/net.d/pods.conflist": json.dumps(_CNI),
-        "kubelet.json": json.dumps(_kubelet(keys)),
+        "cni/net.d/pods.conflist": json.dumps(_cni(site)),
+        "kubelet.json": json.dumps(_kubelet(site, keys)),
         "kube-proxy.json": json.dumps(_kube_proxy(keys)),
-        "Corefile": _corefile(keys),
+        "Corefile": _corefile(site, keys),
     }
 
 
@@ -73,7 +85,13 @@ def registry_hosts(folder: str) -> str:
     return f'server = "{url}"\noverride_path = true\n[host]\n'  # containerd 1.6 ignores a file with no [host].
 
 
-def _kubelet(keys: Path) -> dict[str, object]:
+def _cni(site: Site) -> dict[str, object]:
+    addresses = {"type": "host-local", "subnet": site.pod_range, "routes": [{"dst": POD_RANGE}, {"dst": SERVICE_RANGE}]}
+    # Routed and not bridged: kube-proxy's rules then see every packet, with no need of br_netfilter.
+    return {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
+
+
+def _kubelet(site: Site, keys: Path) -> dict[str, object]:
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -81,7 +99,7 @@ def _kubelet(keys: Path) -> dict[str, object]:
         "authentication": {"x509": {"clientCAFile": str(keys / "ca.crt")}},
         "tlsCertFile": str(keys / "kubelet.crt"),
         "tlsPrivateKeyFile": str(keys / "kubelet.key"),
-        "clusterDNS": [NODE_ADDRESS],
+        "clusterDNS": [site.address],
         "clusterDomain": "cluster.local",
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
         "registryPullQPS": 0,
@@ -114,16 +132,16 @@ def _kube_proxy(keys: Path) -> dict[str, object]:
     }
 
 
-def _corefile(keys: Path) -> str:
+def _corefile(site: Site, keys: Path) -> str:
     return f"""
 cluster.local in-addr.arpa {{
-    bind {NODE_ADDRESS}
+    bind {site.address}
     kubernetes {{
         kubeconfig {json.dumps(str(keys / "coredns.kubeconfig"))} upwell
     }}
 }}
 . {{
-    bind {NODE_ADDRESS}
+    bind {site.address}
     template ANY ANY {{
         rcode NXDOMAIN
     }}

@@ -6,7 +6,7 @@ from typing import Any
 from upwell.certificates import Authority, KeyPair
 from upwell.local.components import CONTROLLER_MANAGER, SCHEDULER, Components, kubeconfig
 from upwell.local.ports import LOOPBACK
-from upwell.local.real.config import API_SERVICE_ADDRESS, NODE_ADDRESS, NODE_NAME
+from upwell.local.real.config import API_SERVICE_ADDRESS, CONTROL_PLANE_ADDRESS, NODE_NAME, SERVICE_RANGE, Site
 
 KUBELET = f"system:node:{NODE_NAME}"
 KUBE_PROXY = "system:kube-proxy"
@@ -16,11 +16,10 @@ USERS = (KUBELET, KUBE_PROXY, DNS, PROVISIONER)
 
 _API_SERVER = "kube-apiserver"
 _API_SERVER_HOSTS = (
-    *(LOOPBACK, NODE_ADDRESS, API_SERVICE_ADDRESS, "localhost"),
+    *(LOOPBACK, CONTROL_PLANE_ADDRESS, API_SERVICE_ADDRESS, "localhost"),
     *("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"),
 )
 _SHARED = (
-    "ca.crt",
     "service-accounts.key",
     "etcd-ca.crt",
     "etcd.crt",
@@ -42,33 +41,58 @@ _RULES = {
 }
 
 
-def key_files(components: Components) -> dict[str, bytes]:
-    """Return the keys and kubeconfigs that programs inside read. The authority's key and the admin's stay outside."""
+def control_plane_files(components: Components) -> dict[str, bytes]:
+    """Return the keys and kubeconfigs of a sealed control plane. The authority's key and the admin's stay outside."""
     files = {name: (components.folder / name).read_bytes() for name in _SHARED}
-    authority = Authority(KeyPair(files["ca.crt"], (components.folder / "ca.key").read_bytes()))
-    servers = {
-        "apiserver": authority.issue(_API_SERVER, hosts=_API_SERVER_HOSTS),
-        "kubelet": authority.issue(KUBELET, hosts=[NODE_NAME, NODE_ADDRESS]),
+    for user in (CONTROLLER_MANAGER, SCHEDULER):
+        files[kubeconfig_name(user)] = kubeconfig_for(components, user, components.server)
+    return files | api_server_files(components)
+
+
+def api_server_files(components: Components) -> dict[str, bytes]:
+    """Return the certificate that the API server shows to pods and to kubelets, and its key."""
+    pair = _authority(components).issue(_API_SERVER, hosts=_API_SERVER_HOSTS)
+    return {"sealed-apiserver.crt": pair.certificate, "sealed-apiserver.key": pair.key}
+
+
+def node_files(components: Components, site: Site) -> dict[str, bytes]:
+    """Return the keys and kubeconfigs of one node's programs."""
+    authority, kubelet = _authority(components), f"system:node:{site.name}"
+    server, pair = f"https://{CONTROL_PLANE_ADDRESS}:{components.port}", authority.issue(kubelet, hosts=[site.address])
+    return {
+        "ca.crt": authority.pair.certificate,
+        "kubelet.crt": pair.certificate,
+        "kubelet.key": pair.key,
+        "kubelet.kubeconfig": kubeconfig_for(components, kubelet, server, group="system:nodes"),
+        **{kubeconfig_name(user): kubeconfig_for(components, user, server) for user in (KUBE_PROXY, DNS)},
     }
-    for name, pair in servers.items():
-        files |= {f"{name}.crt": pair.certificate, f"{name}.key": pair.key}
-    for user in (CONTROLLER_MANAGER, SCHEDULER, *USERS):
-        pair = authority.issue(user, group="system:nodes" if user == KUBELET else None)
-        files[kubeconfig_name(user)] = kubeconfig(components.server, authority, user, pair)
-    return files
+
+
+def kubeconfig_for(components: Components, user: str, server: str, *, group: str | None = None) -> bytes:
+    authority = _authority(components)
+    return kubeconfig(server, authority, user, authority.issue(user, group=group))
 
 
 def kubeconfig_name(user: str) -> str:
     return f"{user.rpartition(':')[2]}.kubeconfig"
 
 
-def api_server_flags(keys: Path) -> dict[str, object]:
-    """Return the flags with which the API server and the kubelet authenticate each other."""
+def api_server_flags(keys: Path) -> dict[str, str]:
+    """Return the flags of an API server in a sealed network, whose nodes are real."""
+    certificate, key = str(keys / "sealed-apiserver.crt"), str(keys / "sealed-apiserver.key")
     return {
+        "bind-address": "0.0.0.0",  # Of the sealed network, where pods call it.
+        "advertise-address": CONTROL_PLANE_ADDRESS,
+        "service-cluster-ip-range": SERVICE_RANGE,
+        "endpoint-reconciler-type": "master-count",
+        "enable-admission-plugins": "NodeRestriction,OwnerReferencesPermissionEnforcement",
         "authorization-mode": "Node,RBAC",
-        "kubelet-certificate-authority": keys / "ca.crt",
-        "kubelet-client-certificate": keys / "apiserver.crt",
-        "kubelet-client-key": keys / "apiserver.key",
+        "tls-cert-file": certificate,
+        "tls-private-key-file": key,
+        "kubelet-certificate-authority": str(keys / "ca.crt"),
+        "kubelet-client-certificate": certificate,
+        "kubelet-client-key": key,
+        "kubelet-preferred-address-types": "InternalIP",
     }
 
 
@@ -85,6 +109,10 @@ def rbac_objects() -> list[dict[str, Any]]:
         for user, role in {DNS: DNS, PROVISIONER: PROVISIONER, _API_SERVER: "system:kubelet-api-admin"}.items()
     ]
     return roles + bindings
+
+
+def _authority(components: Components) -> Authority:
+    return Authority(KeyPair(*((components.folder / name).read_bytes() for name in ("ca.crt", "ca.key"))))
 
 
 def _object(kind: str, name: str, **fields: object) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class Images:
             isinstance(image, Path) or _FILE_NAME.fullmatch(image) or await asyncio.to_thread(os.path.isfile, image)
         )
         try:
-            return await (self._load_archive(Path(image)) if is_archive else self._load_reference(str(image)))
+            return await (self._load_archive(Path(image)) if is_archive else self.load_reference(str(image)))
         except ProcessExited as error:
             what = (
                 f"it is not an image archive for {_PLATFORM}" if is_archive else "it is no file, and cannot be pulled"
@@ -91,7 +91,8 @@ class Images:
             await self._pull(name)
         return names
 
-    async def _load_reference(self, reference: str) -> list[str]:
+    async def load_reference(self, reference: str) -> list[str]:
+        """Pull an image outside the seal, and load it. Raises `ProcessExited` if that fails."""
         name = _full_name(reference)
         # A digest is that of all platforms together.
         platform = "all" if "@" in name else _PLATFORM

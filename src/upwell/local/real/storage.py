@@ -3,22 +3,25 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from upwell.errors import SetupError
-from upwell.kube import ApiError, Client
+from upwell.kube import ApiError, Client, load_config
 from upwell.kube.watch import Changed, Listed, follow
-from upwell.local.real.config import NODE_NAME
+from upwell.local.components import Components
+from upwell.local.real import identities
 from upwell.local.sealed.seal import Seal
 
 logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
+VOLUMES = Path("/var/lib/local-path")
+
 _NAME = "upwell.dev/local-path"
-_FOLDER = "/var/lib/local-path"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 _RETRY_SECONDS = 1
 
@@ -66,14 +69,22 @@ class Provisioner:
         ours = metadata.get("annotations", {}).get(_PROVISIONED_BY) == _NAME
         released = volume.get("status", {}).get("phase") == "Released"
         if ours and released and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete":
-            await self._seal.run("rm", "-rf", f"{_FOLDER}/{metadata['name']}")
+            await self._seal.run("rm", "-rf", VOLUMES / metadata["name"])
             await self._client.delete("v1/PersistentVolume", metadata["name"])
+
+
+async def provision(components: Components, seal: Seal, folder: Path) -> None:
+    """Run a `Provisioner` until cancelled, under its own identity, whose kubeconfig is written to `folder`."""
+    path = folder / identities.kubeconfig_name(identities.PROVISIONER)
+    path.write_bytes(identities.kubeconfig_for(components, identities.PROVISIONER, components.server))
+    async with Client(load_config(path)) as client:
+        await Provisioner(client, seal).run()
 
 
 def _volume_for(claim: Json) -> Json:
     metadata, spec = claim["metadata"], claim["spec"]
     name = f"pvc-{metadata['uid']}"
-    on_the_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [NODE_NAME]}
+    on_any_node = {"key": "kubernetes.io/hostname", "operator": "Exists"}  # They all mount the same folder.
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolume",
@@ -84,7 +95,7 @@ def _volume_for(claim: Json) -> Json:
             "accessModes": spec["accessModes"],
             "capacity": {"storage": spec["resources"]["requests"]["storage"]},
             "persistentVolumeReclaimPolicy": "Delete",
-            "local": {"path": f"{_FOLDER}/{name}"},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_the_node]}]}},
+            "local": {"path": str(VOLUMES / name)},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_any_node]}]}},
         },
     }

@@ -43,6 +43,10 @@ class Tools:
         return {"PATH": ":".join([*folders, SYSTEM_PATH]), "LD_LIBRARY_PATH": ":".join(libraries), "HOME": "/root"}
 
 
+async def find_busybox() -> Path:
+    return await _from_path_or_debian("busybox", _FROM_DEBIAN["busybox"])
+
+
 def mounts_for(programs: Iterable[Path]) -> list[Mount]:
     """Return the read-only mounts that let `programs` run inside a seal."""
     homes = {home for path in programs for each in (path, path.resolve()) for home in _homes(each)}

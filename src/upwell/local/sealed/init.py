@@ -28,10 +28,16 @@ _LINKS = {"var/run": "/run", "dev/fd": "/proc/self/fd", "dev/ptmx": "pts/ptmx"} 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def main(mounts: list[tuple[str, str, bool]], own_network: bool) -> None:
-    """Make the namespaces, with each of `mounts` (source, target, writable) in an otherwise empty root."""
+def main(mounts: list[tuple[str, str, bool]], own_network: bool, sibling: int | None) -> None:
+    """Make the namespaces, with each of `mounts` (source, target, writable) in an otherwise empty root.
+
+    The user namespace is that of the process `sibling`, if there is one.
+    """
     owner = socket.socket(fileno=0)
-    namespaces = _USER | _MOUNT | _PID | _IPC | _UTS | (_NETWORK if own_network else 0)
+    if sibling:
+        with Path(f"/proc/{sibling}/ns/user").open("rb") as theirs:
+            _check(_libc.setns(theirs.fileno(), _USER), "join a user namespace")
+    namespaces = (0 if sibling else _USER) | _MOUNT | _PID | _IPC | _UTS | (_NETWORK if own_network else 0)
     _check(_libc.unshare(namespaces), "create a user namespace")
     owner.send(b"unshared")
     if not owner.recv(1):  # Sent once the ids are mapped.

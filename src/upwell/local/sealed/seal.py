@@ -42,12 +42,20 @@ class Seal:
     Inside are an empty root in memory, the machine's system folders read-only, `mounts`, and a network with no link to
     any other. Programs get `env`. All of it ends with the block or with this process, however that dies.
     `own_network=False` keeps the machine's network, for a build that downloads packages; never for a node.
+    `sibling` is the `pid` of a seal whose user namespace this one shares, so that a link can join their networks.
     Raises `CannotSeal` where the machine does not allow it.
     """
 
     def __init__(
-        self, workspace: Workspace, mounts: Iterable[Mount] = (), *, env: Mapping[str, str], own_network: bool = True
+        self,
+        workspace: Workspace,
+        mounts: Iterable[Mount] = (),
+        *,
+        env: Mapping[str, str],
+        own_network: bool = True,
+        sibling: int | None = None,
     ) -> None:
+        self._sibling = sibling
         self._workspace = workspace
         self._mounts = [*(Mount(path) for path in map(Path, _SYSTEM_FOLDERS) if path.exists()), *mounts]
         self._env = dict(env)
@@ -64,7 +72,7 @@ class Seal:
         with ExitStack() as stack:
             with theirs, self._log.open("wb") as log:
                 holder = subprocess.Popen(
-                    [sys.executable, "-I", "-S", init.__file__, json.dumps([mounts, self._own_network])],
+                    [sys.executable, "-I", "-S", init.__file__, json.dumps([mounts, self._own_network, self._sibling])],
                     env={},
                     stdin=theirs.fileno(),
                     stdout=log,
@@ -75,7 +83,8 @@ class Seal:
             stack.enter_context(self._channel)
             stack.callback(self._channel.shutdown, socket.SHUT_RDWR)  # A fork of ours may hold it open.
             self._hear(holder)
-            ids.write(holder.pid)
+            if self._sibling is None:
+                ids.write(holder.pid)
             self._channel.send(b"!")
             self.pid = int(self._hear(holder))
             """That of the first process inside, as the machine numbers it."""
@@ -133,6 +142,17 @@ class Seal:
             return message
         holder.wait()
         raise CannotSeal(f"{last_error_line(self._log)}; the kernel must allow unprivileged user namespaces")
+
+
+def network_entrance(pid: int) -> list[str]:
+    """Return the words that run a program in a seal's network, and leave it the user's own ids, files and pid."""
+    return [_util_linux("nsenter"), f"--target={pid}", "--user", "--net", "--preserve-credentials"]
+
+
+async def run_ip(pid: int, busybox: Path, *arguments: str) -> None:
+    """Run `ip` as the root of a seal. It is given the machine's pids, by which it can name another seal's network."""
+    entrance = [_util_linux("nsenter"), f"--target={pid}", "--user", "--mount", "--net"]
+    await run_to_end([busybox, "ip", *arguments], env={}, through=entrance)
 
 
 def write_for_seal(folder: Path, files: Mapping[str, bytes]) -> None:
