@@ -36,6 +36,6 @@ spec:
   serviceAccountName: pulumi
   workspaceTemplate:
     spec:
-      image: registry.example.com/acme/upwell-agent:1
+      image: registry.example.com/pulumi/pulumi:3
       resources:
         requests: {memory: 512Mi}

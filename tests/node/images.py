@@ -49,10 +49,11 @@ def add_layer(archive, name, files):
         config = json.load(tar.extractfile(manifest["Config"]))
     config["rootfs"]["diff_ids"].append(f"sha256:{hashlib.sha256(layer.getbuffer()).hexdigest()}")
     config["history"].append({"created_by": "COPY"})
-    manifest = {"Config": "added.json", "RepoTags": [name], "Layers": [*manifest["Layers"], "added.tar"]}
+    added = f"added-{len(manifest['Layers'])}.tar"
+    manifest = {"Config": "added.json", "RepoTags": [name], "Layers": [*manifest["Layers"], added]}
     entries = {"added.json": json.dumps(config).encode(), "manifest.json": json.dumps([manifest]).encode()}
     with tarfile.open(archive, "a") as tar:  # Of two entries with one name, the later counts.
-        for entry, content in (entries | {"added.tar": layer.getvalue()}).items():
+        for entry, content in (entries | {added: layer.getvalue()}).items():
             header = tarfile.TarInfo(entry)
             header.size = len(content)
             tar.addfile(header, io.BytesIO(content))

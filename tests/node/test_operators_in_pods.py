@@ -11,6 +11,8 @@ import yaml
 
 from tests.node.images import add_layer
 from tests.node.manifests import container, pod, service
+from tests.operators.stack import git_server
+from tests.operators.stack.rig import literal
 from upwell.local import program
 
 pytestmark = [pytest.mark.real_node, pytest.mark.timeout(1500)]
@@ -18,18 +20,26 @@ pytestmark = [pytest.mark.real_node, pytest.mark.timeout(1500)]
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 IMAGE = "example.test/operators:1"
+PULUMI_IMAGE = "example.test/pulumi:1"
 TOKEN_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
 @pytest.fixture(scope="module", autouse=True)
 def image(_real_control_plane, tmp_path_factory):
-    """Ours, with what its users would add: an operator, a catalog, and Pulumi."""
+    """Ours, with what its users would add: an operator, a catalog, servers and Pulumi. Then the same less upwell."""
     subprocess.run(["make", "image"], cwd=ROOT, check=True)
     archive = Path(shutil.copy(ROOT / "dist" / "upwell-image.tar", tmp_path_factory.mktemp("image")))
     pulumi = {f"usr/local/bin/{path.name}": path for path in asyncio.run(program("pulumi")).parent.glob("pulumi*")}
     examples = {"app/website.py": EXAMPLES / "website.py", "app/content": EXAMPLES / "extension" / "content"}
-    add_layer(archive, IMAGE, examples | pulumi)
-    assert asyncio.run(_real_control_plane.load_image(archive)) == [IMAGE]
+    minio = asyncio.run(program("minio", packages=["minio-server"]))
+    servers = {"usr/local/bin/minio": minio, "app/git_server.py": git_server.__file__}
+    (empty := archive.with_name("empty")).touch()
+    whiteouts = dict.fromkeys(
+        ("opt/upwell/bin/.wh.upwell", "opt/upwell/lib/python3.13/site-packages/.wh.upwell"), empty
+    )
+    for name, files in {IMAGE: examples | pulumi | servers, PULUMI_IMAGE: whiteouts}.items():
+        add_layer(archive, name, files)
+        assert asyncio.run(_real_control_plane.load_image(archive)) == [name]
     archive.unlink()
 
 
@@ -115,31 +125,82 @@ async def test_an_operator_outlives_its_ten_minute_token(cluster, monkeypatch):
 GIT_SERVER = """
 git init --quiet --initial-branch=main /tmp/shop && cd /tmp/shop
 printf 'name: shop\\nruntime: python\\n' > Pulumi.yaml
-printf 'import pulumi, socket\\npulumi.export("host", socket.gethostname())\\n' > __main__.py
+printf %s "$PROGRAM" > __main__.py
 git add . && git -c user.name=test -c user.email=test@example.test commit --quiet --message first
-exec git daemon --export-all --base-path=/tmp
+exec python /app/git_server.py "$HOST_KEY" "$AUTHORIZED"
+"""
+# The second resource hangs in each new pod until it is told to go on.
+PROGRAM = """
+import importlib.util, pathlib, pulumi, time, uuid
+from pulumi.dynamic import CreateResult, Resource, ResourceProvider
+
+class Provider(ResourceProvider):
+    def create(self, props):
+        id = str(uuid.uuid4())
+        pathlib.Path("/tmp", props["name"]).write_text(id)
+        while props["name"] == "second" and not pathlib.Path("/tmp/go").exists():
+            time.sleep(0.1)
+        return CreateResult(id, props)
+
+first = Resource(Provider(), "first", {"name": "first"})
+Resource(Provider(), "second", {"name": "second"}, pulumi.ResourceOptions(depends_on=[first]))
+pulumi.export("first", first.id)
+pulumi.export("seesUpwell", bool(importlib.util.find_spec("upwell")))
 """
 
 
-async def test_the_stack_operator_runs_a_stack_from_git_in_a_workspace_pod(cluster):
-    await cluster.apply(pod("git", container(GIT_SERVER, image=IMAGE, readinessProbe={"tcpSocket": {"port": 9418}})))
-    await cluster.apply(service("git", 9418, 9418))
+def server(name, script, port, **env):
+    variables = [{"name": key, "value": value} for key, value in env.items()]
+    ready = {"tcpSocket": {"port": port}, "periodSeconds": 1}
+    return pod(name, container(script, image=IMAGE, env=variables, readinessProbe=ready)), service(name, port, port)
+
+
+async def test_a_stack_from_ssh_runs_in_an_image_without_upwell_and_loses_no_state_with_its_pod(cluster):
+    (host_key, host_public), (key, public) = git_server.new_key(), git_server.new_key()
+    login = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
+    minio = dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), login.values(), strict=True))
     _, binding, _ = yaml.safe_load_all((EXAMPLES / "stack" / "git.yaml").read_text())
     binding["subjects"] = [{"kind": "ServiceAccount", "name": "default", "namespace": cluster.namespace}]
-    await cluster.apply(binding)
-    env = {"PULUMI_CONFIG_PASSPHRASE": "change-me", "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    git = server("git", GIT_SERVER, 2222, PROGRAM=PROGRAM, HOST_KEY=host_key, AUTHORIZED=public)
+    s3 = server("s3", "mkdir -p /tmp/s3/state; exec minio server /tmp/s3", 9000, MINIO_UPDATE="off", **minio)
+    for obj in (binding, *git, *s3):
+        await cluster.apply(obj)
+    env = login | {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "PULUMI_CONFIG_PASSPHRASE": "change-me",
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+    }
+    git_host = f"git.{cluster.namespace}"
     spec = {
         "stack": "dev",
-        "backend": "file:///workspace",
-        "projectRepo": f"git://git.{cluster.namespace}/shop",
+        "backend": "s3://state?endpoint=s3:9000&disableSSL=true&s3ForcePathStyle=true&region=us-east-1",
+        "projectRepo": f"ssh://git@{git_host}:2222/tmp/shop",
         "branch": "main",
-        "envRefs": {name: {"type": "Literal", "literal": {"value": value}} for name, value in env.items()},
+        "gitAuth": {
+            "sshAuth": {"sshPrivateKey": literal(key), "knownHosts": literal(f"[{git_host}]:2222 {host_public}")}
+        },
+        "envRefs": {name: literal(value) for name, value in env.items()},
+        "retryMaxBackoffDurationSeconds": 2,
     }
     stack = {"apiVersion": "stack.upwell.dev/v1alpha1", "kind": "Stack", "metadata": {"name": "shop"}, "spec": spec}
 
-    async with installed(cluster, "stack", "--replicas=1", f"--workspace-image={IMAGE}"):
-        deployed = await cluster.until(await cluster.apply(stack), ready=True, timeout=240)
-        assert deployed["status"]["outputs"] == {"host": "shop-workspace-0"}
+    async def in_workspace(script):
+        done = await cluster.kubectl("exec", "shop-workspace-0", "-c", "pulumi", "--", "sh", "-ec", script)
+        return done.returncode == 0 and (done.stdout or True)
+
+    async with installed(cluster, "stack", "--replicas=1", f"--workspace-image={PULUMI_IMAGE}"):
+        await cluster.apply(stack)
+        first = await cluster.eventually(lambda: in_workspace("test -e /tmp/second; cat /tmp/first"), timeout=300)
+        assert await in_workspace("! command -v upwell")
+        handshake = "import ssl; print(ssl.get_server_certificate(('127.0.0.1', 50051)))"
+        assert "BEGIN CERTIFICATE" in await in_workspace(f'python -c "{handshake}"')
+        assert "::first" in (await cluster.kubectl("logs", "shop-workspace-0", "-c", "pulumi")).stdout
+
+        await cluster.kubectl("delete", "pod", "shop-workspace-0", "--grace-period=1")
+        await cluster.until(stack, root_cause="StackLocked", timeout=300)
+        assert await in_workspace("touch /tmp/go; pulumi cancel --yes --stack=organization/shop/dev")
+        deployed = await cluster.until(stack, ready=True, timeout=300)
+        assert deployed["status"]["outputs"] == {"first": first, "seesUpwell": False}
 
 
 async def test_the_extension_operator_installs_the_example_under_its_printed_rules(cluster):
