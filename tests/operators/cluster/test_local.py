@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import logging
+import shutil
 import stat
 
 from tests.operators.cluster.support import (
@@ -75,6 +76,26 @@ async def test_upgrades_that_cannot_work_fail_in_the_cli_and_one_that_can_keeps_
         upgraded = [each for each in versions if each.status.observed_generation == last.metadata.generation]
         assert {each.status.kubernetes_version for each in upgraded if conditions(each)["Ready"] is True} == {"1.34.3"}
         assert "RollingUpgradeInProgress" in {conditions(each)["Ready"] for each in upgraded}
+
+        # Each try at 1.34 began with a backup, and the last is kept. Going back to it takes the version back too.
+        (backup,) = last.status.backups
+        assert (backup.kubernetes_version, len(list((host.folder(demo) / "backups").iterdir()))) == ("1.33.4", 1)
+        await inside.delete("v1/ConfigMap", "note")
+        assert backup.name in await cli(cluster, "upgrade", file=manifest("1.33.4", restoreFrom="monday"), exits=2)
+        assert "is of 1.33.4" in await cli(cluster, "upgrade", file=manifest("1.34", restoreFrom=backup.name), exits=2)
+        await cli(cluster, "upgrade", file=manifest("1.33.4", restoreFrom=backup.name))
+        assert (await version_of(inside), await note_uid(inside)) == ("v1.33.4", note)
+
+        await inside.delete("v1/ConfigMap", "note")
+        await cli(cluster, "upgrade", file=manifest("1.33.4", restoreFrom=backup.name, progressDeadlineSeconds=200))
+        assert await inside.get("v1/ConfigMap", "note") is None
+
+        # It also mends a cluster whose data is lost.
+        await cli(cluster, "upgrade", file=manifest("1.33.4"))
+        shutil.rmtree(host.folder(demo) / "etcd")
+        await cluster.until(await cluster.apply(typed(progressDeadlineSeconds=200)), reason="StateMissing")
+        await cli(cluster, "upgrade", file=manifest("1.33.4", restoreFrom=backup.name))
+        assert await note_uid(inside) == note
 
     await cli(cluster, "delete", "demo")
     assert (host.processes(), host.folder(demo).exists(), await cluster.get(SECRET)) == ([], False, None)

@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -22,13 +23,15 @@ def test_format_1_is_read_whole(tmp_path):
     (tmp_path / "state.json").write_text(FORMAT_1)
     folder = StateFolder(tmp_path)
     folder.save(folder.load())
-    assert "".join((tmp_path / "state.json").read_text().split()) == "".join(FORMAT_1.split())
+    saved, first = json.loads((tmp_path / "state.json").read_text()), json.loads(FORMAT_1)
+    first["groups"][0] |= {"taints": [], "images": []}
+    assert {key: saved[key] for key in first} == first
 
 
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b'{"format": 2, "port": "new"}', "StateFormatUnknown"),
+        (b'{"format": 3, "port": "new"}', "StateFormatUnknown"),
         (b"", "StateDamaged"),
         (b'{"format": 1}', "StateDamaged"),
     ],

@@ -48,8 +48,12 @@ def command(name: str, real_node: bool, images: tuple[str, ...], verbose: bool) 
     if play is None:
         raise click.UsageError(f"the {name} demo runs no container: drop --real-node, or run `upwell demo --real-node`")
 
+    brings_nodes = getattr(demo, "BRINGS_ITS_NODES", False)
+    if images and brings_nodes:
+        raise click.UsageError(f"the {name} demo makes nodes of its own: drop --load-image")
+
     async def run() -> None:
-        async with open_stage(verbose=verbose, real_node=real_node) as stage:
+        async with open_stage(verbose=verbose, real_node=real_node and not brings_nodes) as stage:
             for image in images:
                 await stage.plane.load_image(image)
             await play(stage)

@@ -19,6 +19,7 @@ def project_cluster(cluster: Cluster, outcome: Outcome) -> None:
         status.kubernetes_version = seen.version or status.kubernetes_version
         status.worker_versions = dict(seen.worker_versions) or None
         status.endpoint = seen.endpoint or status.endpoint
+        status.backups, status.restored_from = list(seen.backups) or None, seen.restored_from
         if seen.has_kubeconfig:
             status.kubeconfig_secret_ref = SecretRef(name=kubeconfig_secret(cluster))
 

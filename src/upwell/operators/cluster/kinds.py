@@ -15,6 +15,7 @@ INFRASTRUCTURE_GROUP = "infrastructure.cluster.x-k8s.io"
 MAX_LABEL_LENGTH = 63
 
 Name = Annotated[str, Meta(min_length=1, max_length=253)]
+ImageReference = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$", max_length=512)]
 Count = Annotated[int, Meta(ge=0, le=10000)]
 
 
@@ -60,6 +61,8 @@ class WorkerGroup(Model):
     """Labels of the group's nodes."""
     taints: Annotated[list[Taint], Meta(max_length=64)] | None = None
     """Taints of the group's nodes."""
+    images: Annotated[list[ImageReference], Meta(max_length=32)] | None = None
+    """With `realNodes`: what is pulled for the group's nodes, which reach no registry. A change replaces them."""
     machine_group_ref: InfrastructureRef | None = None
     """For `capi`: the infrastructure machine template."""
 
@@ -84,12 +87,22 @@ class ClusterSpec(Model):
     """For `capi`: the infrastructure cluster."""
     cluster_network: Annotated[ClusterNetwork, Immutable] | None = None
     """For `capi` only."""
+    real_nodes: Annotated[bool, Immutable] | None = None
+    """For `local`: each worker is a real kubelet that runs containers, in a network with no route out."""
+    restore_from: Name | None = None
+    """For `local`: the name of one of `status.backups`. Each new value replaces all objects by those of that backup."""
     progress_deadline_seconds: Annotated[int, Meta(ge=1, le=2**31 - 1)] | None = None
-    """How long one phase may wait. Unset means 120 for `local` and 1800 for `capi`."""
+    """How long one phase may wait. Unset means 120 for `local`, 600 with real nodes, and 1800 for `capi`."""
 
 
 class SecretRef(Model):
     name: str
+
+
+class BackupInfo(Model):
+    name: str
+    kubernetes_version: str
+    time: datetime
 
 
 class ClusterStatus(Status):
@@ -107,6 +120,10 @@ class ClusterStatus(Status):
     """The URL of the API server."""
     kubeconfig_secret_ref: SecretRef | None = None
     """The Secret whose key `value` holds an administrator's kubeconfig."""
+    backups: list[BackupInfo] | None = None
+    """The snapshots of etcd that were taken before upgrades, oldest first."""
+    restored_from: str | None = None
+    """The value of `spec.restoreFrom`, once it has been carried out."""
     phase: str | None = None
     """The phase that runs, waits or fails. Absent when the cluster is ready."""
     phase_start_time: datetime | None = None
@@ -132,6 +149,11 @@ class Cluster(
 
     spec: ClusterSpec
     status: ClusterStatus = ClusterStatus()
+
+
+def pending_restore(cluster: Cluster) -> str | None:
+    """Return the name of the backup that the spec asks for, until it has been restored."""
+    return cluster.spec.restore_from if cluster.spec.restore_from != cluster.status.restored_from else None
 
 
 def kubeconfig_secret(cluster: Cluster) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from upwell import Cause
 from upwell.operators._shared import some_of
+from upwell.operators.cluster.kinds import BackupInfo
 
 INITIALIZING = "ControlPlaneInitializationInProgress"
 NOT_INITIALIZED = "ControlPlaneNotInitialized"
@@ -50,6 +51,8 @@ class Observation:
     endpoint: str | None = None
     has_kubeconfig: bool = False
     """Whether the kubeconfig's Secret can be used already, ahead of its phase."""
+    backups: Sequence[BackupInfo] = ()
+    restored_from: str | None = None
 
 
 def first_gap(gaps: Sequence[Gap]) -> Gap | None:

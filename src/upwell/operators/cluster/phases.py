@@ -31,6 +31,7 @@ async def _observe(provider: Provider) -> None:
     seen, status = provider.observation(), provider.cluster.status
     status.kubernetes_version = seen.version or status.kubernetes_version
     status.worker_versions = dict(seen.worker_versions) or None
+    status.backups, status.restored_from = list(seen.backups) or None, seen.restored_from
 
 
 async def _validate(provider: Provider) -> None:
@@ -74,7 +75,7 @@ CHANGES = (
         "Resolve",
         _resolve,
         "fetch what the spec refers to",
-        ("BundleNotFoundForCluster", "MissingDependentObjects", "BundleDownloadFailed"),
+        ("BundleNotFoundForCluster", "MissingDependentObjects", "CannotSeal", "BundleDownloadFailed"),
     ),
     Phase(
         "Preflight",

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
 
 from upwell import Context
 from upwell.operators.cluster.kinds import Cluster
@@ -18,7 +17,7 @@ class Provider(ABC):
     A `Failure` with one of its phase's reasons is reported as it is. Any other exception becomes the cause of one.
     """
 
-    progress_deadline: ClassVar[int]
+    progress_deadline: int
     """The seconds that a phase may wait, unless the spec says otherwise."""
 
     def __init__(self, cluster: Cluster, ctx: Context) -> None:

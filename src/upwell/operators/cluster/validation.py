@@ -6,10 +6,17 @@ from collections.abc import Iterator
 
 from upwell import Cause
 from upwell.operators._shared import DNS_LABEL
-from upwell.operators.cluster.kinds import GROUP_LABEL, MAX_LABEL_LENGTH, Cluster, WorkerGroup
+from upwell.operators.cluster.kinds import (
+    GROUP_LABEL,
+    MAX_LABEL_LENGTH,
+    Cluster,
+    ClusterStatus,
+    WorkerGroup,
+    pending_restore,
+)
 from upwell.operators.cluster.provider import Problem
 from upwell.operators.cluster.providers import PROVIDERS
-from upwell.operators.cluster.versions import Version
+from upwell.operators.cluster.versions import Version, wanted_release
 
 MAX_WORKER_LAG = 2
 
@@ -28,10 +35,13 @@ def violations(cluster: Cluster, *, heading_for: str | None = None) -> list[Caus
     fields = [*_problems(cluster), *PROVIDERS[cluster.spec.provider].problems(cluster)]
     broken = [("InvalidField", f"{path}: {problem}") for path, problem in fields]
     if wanted := Version.parse(cluster.spec.kubernetes_version):
-        running = Version.reported(cluster.status.kubernetes_version)
+        status = cluster.status
+        if pending_restore(cluster):  # What runs is about to be replaced.
+            status, heading_for = ClusterStatus(), None
+        running = Version.reported(status.kubernetes_version)
         broken += _control_plane_skew(wanted, running, Version.reported(heading_for))
         for group in cluster.spec.worker_node_group_configurations:
-            running = Version.reported((cluster.status.worker_versions or {}).get(group.name))
+            running = Version.reported((status.worker_versions or {}).get(group.name))
             broken += (("WorkerVersionSkew", message) for message in _worker_skew(group, wanted, running))
     return [Cause(reason=reason, message=message, terminal=True) for reason, message in broken]
 
@@ -83,6 +93,8 @@ def _problems(cluster: Cluster) -> Iterator[Problem]:
             yield path, f"{flag!r} is not the name of a flag; write it without dashes in front, as in event-ttl"
         elif not value.isprintable():
             yield path, f"the value of {flag} holds a line break or another control character"
+    if name := pending_restore(cluster):
+        yield from _restore_problems(cluster, name)
     names = [group.name for group in spec.worker_node_group_configurations]
     for index, group in enumerate(spec.worker_node_group_configurations):
         path = f"spec.workerNodeGroupConfigurations[{index}]"
@@ -94,6 +106,14 @@ def _problems(cluster: Cluster) -> Iterator[Problem]:
         for block in ranges.cidr_blocks if ranges else ():
             if not _is_cidr(block):
                 yield f"spec.clusterNetwork.{field}.cidrBlocks", f"{block!r} is not a range such as 10.96.0.0/12"
+
+
+def _restore_problems(cluster: Cluster, name: str) -> Iterator[Problem]:
+    versions = {backup.name: backup.kubernetes_version for backup in cluster.status.backups or ()}
+    if name not in versions:
+        yield "spec.restoreFrom", f"there is no backup {name!r}; the cluster has {', '.join(versions) or 'none'}"
+    elif versions[name] != wanted_release(cluster.spec):
+        yield "spec.kubernetesVersion", f"the backup {name} is of {versions[name]}; ask for that version with it"
 
 
 def _group_problems(path: str, group: WorkerGroup) -> Iterator[Problem]:

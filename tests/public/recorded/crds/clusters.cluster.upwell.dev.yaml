@@ -91,11 +91,20 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - {message: is immutable, rule: self == oldSelf}
+              realNodes:
+                type: boolean
+                x-kubernetes-validations:
+                - {message: is immutable, rule: self == oldSelf}
+              restoreFrom: {maxLength: 253, minLength: 1, type: string}
               workerNodeGroupConfigurations:
                 default: []
                 items:
                   properties:
                     count: {default: 1, maximum: 10000, minimum: 0, type: integer}
+                    images:
+                      items: {maxLength: 512, pattern: '^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$', type: string}
+                      maxItems: 32
+                      type: array
                     kubernetesVersion: {maxLength: 253, minLength: 1, type: string}
                     labels:
                       additionalProperties: {type: string}
@@ -133,6 +142,15 @@ spec:
           status:
             default: {observedGeneration: -1}
             properties:
+              backups:
+                items:
+                  properties:
+                    kubernetesVersion: {type: string}
+                    name: {type: string}
+                    time: {format: date-time, type: string}
+                  required: [name, kubernetesVersion, time]
+                  type: object
+                type: array
               conditions:
                 items:
                   properties:
@@ -164,6 +182,7 @@ spec:
               phase: {type: string}
               phaseStartTime: {format: date-time, type: string}
               reconciledGeneration: {type: integer}
+              restoredFrom: {type: string}
               waitingSince: {format: date-time, type: string}
               workerVersions:
                 additionalProperties: {type: string}
@@ -175,6 +194,7 @@ spec:
         - {fieldPath: .spec.controlPlaneConfiguration.endpoint, message: is immutable, rule: (has(self.spec) && has(self.spec.controlPlaneConfiguration) && has(self.spec.controlPlaneConfiguration.endpoint)) == (has(oldSelf.spec) && has(oldSelf.spec.controlPlaneConfiguration) && has(oldSelf.spec.controlPlaneConfiguration.endpoint))}
         - {fieldPath: .spec.datacenterRef, message: is immutable, rule: (has(self.spec) && has(self.spec.datacenterRef)) == (has(oldSelf.spec) && has(oldSelf.spec.datacenterRef))}
         - {fieldPath: .spec.clusterNetwork, message: is immutable, rule: (has(self.spec) && has(self.spec.clusterNetwork)) == (has(oldSelf.spec) && has(oldSelf.spec.clusterNetwork))}
+        - {fieldPath: .spec.realNodes, message: is immutable, rule: (has(self.spec) && has(self.spec.realNodes)) == (has(oldSelf.spec) && has(oldSelf.spec.realNodes))}
     served: true
     storage: true
     subresources:

@@ -42,9 +42,12 @@ class CapiProvider(Provider):
                 yield f"{path}.apiGroup", f"infrastructure objects are in {INFRASTRUCTURE_GROUP}, not {ref.api_group!r}"
             elif not (ref.kind.isascii() and ref.kind.isalnum()):
                 yield f"{path}.kind", f"{ref.kind!r} is not a kind, such as DockerCluster"
+        for_local = {"spec.realNodes": cluster.spec.real_nodes, "spec.restoreFrom": cluster.spec.restore_from}
         for index, group in enumerate(cluster.spec.worker_node_group_configurations):
+            for_local[f"spec.workerNodeGroupConfigurations[{index}].images"] = bool(group.images)
             if len(name := full_name(cluster, group)) > MAX_LABEL_LENGTH:
                 yield f"spec.workerNodeGroupConfigurations[{index}].name", f"{name} has over 63 characters; shorten it"
+        yield from ((path, "this is for `provider: local`; remove it") for path in for_local if for_local[path])
 
     async def observe(self) -> None:
         for kind in manifests.APPLIED_KINDS:

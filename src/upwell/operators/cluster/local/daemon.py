@@ -1,8 +1,10 @@
 """One program of a control plane: started again at once if it had worked, and ever more slowly if it had not."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from upwell.local import Process, ProcessExited, ProcessRecord
 
@@ -42,8 +44,19 @@ class Daemon:
             return exited
         return None
 
-    def start(self, command: Sequence[str], *, log: Path, keep: Callable[[ProcessRecord], None]) -> None:
-        self.process = Process.start(command, log=log, keep=keep, tether=self._tether)
+    def start(
+        self,
+        command: Sequence[str],
+        *,
+        log: Path,
+        keep: Callable[[ProcessRecord], None],
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        def named(record: ProcessRecord) -> ProcessRecord:
+            return replace(record, program=log.stem)  # The command may begin with nsenter or Python.
+
+        self.process = Process.start(command, log=log, env=env, keep=lambda new: keep(named(new)), tether=self._tether)
+        self.process.record = named(self.process.record)
         self._started_at = time.monotonic()
 
     def has_worked(self) -> None:

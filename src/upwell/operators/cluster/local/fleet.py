@@ -9,7 +9,9 @@ from pathlib import Path
 
 from upwell import Host
 from upwell.operators.cluster.kinds import Cluster
-from upwell.operators.cluster.local.plane import Plane, stop_processes
+from upwell.operators.cluster.local.plane import Plane, tear_down
+from upwell.operators.cluster.local.real_workers import RealWorkers
+from upwell.operators.cluster.local.simulated_workers import SimulatedWorkers
 from upwell.operators.cluster.local.state import StateFolder, state_root
 from upwell.operators.cluster.local.workers import Workers
 
@@ -41,7 +43,8 @@ class Fleet:
         return self._add(cluster, lambda folder: Plane(folder, folder.load(), tether=self._tether))
 
     def create(self, cluster: Cluster, port: int | None) -> Member:
-        return self._add(cluster, lambda folder: Plane.create(folder, port, tether=self._tether))
+        real = bool(cluster.spec.real_nodes)
+        return self._add(cluster, lambda folder: Plane.create(folder, port, real_nodes=real, tether=self._tether))
 
     async def destroy(self, cluster: Cluster) -> None:
         """End the cluster's processes and remove its folder."""
@@ -49,12 +52,12 @@ class Fleet:
         if member:  # Its records are good even if the folder has gone.
             await member.workers.close()
             member.watcher.cancel()
-            await stop_processes(member.plane.state)
+            await tear_down(folder, member.plane.state)
             await self._release(cluster.metadata.uid)
         folder.lock()
         try:
             if folder.has_state and not member:
-                await stop_processes(folder.load())
+                await tear_down(folder, folder.load())
             await asyncio.to_thread(folder.remove)
         finally:
             folder.unlock()
@@ -77,7 +80,8 @@ class Fleet:
             folder.unlock()
             raise
         watcher = self._host.spawn(plane.watch(lambda: self._host.wake(ref)))
-        member = Member(f"{ref.namespace}/{ref.name}", plane, Workers(plane), watcher)
+        workers = RealWorkers(plane, plane.network) if plane.network else SimulatedWorkers(plane)
+        member = Member(f"{ref.namespace}/{ref.name}", plane, workers, watcher)
         self._members[cluster.metadata.uid] = member
         return member
 

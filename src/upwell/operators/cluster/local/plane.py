@@ -5,28 +5,41 @@ record and from its log. So the operator can die between any two lines, and the 
 """
 
 import asyncio
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
-from upwell.local import Components, Process, ProcessRecord, is_port_free, program, reserve_port, wait_until_listening
+from upwell.local import (
+    Components,
+    Process,
+    ProcessRecord,
+    SealedNetwork,
+    is_port_free,
+    program,
+    reserve_port,
+    wait_until_listening,
+)
 from upwell.operators.cluster.local.daemon import Daemon
 from upwell.operators.cluster.local.probe import Probe
-from upwell.operators.cluster.local.state import Refusal, Settings, State, StateFolder
+from upwell.operators.cluster.local.state import FORMAT, REAL_NODES_FORMAT, Refusal, Settings, State, StateFolder
 
 ETCD = "etcd"
 API_SERVER = "kube-apiserver"
 CONTROLLER_MANAGER = "kube-controller-manager"
 SCHEDULER = "kube-scheduler"
 CONTROLLERS = (CONTROLLER_MANAGER, SCHEDULER)
-STOP_ORDER = (*CONTROLLERS, API_SERVER, ETCD)
+NETWORK = "network"
+STOP_ORDER = (*CONTROLLERS, API_SERVER, ETCD, NETWORK)
+"""After the nodes."""
 
 _GRACE = 15
-_ETCD_START_SECONDS = 60
+_NODE = "node-"
+_START_SECONDS = 60
 _TRUSTED_AFTER = 10
 _RETRY_REFUSED_AFTER = 30
 _SERVING = b"Serving securely on"
@@ -41,15 +54,19 @@ class Plane:
         self.components = _components(folder, state)
         self.client = self.components.client()
         self.probe = Probe(self.client)
-        self.daemons = {name: Daemon(state.processes.get(name), tether=tether) for name in STOP_ORDER}
+        self.network = SealedNetwork(self.components) if state.format == REAL_NODES_FORMAT else None
+        self._tether = tether
+        names = [name for name in (*STOP_ORDER, *state.processes) if name != NETWORK or self.network]
+        self.daemons = {name: Daemon(state.processes.get(name), tether=tether) for name in names}
 
     @classmethod
-    def create(cls, folder: StateFolder, port: int | None, *, tether: Path | None) -> Self:
+    def create(cls, folder: StateFolder, port: int | None, *, real_nodes: bool, tether: Path | None) -> Self:
         """Choose the ports and make the keys. Nothing runs yet."""
         with ExitStack() as reserved:
             free = [reserved.enter_context(reserve_port()) for _ in range(4)]
         free = [number for number in free if number != port]
         state = State(port=port or free[0], etcd_port=free[1], etcd_peer_port=free[2])
+        state.format = REAL_NODES_FORMAT if real_nodes else FORMAT
         _components(folder, state).prepare()
         folder.save(state)
         return cls(folder, state, tether=tether)
@@ -59,6 +76,8 @@ class Plane:
 
     async def revive(self) -> None:
         """Catch up with what has happened, and start whatever has died, with its last good settings."""
+        if not await self._revive_network():
+            return
         if self.daemons[API_SERVER].running and (self.probe.healthy or not self.probe.checked):
             await self._check()
         self._settle_trial()
@@ -72,10 +91,29 @@ class Plane:
 
     def has_port(self) -> bool:
         """Whether the API server's port is free, or is held by our own."""
-        return self.daemons[API_SERVER].running or is_port_free(self.state.port)
+        return self.daemons[NETWORK if self.network else API_SERVER].running or is_port_free(self.state.port)
+
+    def node_daemon(self, name: str) -> Daemon:
+        return self.daemons.setdefault(_NODE + name, Daemon(None, tether=self._tether))
+
+    def start_node(self, name: str, command: Sequence[str]) -> None:
+        self._start(_NODE + name, command)
+
+    def forget_node(self, name: str) -> None:
+        """Drop a node that has been stopped. The caller saves that."""
+        del self.daemons[_NODE + name], self.state.nodes[name]
+        self.state.processes.pop(_NODE + name, None)
+        self._log(_NODE + name).unlink(missing_ok=True)
+
+    async def stop_programs(self) -> None:
+        """End all but the network."""
+        for name in _in_stop_order(self.daemons.keys() - {NETWORK}):
+            await self.daemons[name].stop(grace=3)
+        self.probe = Probe(self.client)
 
     async def try_settings(self, settings: Settings, path: Path) -> None:
         """Replace the API server with the one at `path`. `revive` finds out later what became of it."""
+        await self._revive_network()
         await self._start_etcd()
         server = self.daemons[API_SERVER]
         await server.stop(grace=_GRACE if self.probe.healthy else 2)
@@ -141,16 +179,35 @@ class Plane:
         except FileNotFoundError:
             return False
 
+    async def _revive_network(self) -> bool:
+        """Return whether programs can be started."""
+        if self.network is None:
+            return True
+        keeper = self.daemons[NETWORK]
+        if keeper.should_start():
+            await self.stop_programs()  # They are in the network that was lost.
+            if not self.has_port():
+                return False
+            self._start(NETWORK, self.network.command())
+        assert keeper.process is not None
+        keeper.process.check()
+        try:
+            await asyncio.wait_for(self.network.wait_until_up(keeper.process), _START_SECONDS)
+        except TimeoutError:
+            raise TimeoutError(f"the network was not up within {_START_SECONDS}s; see {self._log(NETWORK)}") from None
+        keeper.has_worked()
+        return True
+
     async def _start_etcd(self) -> None:
         etcd = self.daemons[ETCD]
         if etcd.should_start():
             self._start(ETCD, self.components.etcd(await program(ETCD)))
         assert etcd.process is not None
         try:
-            async with asyncio.timeout(_ETCD_START_SECONDS):
+            async with asyncio.timeout(_START_SECONDS):
                 await wait_until_listening(etcd.process, self.state.etcd_port)
         except TimeoutError:
-            raise TimeoutError(f"etcd did not listen within {_ETCD_START_SECONDS}s; see {self._log(ETCD)}") from None
+            raise TimeoutError(f"etcd did not listen within {_START_SECONDS}s; see {self._log(ETCD)}") from None
 
     async def _revive_controllers(self) -> None:
         commands = {CONTROLLER_MANAGER: self.components.controller_manager, SCHEDULER: self.components.scheduler}
@@ -159,7 +216,10 @@ class Plane:
                 self._start(name, command(await program(name, self.state.controllers_version)))
 
     def _server_command(self, path: Path, settings: Settings) -> list[str]:
-        return self.components.api_server(path, settings.flags)
+        ours = self.network.api_server_flags() if self.network else {}
+        # The one flag that both may give is a list, of admission plugins.
+        both = {name: f"{ours[name]},{value}" for name, value in settings.flags.items() if name in ours}
+        return self.components.api_server(path, ours | settings.flags | both)
 
     def _start(self, name: str, command: Sequence[str], *, trial: Settings | None = None) -> None:
         def keep(record: ProcessRecord) -> None:
@@ -171,17 +231,25 @@ class Plane:
             self.probe = Probe(self.client)
         if name == API_SERVER:
             self.save()  # What was learnt from the last one's log, which is about to be replaced.
-        self.daemons[name].start(command, log=self._log(name), keep=keep)
+        is_keeper = name == NETWORK or name.startswith(_NODE)
+        if self.network and not is_keeper:
+            command = self.network.inside(command)
+        self.daemons[name].start(command, log=self._log(name), keep=keep, env=os.environ if is_keeper else None)
 
     def _log(self, name: str) -> Path:
         return self.folder.path / f"{name}.log"
 
 
-async def stop_processes(state: State) -> None:
-    """End every recorded process, the users of etcd before etcd."""
-    for name in STOP_ORDER:
-        if record := state.processes.get(name):
-            await Process(record).stop(grace=3)
+async def tear_down(folder: StateFolder, state: State) -> None:
+    """End every recorded process, and remove what pods have stored."""
+    for name in _in_stop_order(state.processes):
+        await Process(state.processes[name]).stop(grace=3)
+    if state.format == REAL_NODES_FORMAT:
+        await SealedNetwork(_components(folder, state)).remove_volumes()
+
+
+def _in_stop_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: STOP_ORDER.index(name) if name in STOP_ORDER else -1)
 
 
 def _components(folder: StateFolder, state: State) -> Components:

@@ -4,16 +4,19 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from upwell import Cause, Context, Failure, Stalled, Waiting
-from upwell.local import ProgramNotFound, is_port_free, program
+from upwell import CannotSeal, Cause, Context, Failure, Stalled, Waiting
+from upwell.local import ProgramNotFound, SealedNetwork, is_port_free, program
 from upwell.operators.cluster.kinds import (
     CLUSTER_NAME_LABEL,
     INITIALIZED,
     MAX_LABEL_LENGTH,
+    BackupInfo,
     Cluster,
     full_name,
     kubeconfig_secret,
+    pending_restore,
 )
+from upwell.operators.cluster.local import backups
 from upwell.operators.cluster.local.fleet import Member, fleet
 from upwell.operators.cluster.local.plane import API_SERVER, ETCD, Plane
 from upwell.operators.cluster.local.preflight import objection
@@ -24,6 +27,7 @@ from upwell.operators.cluster.versions import wanted_release
 
 HOST = "127.0.0.1"
 MAX_NODES = 100
+MAX_REAL_NODES = 10
 # The server runs with the operator's rights on its host, so no flag may name a file, an address or a way in.
 ALLOWED_FLAGS = (
     "disable-admission-plugins",
@@ -40,10 +44,9 @@ _LOOK_AGAIN = 5  # The plane's watcher wakes the Cluster sooner; this keeps the 
 
 
 class LocalProvider(Provider):
-    progress_deadline = 120
-
     def __init__(self, cluster: Cluster, ctx: Context) -> None:
         super().__init__(cluster, ctx)
+        self.progress_deadline = 600 if cluster.spec.real_nodes else 120
         self._fleet = ctx.service(fleet)
         self._member: Member | None = None
         self._program = Path()
@@ -62,8 +65,9 @@ class LocalProvider(Provider):
         for flag in control_plane.api_server_extra_args:
             if flag not in ALLOWED_FLAGS and not flag.startswith("-"):
                 yield f"{path}.apiServerExtraArgs", f"{flag!r} is not allowed; choose from {', '.join(ALLOWED_FLAGS)}"
-        if (nodes := sum(group.count for group in groups)) > MAX_NODES:
-            yield "spec.workerNodeGroupConfigurations", f"the provider local has at most {MAX_NODES} nodes, not {nodes}"
+        limit, what = (MAX_REAL_NODES, "real nodes") if spec.real_nodes else (MAX_NODES, "nodes")
+        if (nodes := sum(group.count for group in groups)) > limit:
+            yield "spec.workerNodeGroupConfigurations", f"the provider local has at most {limit} {what}, not {nodes}"
         for_capi = {
             "spec.datacenterRef": spec.datacenter_ref,
             "spec.clusterNetwork": spec.cluster_network,
@@ -72,6 +76,8 @@ class LocalProvider(Provider):
         for index, group in enumerate(groups):
             path = f"spec.workerNodeGroupConfigurations[{index}]"
             for_capi[f"{path}.machineGroupRef"] = group.machine_group_ref
+            if group.images and not spec.real_nodes:
+                yield f"{path}.images", "simulated nodes run no image; set `realNodes: true`, or remove it"
             if len(name := f"{full_name(cluster, group)}-{group.count}") > MAX_LABEL_LENGTH:
                 yield f"{path}.name", f"the node {name} would have over 63 characters; shorten it"
         yield from (
@@ -80,6 +86,11 @@ class LocalProvider(Provider):
 
     async def observe(self) -> None:
         folder, member = self._fleet.folder(self.cluster), self._fleet.find(self.cluster)
+        if member and member.plane.state.restoring:
+            await backups.finish_restore(member.plane)
+        if member and not folder.has_data and self.cluster.spec.restore_from not in (None, member.plane.state.restored):
+            self._member = member  # Nothing is started until the backup is in place.
+            return
         has_served = self.cluster.status.is_true(INITIALIZED) or (member and member.plane.state.settings)
         if (has_served or folder.has_data) and not (folder.has_data and folder.has_state):
             self.ctx.wake_after(30)  # Nothing tells of a folder that is put back.
@@ -109,13 +120,22 @@ class LocalProvider(Provider):
             heading_for=newest.version if newest else None,
             worker_versions={group.name: group.version for group in state.groups},
             endpoint=plane.components.server,
+            backups=[
+                BackupInfo(name=each.name, kubernetes_version=each.settings.version, time=each.time)
+                for each in state.backups
+            ],
+            restored_from=state.restored,
         )
 
     async def resolve(self) -> None:
         try:
             self._program = await program(API_SERVER, self._wanted.version)
+            if self.cluster.spec.real_nodes:
+                await self._prepare_nodes()
         except ProgramNotFound as error:
             raise Stalled("BundleNotFoundForCluster", str(error)) from None
+        except CannotSeal as error:
+            raise Failure("CannotSeal", str(error)) from None
         await program(ETCD)
 
     async def preflight(self) -> None:
@@ -134,12 +154,15 @@ class LocalProvider(Provider):
     async def apply_control_plane(self) -> None:
         self._member = self._member or self._fleet.create(self.cluster, self._port)
         plane, state = self._member.plane, self._member.plane.state
+        await self._restore_if_asked(self._member)
         if refusal := state.refusal:
             if refusal.settings == self._wanted and (refusal.retry_at is None or time.time() < refusal.retry_at):
                 raise _refused(refusal, state.settings)
             state.refusal = None
             plane.save()
         if self._wanted != (state.trial or state.settings):
+            if state.settings and not state.trial and state.settings.version != self._wanted.version:
+                await backups.back_up(plane, state.settings)
             await plane.try_settings(self._wanted, self._program)
         for name in (ETCD, API_SERVER):
             if fault := plane.daemons[name].fault:
@@ -169,9 +192,24 @@ class LocalProvider(Provider):
         await self._fleet.destroy(self.cluster)
         await self.ctx.prune()
 
+    async def _prepare_nodes(self) -> None:
+        in_use = {group.version for group in self._member.plane.state.groups} if self._member else set()
+        for version in ({group.version for group in self._groups()} or {self._wanted.version}) - in_use:
+            await SealedNetwork.prepare(version)
+
+    async def _restore_if_asked(self, member: Member) -> None:
+        plane = member.plane
+        if name := pending_restore(self.cluster):
+            await member.workers.close()
+            await backups.restore(plane, name)
+            await plane.revive()
+        elif plane.state.restored and not self.cluster.spec.restore_from:
+            plane.state.restored = None
+            plane.save()
+
     def _control_plane_gap(self, plane: Plane) -> Gap | None:
         state, probe = plane.state, plane.probe
-        if self._wanted != (state.trial or state.settings):
+        if self._wanted != (state.trial or state.settings) or self.cluster.spec.restore_from != state.restored:
             return Gap(OUTDATED, "this spec is not applied to the API server yet")
         if state.trial:
             return _starting(plane, state.trial)
@@ -193,6 +231,7 @@ class LocalProvider(Provider):
                 version=wanted_release(self.cluster.spec, group),
                 labels=group.labels,
                 taints=group.taints or [],
+                images=group.images or [],
             )
             for group in self.cluster.spec.worker_node_group_configurations
         ]

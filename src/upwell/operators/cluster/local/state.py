@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,8 @@ from upwell.local import ProcessRecord
 from upwell.operators.cluster.kinds import Taint
 
 FORMAT = 1
+REAL_NODES_FORMAT = 2
+"""The same fields. An upwell that knows no real nodes must not start such a cluster outside its sealed network."""
 
 
 class Settings(Model):
@@ -39,6 +42,28 @@ class Group(Model):
     version: str
     labels: dict[str, str] = {}
     taints: list[Taint] = []
+    images: list[str] = []
+
+
+class RealNode(Model):
+    """What a node's process is started with."""
+
+    number: int
+    version: str
+    images: list[str]
+
+
+class Replacement(Model):
+    """The one node that is being drained, or is starting again after that."""
+
+    node: str
+    was_cordoned: bool
+
+
+class Backup(Model):
+    name: str
+    time: datetime
+    settings: Settings
 
 
 class State(Model):
@@ -54,6 +79,12 @@ class State(Model):
     refusal: Refusal | None = None
     controllers_version: str | None = None
     groups: list[Group] = []
+    nodes: dict[str, RealNode] = {}
+    replacement: Replacement | None = None
+    backups: list[Backup] = []
+    restoring: str | None = None
+    """The backup that lies ready to take the place of etcd's data."""
+    restored: str | None = None
 
 
 class _Format(msgspec.Struct):
@@ -86,8 +117,8 @@ class StateFolder:
         data = self._file.read_bytes()
         try:
             found = msgspec.json.decode(data, type=_Format).format
-            if found != FORMAT:
-                message = f"{self._file} has format {found}, and this upwell knows {FORMAT}; run the one that wrote it"
+            if found not in (FORMAT, REAL_NODES_FORMAT):
+                message = f"{self._file} has format {found}, which this upwell does not know; run the one that wrote it"
                 raise Failure("StateFormatUnknown", message)
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
