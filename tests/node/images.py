@@ -48,7 +48,7 @@ def add_layer(archive, name, files):
         (manifest,) = json.load(tar.extractfile("manifest.json"))
         config = json.load(tar.extractfile(manifest["Config"]))
     config["rootfs"]["diff_ids"].append(f"sha256:{hashlib.sha256(layer.getbuffer()).hexdigest()}")
-    config["history"].append({"created_by": "COPY"})
+    config.pop("history", None)  # Optional, and it would have to match the layers.
     added = f"added-{len(manifest['Layers'])}.tar"
     manifest = {"Config": "added.json", "RepoTags": [name], "Layers": [*manifest["Layers"], added]}
     entries = {"added.json": json.dumps(config).encode(), "manifest.json": json.dumps([manifest]).encode()}

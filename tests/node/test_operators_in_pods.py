@@ -142,8 +142,11 @@ class Provider(ResourceProvider):
             time.sleep(0.1)
         return CreateResult(id, props)
 
-first = Resource(Provider(), "first", {"name": "first"})
-Resource(Provider(), "second", {"name": "second"}, pulumi.ResourceOptions(depends_on=[first]))
+class Mark(Resource):
+    pass
+
+first = Mark(Provider(), "first", {"name": "first"})
+Mark(Provider(), "second", {"name": "second"}, pulumi.ResourceOptions(depends_on=[first]))
 pulumi.export("first", first.id)
 pulumi.export("seesUpwell", bool(importlib.util.find_spec("upwell")))
 """

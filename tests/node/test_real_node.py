@@ -2,12 +2,13 @@ import base64
 import gzip
 import ssl
 import subprocess
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from tests.node.images import busybox_image, of_several_platforms
+from tests.node.images import add_layer, busybox_image, of_several_platforms
 from tests.node.manifests import IMAGE, container, pod, service
 from upwell import ApiError, Client, SetupError, load_config
 from upwell.certificates import Authority
@@ -33,6 +34,17 @@ async def test_a_pod_reaches_another_by_the_name_of_its_service(cluster):
     fetch = "until timeout 2 wget -qO- http://web; do sleep 0.2; done"
     assert (await output_of(cluster, "client", fetch)).endswith("ok\n")
     assert (await cluster.kubectl("exec", "web", "--", "hostname")).stdout == "web\n"
+
+
+async def test_a_container_can_delete_a_folder_of_its_image_and_make_it_anew(cluster, tmp_path):
+    (archive := tmp_path / "image.tar").write_bytes(await busybox_image(cluster, "upwell.test/layers:1"))
+    (tmp_path / "kept" / "old").mkdir(parents=True)
+    (tmp_path / "empty").touch()
+    add_layer(archive, "upwell.test/layers:1", {"data/first": tmp_path / "kept", "data/second": tmp_path / "kept"})
+    add_layer(archive, "upwell.test/layers:1", {"data/.wh.first": tmp_path / "empty"})
+    await cluster.plane.load_image(archive)
+    script = "rm -r /data/second && mkdir /data/second && find /data"
+    assert await output_of(cluster, "tidy", script, image="upwell.test/layers:1") == "/data\n/data/second\n"
 
 
 async def test_a_claim_binds_keeps_its_data_for_the_next_pod_and_takes_its_volume_with_it(cluster):
@@ -160,7 +172,7 @@ async def test_nothing_but_the_administrator_is_an_administrator(cluster):
     kubeconfigs = list((cluster.plane.folder / "node" / "keys").glob("*kubeconfig"))
     users = set()
     for kubeconfig in kubeconfigs:
-        async with Client(load_config(kubeconfig)) as client:
+        async with Client(replace(load_config(kubeconfig), server=cluster.plane.server)) as client:
             review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {}}
             users.add((await client.create(review))["status"]["userInfo"]["username"])
             with pytest.raises(ApiError, match="forbidden"):

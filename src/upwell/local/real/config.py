@@ -32,6 +32,16 @@ cni.bin_dir = "/opt/cni/bin"
 registry.config_path = "/etc/containerd/certs.d"
 """
 
+# containerd mounts overlays without `userxattr` if this folder is on tmpfs, and then no folder of an image can be
+# deleted. Since Linux 6.6 tmpfs has those attributes, so only the folder that containerd looks at is something else.
+SNAPSHOTS_SETUP = """
+mkdir -p /var/lib/containerd/io.containerd.snapshotter.v1.overlayfs
+cd /var/lib/containerd
+mount -t ramfs snapshotter io.containerd.snapshotter.v1.overlayfs
+mkdir snapshots io.containerd.snapshotter.v1.overlayfs/snapshots
+mount -o bind snapshots io.containerd.snapshotter.v1.overlayfs/snapshots
+"""
+
 
 @dataclass(frozen=True)
 class Site:

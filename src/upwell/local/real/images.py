@@ -43,8 +43,9 @@ class Images:
         await self._seal.run("mkdir", _BLOBS)
         serve = ["registry", "serve", f"--address={_REGISTRY}", f"--disk={_BLOBS}"]
         registry = self._seal.start([self._programs["crane"], *serve])
-        containerd = self._seal.start([self._programs["containerd"]])
         busybox = self._programs["busybox"]
+        await self._seal.run(busybox, "sh", "-ec", config.SNAPSHOTS_SETUP)
+        containerd = self._seal.start([self._programs["containerd"]])
         applets = (await self._seal.run(busybox, "--list")).split()
         async with starting(registry):
             await self._seal.wait_until_listening(registry, config.REGISTRY_PORT)
