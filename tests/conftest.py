@@ -17,6 +17,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_kubectl_cache(tmp_path_factory):
+    """Every control plane has a new address, which would leave files in the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBECACHEDIR", str(tmp_path_factory.mktemp("kubectl")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Other people's data, which lies beside the checkout and is never copied into it."""

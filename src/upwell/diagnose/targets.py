@@ -61,9 +61,11 @@ async def connected(
     if client:
         yield client
         return
-    from upwell.kube import Client, load_config  # Late, so that reading a dump loads no HTTP client.
+    # Late, so that reading a dump loads no HTTP client.
+    from upwell.kube import Client, load_config
+    from upwell.kube.client import saving_discovery
 
-    async with Client(load_config(kubeconfig, context)) as own:
+    async with saving_discovery(Client(load_config(kubeconfig, context))) as own:
         yield own
 
 

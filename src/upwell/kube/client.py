@@ -24,6 +24,7 @@ from upwell.kube.encoding import (
 )
 from upwell.kube.errors import ApiError, unreadable
 from upwell.kube.resources import ApiResource
+from upwell.kube.saved import cache_folder
 from upwell.kube.transport import REQUEST_TIMEOUT, Params, Transport
 
 PAGE_SIZE = 500
@@ -272,6 +273,12 @@ class Client:
 def transport_of(client: Client) -> Transport:
     """Return what is below `client`, and not public: streams, guarded writes and hooks."""
     return client._transport
+
+
+def saving_discovery(client: Client) -> Client:
+    """Return `client`, which from now on keeps the list of all kinds on disk, as kubectl does."""
+    client._discovery.folder = cache_folder()
+    return client
 
 
 def twin_of(client: Client) -> Client:

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from upwell.kube.encoding import JSON
 from upwell.kube.errors import ApiError, KindNotServed, unreadable
 from upwell.kube.resources import ApiResource, segment
+from upwell.kube.saved import SavedAnswer
 from upwell.kube.transport import Transport
 
 AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON}"
@@ -118,6 +120,8 @@ class Discovery:
         self._catalog: list[ApiResource] | None = None  # Every version, in the server's order of preference.
         self._refreshes: defaultdict[str, _SharedRefresh] = defaultdict(_SharedRefresh)
         self.unavailable: dict[str, str] = {}
+        self.folder: Path | None = None
+        """Where the list of all kinds is saved for the next process."""
 
     async def resolve(self, name: str) -> ApiResource:
         """Return the kind called `name`, such as `apps/v1/Deployment`."""
@@ -215,7 +219,8 @@ class Discovery:
         ]
 
     async def _get(self, path: str, shape: type[_T], accept: str) -> _T:
-        body = await self._transport.request("GET", path, accept=accept, timeout=TIMEOUT)
+        saved = SavedAnswer(self.folder, self._transport.server + path) if self.folder and shape is _Root else None
+        body = await self._transport.request("GET", path, accept=accept, timeout=TIMEOUT, saved=saved)
         try:
             return msgspec.json.decode(body, type=shape)
         except msgspec.DecodeError as error:

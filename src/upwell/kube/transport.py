@@ -7,7 +7,6 @@ their connections are reused only while warm. Watches have connections of their 
 
 import asyncio
 import base64
-import random
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -27,7 +26,9 @@ from upwell.kube.credentials import Credential, Credentials
 from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
 from upwell.kube.encoding import JSON, JSON_PATCH
 from upwell.kube.errors import ApiError, error_from
+from upwell.kube.jitter import jitter
 from upwell.kube.proxy import is_loopback
+from upwell.kube.saved import SavedAnswer
 from upwell.kube.unreachable import no_answer
 from upwell.kube.warnings import MAX_HEADER_BYTES, MAX_HEADERS, ServerWarnings
 
@@ -107,19 +108,19 @@ class Transport:
         timeout: float = REQUEST_TIMEOUT,
         guarded: bool = False,
         as_user: str | None = None,
+        saved: SavedAnswer | None = None,
     ) -> bytes:
         """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
 
         A 401 renews the credentials once, and a 429 is waited out. `timeout` is the seconds for all of that, apart
         from the time that a credential plugin takes. `guarded` says that the body holds a resourceVersion, so that
         sending it twice cannot apply it twice. `as_user` is impersonated, in place of whomever the config names.
+        `saved` is returned if it has not changed, and is otherwise replaced.
         """
         if body and PLACEHOLDER in body:
             raise ApiError(400, "TooDeep", f"the write would lose what is nested more than {MAX_DEPTH} levels deep")
         url = self._url(path, params)
-        headers = {"Accept": accept} if body is None else {"Accept": accept, "Content-Type": content_type}
-        if as_user:
-            headers[_IMPERSONATE_USER] = as_user
+        headers = _headers(accept, None if body is None else content_type, as_user, saved)
         repeatable = guarded or method in ("GET", "HEAD", "PUT") or (method == "PATCH" and content_type != JSON_PATCH)
         pool = _Pool.KEPT if repeatable else _Pool.WARM
         retries, renewed = 0, False
@@ -145,6 +146,8 @@ class Transport:
             self._warnings.show(response.headers.getall("Warning", ()))
             if self.on_answer:
                 self.on_answer(method, response.status)
+            if saved and response.status in (200, 304):
+                return saved.body if response.status == 304 else saved.replace(response.headers.get("ETag", ""), answer)
             if response.status < 300:
                 await self.batching.hold(time.monotonic() - started)
                 return answer
@@ -306,6 +309,15 @@ class _FencedBody(aiohttp.BytesPayload):
         await super().write_with_length(writer, content_length)
 
 
+def _headers(accept: str, content_type: str | None, as_user: str | None, saved: SavedAnswer | None) -> dict[str, str]:
+    headers = {"Accept": accept, "Content-Type": content_type} if content_type else {"Accept": accept}
+    if as_user:
+        headers[_IMPERSONATE_USER] = as_user
+    if saved and saved.etag:
+        headers["If-None-Match"] = saved.etag
+    return headers
+
+
 @lru_cache(maxsize=64)
 def _query(params: tuple[tuple[str, str | int], ...]) -> str:
     return urlencode(params)
@@ -330,4 +342,4 @@ def _retry_delay(response: aiohttp.ClientResponse, refusal: ApiError, repeatable
     asked = response.headers.get("Retry-After", "")
     if not asked.isdecimal() or not (refusal.code == 429 or (refusal.code >= 500 and repeatable)):
         return None
-    return float(asked) + random.uniform(0, 0.25)
+    return float(asked) + jitter(0, 0.25)

@@ -4,7 +4,6 @@ Objects pass through as the bytes that the server sent, so a consumer decodes on
 """
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
@@ -16,6 +15,7 @@ from upwell.kube.client import Client, transport_of
 from upwell.kube.depth import at_any_depth
 from upwell.kube.encoding import JSON, METADATA_LIST, Selector, selector_params
 from upwell.kube.errors import ApiError, error_from, unreadable
+from upwell.kube.jitter import jitter
 from upwell.kube.resources import ApiResource
 
 PAGE_SIZE = 250
@@ -130,7 +130,7 @@ async def follow(
             interrupted = True
             yield Interrupted(failure)
         # Also after a 410 or an early end, or a server that keeps giving those would be asked in a hot loop.
-        await asyncio.sleep(max(backoff, _asked_to_wait(failure)) * random.uniform(1, 1.25))
+        await asyncio.sleep(max(backoff, _asked_to_wait(failure)) * jitter(1, 1.25))
         backoff = min(backoff * 2, MAX_BACKOFF)
 
 
@@ -164,7 +164,7 @@ class _Watcher:
         yield Synced(self.version)
 
     async def watch(self, *, announce: bool) -> AsyncGenerator[Event, None]:
-        seconds = max(1, round(self._timeout * random.uniform(0.8, 1)))
+        seconds = max(1, round(self._timeout * jitter(0.8, 1)))
         params = {
             **self._selectors,
             "watch": "true",

@@ -1,6 +1,6 @@
 """How long to wait after a failure."""
 
-import random
+from upwell.kube.jitter import jitter
 
 _SHORTEST_RETRY = 1.0
 _QUICK_RETRIES = 3
@@ -8,7 +8,7 @@ _QUICK_RETRIES = 3
 
 def backoff_delay(failures: int, first: float, longest: float) -> float:
     """Return the seconds to wait after this many failures in a row: exponential backoff with jitter."""
-    return min(first * 2.0 ** min(failures - 1, 64) * random.uniform(1, 1.1), longest)
+    return min(first * 2.0 ** min(failures - 1, 64) * jitter(1, 1.1), longest)
 
 
 def asked_after_failure(asked: float, failures: int, backoff: float) -> float:
