@@ -20,6 +20,7 @@ from .kube.resources import ApiResource as ApiResource
 from .manifests.rbac import rbac_rules as rbac_rules
 from .model import Atomic as Atomic
 from .model import Column as Column
+from .model import Dispensable as Dispensable
 from .model import Immutable as Immutable
 from .model import KeyedBy as KeyedBy
 from .model import Metadata as Metadata

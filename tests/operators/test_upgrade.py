@@ -1,10 +1,17 @@
-"""The code of release 0.1.0 installs real content, and today's code carries on with what it stored."""
+"""The code of release 0.1.0 installs real content, and today's code carries on with what it stored.
 
+Each test runs under today's CRDs and rights, and under the CRDs and the RBAC that the release printed.
+"""
+
+import runpy
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.operators.cluster.conftest import host  # noqa: F401
+from tests.operators.cluster.support import SLOW, manifest, note_uid, store_note, version_of
 from tests.operators.extension.rig import Rig as ExtensionRig
 from tests.operators.release.payloads import cluster_operator, config_map, workload
 from tests.operators.release.rig import Rig as ReleaseRig
@@ -12,6 +19,7 @@ from tests.operators.stack.rig import PASSPHRASE, from_secret
 from tests.operators.stack.rig import Rig as StackRig
 from tests.operators.stack.test_destroy import MAIN, THING
 from upwell.local import ControlPlane
+from upwell.operators import cluster as clusters
 from upwell.testing import Cluster
 
 RELEASE = "5cca223"
@@ -22,22 +30,41 @@ pytestmark = [pytest.mark.soak, pytest.mark.slow]
 @pytest.fixture
 def released(tmp_path):
     """The environment in which `upwell run` is the release's."""
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[2], capture_output=True)
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode:
         pytest.skip(f"this checkout lacks the commit {RELEASE}")
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     return {"PYTHONPATH": str(tmp_path / "src")}
 
 
-@pytest.fixture
-async def cluster():
+class Upgraded(Cluster):
+    """Runs today's code under the release's manifests, if `keeps_manifests`."""
+
+    keeps_manifests = False
+    rights = None
+
+    async def run(self, *operators, kubeconfig=None, **options):
+        if self.keeps_manifests:
+            return await super().run(*operators, kubeconfig=self.rights, install_crds=False, **options)
+        return await super().run(*operators, kubeconfig=kubeconfig, **options)
+
+    async def grant_as_released(self, released, target):
+        printed = await self.upwell("manifests", target, "--only", "rbac", env=released)
+        (role,) = (each for each in yaml.safe_load_all(printed.stdout) if each["kind"] == "ClusterRole")
+        self.rights = (await self.account(role["rules"])).kubeconfig
+
+
+@pytest.fixture(params=["today's manifests", "the release's manifests"])
+async def cluster(request):
     """One of its own, which has none of today's CRDs."""
-    async with ControlPlane(audit=True) as plane, Cluster(plane) as cluster:
+    async with ControlPlane(audit=True) as plane, Upgraded(plane) as cluster:
+        cluster.keeps_manifests = request.param == "the release's manifests"
         yield cluster
 
 
 async def start_release(cluster, released, name, plural, *flags):
     """Start the release's operator, and return it with the CRD that it has installed."""
+    await cluster.grant_as_released(released, name)
     process = await cluster.spawn(name, "--install-crds", *flags, env=released, check=False)
 
     async def is_served():
@@ -53,6 +80,53 @@ async def pods(cluster):
 
 async def written(running):
     return {write.resource for write in await running.writes()} - {"events"}
+
+
+async def test_a_program_runs_unchanged_and_writes_nothing_again(cluster, released, tmp_path):
+    program, site = tmp_path / "examples" / "website.py", tmp_path / "examples" / "website.yaml"
+    await cluster.grant_as_released(released, program)
+    crds = await cluster.upwell("manifests", program, "--only", "crds", env=released)
+    await cluster.apply(crd := yaml.safe_load(crds.stdout))
+    await cluster.kubectl("wait", "--for=condition=Established", f"crd/{crd['metadata']['name']}")
+    process = await cluster.spawn(program, env=released, kubeconfig=cluster.rights)
+    site = await cluster.until(await cluster.apply(yaml.safe_load(site.read_text())), ready=True, timeout=120)
+    await cluster.until(site, lambda now: now["status"]["readyReplicas"] == 2)
+    before = await pods(cluster)
+    assert await process.stop() == 0
+
+    running = await cluster.run(runpy.run_path(str(program))["operator"])
+    await cluster.patch(site, {"spec": {"image": "nginx:latest"}})
+    await cluster.until(site, root_cause="UnpinnedImage")
+    await cluster.patch(site, {"spec": {"image": site["spec"]["image"]}})
+    await cluster.until(site, ready=True)
+    assert (await written(running), await pods(cluster)) == ({"websites"}, before)
+
+    cluster.plane.node.fail_pull("nginx:typo")
+    await cluster.patch(site, {"spec": {"image": "nginx:typo"}})
+    await cluster.until(site, lambda now: "nginx:typo" in str(now["status"].get("failure")))
+
+
+async def test_a_cluster_keeps_its_processes_and_its_data_and_still_upgrades(cluster, released, host):  # noqa: F811
+    process, crd = await start_release(cluster, released, "cluster", "clusters")
+    assert "realNodes" not in crd
+    group = {"name": "work", "count": 1}
+    demo = await cluster.apply(manifest("1.33.4", groups=[group]))
+    demo = clusters.Cluster.from_dict(await cluster.until(demo, ready=True, timeout=SLOW))
+    async with host.client(demo) as inside:
+        note, server = await store_note(inside), host.pid()
+        assert await process.stop() == 0
+
+        await cluster.run(clusters.operator)
+        await cluster.apply(manifest("1.33.4", groups=[group | {"count": 2}]))
+        await cluster.until(demo, ready=True, timeout=SLOW)
+        assert (host.pid(), len(await inside.list("v1/Node")), host.state(demo)["format"]) == (server, 2, 1)
+
+        await cluster.apply(manifest("1.34.3", groups=[group]))
+        await cluster.until(demo, lambda now: now.status.kubernetes_version == "1.34.3", ready=True, timeout=SLOW)
+        assert (await version_of(inside), await note_uid(inside)) == ("v1.34.3", note)
+    await cluster.delete(demo)
+    await cluster.until_gone(demo, timeout=SLOW)
+    assert not host.folder(demo).exists()
 
 
 async def test_an_extension_keeps_its_revision_and_its_pods_and_still_upgrades(cluster, released, shared_data):
@@ -99,12 +173,15 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
 
     await rig.start()
     for stack in stacks:
-        await rig.until(stack, lambda now: now.status.message.startswith("up succeeded"), ready=True)
+        await rig.until(stack, lambda now: cluster.keeps_manifests or "up succeeded" in now.status.message, ready=True)
     await cluster.delete(secret)
     await rig.stalled(stacks[1], "SpecInvalid")
     await rig.secret("app", passphrase=PASSPHRASE)
     await rig.until(stacks[1], ready=True)
     assert [update.metadata.name for name in ("net", "app") for update in await rig.updates(name)] == names
+
+    await rig.program(MAIN + "\n", files={"thing.py": THING})
+    await rig.until(stacks[1], lambda now: now.status.last_update.name != names[1], ready=True)
 
     await cluster.delete(stacks[1])
     await cluster.until_gone(stacks[1], timeout=180)
@@ -131,7 +208,8 @@ async def test_a_release_keeps_its_history_and_its_objects_and_still_updates(clu
     assert await process.stop() == 0
 
     await rig.start()
-    after = await rig.until(lambda now: now.completed_jobs, ready=True)
+    await rig.retry_now()
+    after = await rig.until(lambda now: now.completed_jobs or cluster.keeps_manifests, ready=True)
     assert (after.history, after.version_hash, await pods(cluster)) == (before.history, before.version_hash, old_pods)
     assert await written(rig.running) <= {"clusterversions", "customresourcedefinitions"}
 

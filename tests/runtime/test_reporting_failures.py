@@ -1,12 +1,13 @@
 """Guarantee 8."""
 
 from datetime import datetime
+from typing import Annotated
 
 import pytest
 from prometheus_client import REGISTRY
 
 from tests.runtime.widgets import NEVER, Widget, WidgetSpec, edit, event_reasons, operator_of, rule, widget
-from upwell import ApiError, Metadata, Resource, Rule, Status
+from upwell import ApiError, Dispensable, Metadata, Model, Resource, Rule, Status
 from upwell.runtime.process.crds import install_crds
 
 WATCH = rule("widgets", "get", "list", "watch")
@@ -76,6 +77,46 @@ async def test_a_crd_that_lacks_a_field_is_named_in_the_conditions_and_nothing_s
     await install_crds(cluster.client, [New])
     obj = await cluster.until(obj, ready=True)
     assert (obj.status.kept, obj.status.added, obj.status.failure, len(attempts)) == ("stored", "new", None, 1)
+
+
+async def test_a_crd_that_lacks_only_dispensable_fields_costs_one_warning(cluster, caplog):
+    class OldRun(Model):
+        number: int
+
+    class NewRun(OldRun):
+        log: Annotated[str | None, Dispensable] = None
+
+    class OldStatus(Status):
+        run: OldRun | None = None
+
+    class NewStatus(Status):
+        run: NewRun | None = None
+        hint: Annotated[str, Dispensable] | None = None
+        id: str | None = None
+
+    class Old(Resource, group="dispensable.test.upwell.dev", version="v1", kind="Relic"):
+        status: OldStatus
+
+    class New(Resource, group="dispensable.test.upwell.dev", version="v1", kind="Relic"):
+        status: NewStatus
+
+    async def reconcile(obj, ctx):
+        asked = obj.metadata.annotations
+        obj.status.run, obj.status.hint = NewRun(number=int(asked["number"]), log="here"), "new"
+        obj.status.id = asked.get("id")
+
+    await install_crds(cluster.client, [Old])
+    await cluster.run(operator_of(reconcile, New), install_crds=False)
+    for number in (1, 2):
+        obj = await cluster.apply(New(metadata=Metadata(name="r", annotations={"number": str(number)})))
+        obj = await cluster.until(obj, lambda now, wanted=number: now.status.run == NewRun(number=wanted), ready=True)
+    assert (obj.status.hint, caplog.text.count("has no field status.hint, status.run.log; update it")) == (None, 1)
+
+    await cluster.patch(obj, {"metadata": {"annotations": {"id": "needed"}}})
+    await cluster.until(obj, root_cause="StatusRefused")
+    await install_crds(cluster.client, [New])
+    obj = await cluster.until(obj, ready=True)
+    assert (obj.status.hint, obj.status.run.log, obj.status.id) == ("new", "here", "needed")
 
 
 async def test_save_writes_at_once_or_raises(cluster):

@@ -7,7 +7,7 @@ two CRDs that would break stored objects. Nothing here asks a cluster or reads a
 
 from upwell.model.base import Model, to_wire
 from upwell.model.kind import Column, KindInfo, Scale
-from upwell.model.markers import Atomic, Immutable, KeyedBy, Rule
+from upwell.model.markers import Atomic, Dispensable, Immutable, KeyedBy, Rule
 from upwell.model.metadata import Metadata, OwnerReference
 from upwell.model.resource import Resource, kind_info
 from upwell.model.status import Status
@@ -15,6 +15,7 @@ from upwell.model.status import Status
 __all__ = [
     "Atomic",
     "Column",
+    "Dispensable",
     "Immutable",
     "KeyedBy",
     "KindInfo",

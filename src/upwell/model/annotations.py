@@ -8,6 +8,7 @@ from typing import Annotated, Any, Final, Union, get_args, get_origin
 import msgspec
 
 from upwell.errors import SetupError
+from upwell.model.markers import Dispensable
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,16 @@ def fields_of(model: Any) -> tuple[msgspec.structs.FieldInfo, ...]:
             f"{model.__name__}: an annotation cannot be resolved ({error}); define or import that name at the top "
             "level of the module, outside `if TYPE_CHECKING`"
         ) from error
+
+
+def is_dispensable(model: Any, path: str) -> bool:
+    """Whether the field at a path such as `status.lastRun.log`, or one that holds it, is marked `Dispensable`."""
+    name, _, below = path.partition(".")
+    fields = fields_of(model) if isinstance(model, type) and issubclass(model, msgspec.Struct) else ()
+    parts = next((parts_of(field.type) for field in fields if field.encode_name == name), None)
+    if parts is None:
+        return False
+    return Dispensable in parts.markers or any(is_dispensable(member, below) for member in parts.members)
 
 
 def type_name(annotation: Any) -> str:

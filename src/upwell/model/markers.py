@@ -54,11 +54,15 @@ class KeyedBy:
 
 class _Flag(Enum):
     ATOMIC = "Atomic"
+    DISPENSABLE = "Dispensable"
     IMMUTABLE = "Immutable"
 
 
 Atomic: Final = _Flag.ATOMIC
 """Server-side apply replaces this list, dict or model whole, and never merges into it."""
+
+Dispensable: Final = _Flag.DISPENSABLE
+"""The operator can work without this field of a status, so an older CRD that lacks it only costs a warning."""
 
 Immutable: Final = _Flag.IMMUTABLE
 """The API server refuses to change, set or unset this field once the object exists."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from upwell import Column, Immutable, KeyedBy, Model, Resource, Status
+from upwell import Column, Dispensable, Immutable, KeyedBy, Model, Resource, Status
 
 INITIALIZED = "ControlPlaneInitialized"
 PAUSED = "cluster.upwell.dev/paused"
@@ -120,7 +120,7 @@ class ClusterStatus(Status):
     """The URL of the API server."""
     kubeconfig_secret_ref: SecretRef | None = None
     """The Secret whose key `value` holds an administrator's kubeconfig."""
-    backups: list[BackupInfo] | None = None
+    backups: Annotated[list[BackupInfo] | None, Dispensable] = None
     """The snapshots of etcd that were taken before upgrades, oldest first."""
     restored_from: str | None = None
     """The value of `spec.restoreFrom`, once it has been carried out."""

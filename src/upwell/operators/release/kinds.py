@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from upwell import Column, Model, ObjectRef, Resource, Rule, Status
+from upwell import Column, Dispensable, Model, ObjectRef, Resource, Rule, Status
 
 GROUP = "release.upwell.dev"
 VERSION = "v1alpha1"
@@ -136,7 +136,7 @@ class ClusterVersionStatus(Status):
     progress: Progress | None = None
     pending: list[Pending] = []
     """The first 100 objects that are not yet healthy, in payload order."""
-    completed_jobs: list[CompletedJob] = []
+    completed_jobs: Annotated[list[CompletedJob], Dispensable] = []
     """The Jobs of the payload that have succeeded, and are not run again."""
 
 

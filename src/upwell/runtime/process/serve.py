@@ -283,7 +283,7 @@ class _Process:
                 host=host,
                 feed=feed,
                 patcher=patcher,
-                writer=StatusWriter(patcher, recorder, backoff=reconciler.backoff),
+                writer=StatusWriter(patcher, recorder, reconciler.own_type, backoff=reconciler.backoff),
                 metrics=measures,
                 alarms=alarms,
                 loops=self._loops,

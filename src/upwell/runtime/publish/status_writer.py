@@ -7,7 +7,8 @@ from typing import Any
 
 from upwell.kube import ApiError
 from upwell.kube.encoding import encode_json
-from upwell.model import Status
+from upwell.model import Resource, Status
+from upwell.model.annotations import is_dispensable
 from upwell.runtime.cache.feed import explain
 from upwell.runtime.publish.events import Recorder
 from upwell.runtime.publish.patcher import Patch, Patcher, Stored
@@ -29,7 +30,11 @@ _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]+)"')
 class StatusWriter:
     """Writes the status of one kind's objects."""
 
-    def __init__(self, patcher: Patcher, recorder: Recorder, *, backoff: tuple[float, float]) -> None:
+    def __init__(
+        self, patcher: Patcher, recorder: Recorder, kind: type[Resource] | None, *, backoff: tuple[float, float]
+    ) -> None:
+        self._kind = kind
+        self._lacking: set[str] = set()
         self._patcher = patcher
         self._recorder = recorder
         self._backoff = backoff
@@ -83,7 +88,16 @@ class StatusWriter:
                 {"op": "add", "path": "/status", "value": status},
             ]
 
-        await self._patcher.patch(subject, patch, subresource="status", strict=True)
+        try:
+            await self._patcher.patch(subject, patch, subresource="status", strict=True)
+        except ApiError as error:
+            unknown = _unknown_fields(error)
+            if not unknown or not all(is_dispensable(self._kind, path) for path in unknown):
+                raise
+            if not self._lacking.issuperset(unknown):
+                self._lacking.update(unknown)
+                logs.warning(subject, f"the status is written in part: {self._explain_lack(unknown)}")
+            await self._patcher.patch(subject, patch, subresource="status")  # The server drops them.
         subject.publication.write_ended(report if held_back else None)
 
     async def _report_refusal(self, subject: Subject, report: Report, error: ApiError) -> Cause:
@@ -106,18 +120,22 @@ class StatusWriter:
         return failure
 
     def _explain_refusal(self, error: ApiError) -> str:
-        resource = self._patcher.resource
-        crd, update = f"{resource.plural}.{resource.group}", "update it with `upwell run --install-crds`"
-        if unknown := _UNKNOWN_FIELD.findall(error.message.rpartition("strict decoding error")[2]):
-            return f"the status was refused: the CRD {crd} has no field {', '.join(unknown)}; {update}"
-        if error.code == 404:
-            return f"the status was refused: the CRD {crd} has no status subresource; {update}"
-        return f"the status was refused: {explain(error, resource, verbs='patch', subresource='status')}"
+        if (unknown := _unknown_fields(error)) or error.code == 404:
+            return f"the status was refused: {self._explain_lack(unknown)}"
+        return f"the status was refused: {explain(error, self._patcher.resource, verbs='patch', subresource='status')}"
+
+    def _explain_lack(self, fields: list[str]) -> str:
+        resource, what = self._patcher.resource, f"field {', '.join(fields)}" if fields else "status subresource"
+        return f"the CRD {resource.plural}.{resource.group} has no {what}; update it with `upwell run --install-crds`"
 
 
 def timestamp() -> str:
     """Return the time as conditions hold it."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _unknown_fields(error: ApiError) -> list[str]:
+    return _UNKNOWN_FIELD.findall(error.message.rpartition("strict decoding error")[2])
 
 
 def _refused_fields(report: Report, error: ApiError) -> frozenset[str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from upwell import Column, Model, Resource, Rule, Status
+from upwell import Column, Dispensable, Model, Resource, Rule, Status
 from upwell.operators.extension.keys import GROUP, VERSION
 from upwell.operators.extension.kinds.common import one_member
 
@@ -74,7 +74,7 @@ class CatalogStatus(Status):
     resolved_source: ResolvedSource | None = None
     last_unpacked: datetime | None = None
     """When this content was first loaded."""
-    skipped: list[str] | None = None
+    skipped: Annotated[list[str] | None, Dispensable] = None
     """What could not be read and is left out: a package, an upgrade edge or a deprecation."""
 
 

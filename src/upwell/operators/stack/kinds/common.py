@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from upwell import Model, Rule
+from upwell import Dispensable, Model, Rule
 
 GROUP = "stack.upwell.dev"
 VERSION = "v1alpha1"
@@ -117,5 +117,5 @@ class ProjectInfo(Model):
 
     name: Text
     runtime: Text
-    backend: Text | None = None
+    backend: Annotated[Text | None, Dispensable] = None
     """The one that its Pulumi.yaml names."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from upwell import Column, KeyedBy, Model, Resource, Rule, Status
+from upwell import Column, Dispensable, KeyedBy, Model, Resource, Rule, Status
 from upwell.operators.stack.kinds.common import (
     GROUP,
     REF_RULE,
@@ -200,7 +200,7 @@ class CurrentUpdate(Model):
     reconcile_request: str | None = None
     commit: str | None = None
     inputs_hash: str
-    source: PinnedSource | None = None
+    source: Annotated[PinnedSource | None, Dispensable] = None
 
 
 class LastUpdate(Model):
@@ -220,7 +220,7 @@ class LastUpdate(Model):
     last_resync_time: datetime
     """When it ended."""
     permalink: str | None = None
-    changes: list[str] | None = None
+    changes: Annotated[list[str] | None, Dispensable] = None
     """What it did to which resource, or for a preview would do. At most 100."""
     failures: int = 0
     """How many Updates in a row have failed with these inputs."""
@@ -229,14 +229,14 @@ class LastUpdate(Model):
 
 
 class StackStatus(Status):
-    message: str | None = None
+    message: Annotated[str | None, Dispensable] = None
     """The cause of the present failure or wait, or else the result of the last Update."""
     observed_reconcile_request: str | None = None
     outputs: dict[str, Any] | None = None
     """The outputs of the last successful `up`, with "[secret]" for every secret."""
-    outputs_revision: str | None = None
+    outputs_revision: Annotated[str | None, Dispensable] = None
     """Changes with the outputs, the secret ones too."""
-    deployed_source: PinnedSource | None = None
+    deployed_source: Annotated[PinnedSource | None, Dispensable] = None
     """What a destroy runs in: the source of the last `up` that succeeded, or that may have changed a resource."""
     destroy_without_source: bool | None = None
     """That source could not be had, so the next destroy tries with projectInfo alone."""

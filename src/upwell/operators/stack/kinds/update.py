@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from upwell import Cause, Column, Immutable, Model, Resource, Rule, Status
+from upwell import Cause, Column, Dispensable, Immutable, Model, Resource, Rule, Status
 from upwell.operators.stack.kinds.common import (
     GROUP,
     VERSION,
@@ -59,9 +59,9 @@ class UpdateStatus(Status):
     """The name of the Secret that holds the stack's outputs in plain text."""
     masked_outputs: dict[str, Any] | None = None
     """The stack's outputs, with "[secret]" for every secret."""
-    outputs_revision: str | None = None
+    outputs_revision: Annotated[str | None, Dispensable] = None
     """Changes with the outputs, the secret ones too."""
-    changes: list[str] | None = None
+    changes: Annotated[list[str] | None, Dispensable] = None
     """What it did to which resource, or for a preview would do. At most 100."""
     project_info: ProjectInfo | None = None
     pending_operations: list[str] | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from upwell import Column, KeyedBy, Model, Resource, Rule, Status
+from upwell import Column, Dispensable, KeyedBy, Model, Resource, Rule, Status
 from upwell.operators.stack.kinds.common import (
     GROUP,
     SHORT_NAME,
@@ -164,7 +164,7 @@ class WorkspaceStatus(Status):
     """Where the agent listens."""
     certificate_authority: str | None = None
     """What signed the certificate of a pod's agent, as PEM."""
-    log_file: str | None = None
+    log_file: Annotated[str | None, Dispensable] = None
     """The log of an agent that is a local process."""
     pulumi_version: str | None = None
     project_info: ProjectInfo | None = None

@@ -77,7 +77,10 @@ async def _copy(stack: Stack, source: ProgramSource, ctx: Context) -> None:
     try:
         await ctx.api.create(Program(metadata=metadata, spec=program.spec))
     except ApiError as error:
-        if error.code != 409:  # The name says that it has this content.
+        if error.code == 403:  # A destroy can do without, so an update must not wait for that right.
+            message = f"a destroy will run Program/{source.name} as it then is, since no copy was made: {error.message}"
+            await ctx.event("SourceNotKept", message, warning=True)
+        elif error.code != 409:  # The name says that it has this content.
             raise
 
 
