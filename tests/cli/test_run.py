@@ -161,7 +161,7 @@ def test_an_operators_flags_fill_its_options(write):
     (options,) = ctx.obj.options
     assert (options.workspace_runtime, options.workers, options.floor, options.tidy) == ("local", 2, 0.5, False)
     assert (options.state_dir, options.tags, options.speed.name) == (Path("x"), ["b", "c"], "FAST")
-    assert (ctx.params["namespace"], ctx.params["verbose"]) == ("web", True)
+    assert (ctx.params["namespace"], ctx.params["verbose"]) == (("web",), True)
     assert parse("flags.py").obj.options == [type(options)()]
 
 

@@ -254,6 +254,7 @@ async def test_an_imported_kind_replaces_its_crd_and_is_reconciled_and_scaled(cl
     body = {"apiVersion": "import.test.upwell.dev/v1", "kind": "Pool", "metadata": {"name": "p"}}
     obj = await cluster.apply(body | {"spec": {"mayBeNull": "x"}})
     old = {"type": "Old", "status": "True", "severity": "Info"}
+    cluster.contract.allow("illegal-condition")  # The earlier operator's, which has no reason.
     await cluster.patch(obj, {"status": {"size": 0, "conditions": [old]}}, subresource="status")
     printed = await cluster.upwell("import", "pl")
     assert "class Pool(" in printed.stdout, printed.stderr

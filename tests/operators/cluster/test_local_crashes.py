@@ -56,7 +56,7 @@ async def test_the_data_outlives_the_operator_and_etcd_and_is_never_replaced_by_
         await running.stop()
         aside.rename(folder)
         state = host.state(demo)
-        (folder / "state.json").write_text(json.dumps(state | {"format": 2}))
+        (folder / "state.json").write_text(json.dumps(state | {"format": 99}))
         await cluster.run(operator)
         await cluster.until(demo, reason="ObservationFailed", root_cause="StateFormatUnknown")
         (folder / "state.json").write_text(json.dumps(state))

@@ -53,15 +53,15 @@ async def test_secrets_reach_the_program_and_the_outputs_secret_and_nothing_else
     assert json.loads(secret["metadata"]["annotations"]["stack.upwell.dev/secrets"]) == ["api_key", "db", "password"]
     assert secret["immutable"]
     assert secret["metadata"]["ownerReferences"][0]["uid"] == update.metadata.uid
+    agent = await rig.agent()
+    of_the_agent = [await asyncio.to_thread(Path(agent.cwd(), "agent.log").read_text), *agent.cmdline()]
 
     await rig.secret("app", **VALUES | {"passphrase": "wrong horse"})
     assert words(await rig.stalled(stack, "IncorrectPassphrase"), "Ready")[1] == "NotReadyStalled"
     await rig.secret("app", **VALUES)
     await rig.until(stack, ready=True)
 
-    agent = await rig.agent()
-    agent_log = await asyncio.to_thread(Path(agent.cwd(), "agent.log").read_text)
-    said = "".join([await rig.everything_said(), caplog.text, agent_log, *agent.cmdline()])
+    said = "".join([await rig.everything_said(), caplog.text, *of_the_agent])
     assert "refused [secret] and [secret]" in caplog.text
     assert [value for value in VALUES.values() if value in said] == []
 

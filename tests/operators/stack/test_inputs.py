@@ -11,7 +11,7 @@ EXPORTS_ITS_CONFIG = """
 import os, pulumi
 config = pulumi.Config()
 db = config.require_object("db")
-pulumi.export("password is set", db.pop("password") == "hunter2-hunter2")
+pulumi.export("password is set", db.pop("password")[::-1] == "2retnuh-2retnuh")
 pulumi.export("seen", [db, config.require_object("zones"), config.require("a.b"), os.environ["APP_MODE"]])
 print("the program says hello to", os.environ["password"])
 """
