@@ -19,11 +19,11 @@ nav:
   - from-kopf.md
   - from-controller-runtime.md
   - Writing an operator: [contract.md, handlers.md, children.md, selecting.md, models.md, webhooks.md, versions.md, testing.md, explore.md, local.md, real-node.md]
-  - Running it: [running.md, deploying.md, connecting.md]
+  - Running it: [running.md, deploying.md, connecting.md, upgrading.md]
   - Diagnosing: [why.md, wait.md, lint.md, health.md, rules.md, mcp.md]
   - Operators: []
   - Reference: []
-  - About: [limits.md, performance.md, architecture.md]
+  - About: [comparison.md, limits.md, performance.md, architecture.md]
 
 validation:
   absolute_links: warn
