@@ -199,7 +199,9 @@ async def test_a_stack_from_ssh_runs_in_an_image_without_upwell_and_loses_no_sta
         assert "BEGIN CERTIFICATE" in await in_workspace(f'python -c "{handshake}"')
         assert "::first" in (await cluster.kubectl("logs", "shop-workspace-0", "-c", "pulumi")).stdout
 
+        (running,) = await cluster.client.list("stack.upwell.dev/v1alpha1/Update", namespace=cluster.namespace)
         await cluster.kubectl("delete", "pod", "shop-workspace-0", "--grace-period=1")
+        await cluster.until(running, lambda now: "agent ended" in now["status"].get("message", ""), timeout=300)
         await cluster.until(stack, root_cause="StackLocked", timeout=300)
         assert await in_workspace("touch /tmp/go; pulumi cancel --yes --stack=organization/shop/dev")
         deployed = await cluster.until(stack, ready=True, timeout=300)

@@ -32,24 +32,37 @@ class Run:
         self._endpoint = endpoint
         self._canceled = asyncio.Event()
         self._lost_at: float | None = None
+        self._following: asyncio.Timeout | None = None
 
     def cancel(self) -> None:
         """Ask the agent to interrupt the CLI. The result still comes."""
         self._canceled.set()
 
+    def notice_agent(self, current: Endpoint) -> None:
+        """Give up if another agent has taken the place of ours. A killed pod closes no connection."""
+        if self._following and not self._following.expired() and current.address != self._endpoint.address:
+            self._following.reschedule(0)
+
     async def follow(self, method: str, request: Message) -> None:
         """Make the call, and set `result`. A lost connection is mended with `Attach`: the run never starts twice."""
         canceler = asyncio.create_task(self._cancel_when_asked())
         try:
-            while self.result is None:
-                try:
-                    await self._listen(method, request)
-                except Failure as failure:
-                    self.result = self.result or self._given_up(failure, started=method == "Attach")
-                    method, request = "Attach", self._id
-                    await asyncio.sleep(0 if self.result else 1)
+            async with asyncio.timeout(None) as self._following:
+                await self._listen_to_the_end(method, request)
+        except TimeoutError:
+            self.result = self.result or failed("Aborted", _AGENT_LOST)
         finally:
+            self._following = None
             canceler.cancel()
+
+    async def _listen_to_the_end(self, method: str, request: Message) -> None:
+        while self.result is None:
+            try:
+                await self._listen(method, request)
+            except Failure as failure:
+                self.result = self.result or self._given_up(failure, started=method == "Attach")
+                method, request = "Attach", self._id
+                await asyncio.sleep(0 if self.result else 1)
 
     async def _listen(self, method: str, request: Message) -> None:
         async with connect(self._endpoint) as agent:

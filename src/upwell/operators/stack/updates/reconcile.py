@@ -61,6 +61,9 @@ async def _run_to_end(update: Update, ctx: Context) -> Ended:
     if run.result is None:
         if deleted:
             run.cancel()
+        workspace = await ctx.get(Workspace, update.spec.workspace_name)
+        if workspace and (prepared := ctx.memory(AgentState, of=workspace).prepared):
+            run.notice_agent(prepared.endpoint)
         raise Waiting("Progressing", f"pulumi {update.spec.type} is {'being canceled' if deleted else 'running'}")
     ended = await _record(update, run.result, ctx)
     runs.forget(update)
