@@ -1,4 +1,4 @@
-"""Run `upwell demo` on a terminal, and save what it prints as the README's picture."""
+"""Run `upwell demo --real-node` on a terminal, and save what it prints as the README's picture."""
 
 import os
 import pty
@@ -20,7 +20,7 @@ def run_demo() -> str:
     termios.tcsetwinsize(theirs, (50, WIDTH))
     env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {"TERM": "xterm-256color"}
     output = b""
-    with subprocess.Popen([sys.executable, "-m", "upwell", "demo"], stdout=theirs, env=env) as demo:
+    with subprocess.Popen([sys.executable, "-m", "upwell", "demo", "--real-node"], stdout=theirs, env=env) as demo:
         os.close(theirs)
         with suppress(OSError):  # How Linux says that the other end has closed.
             while chunk := os.read(ours, 4096):
@@ -36,7 +36,7 @@ def main() -> None:
     console = Console(record=True, width=WIDTH, force_terminal=True)
     for line in lines[first : last - 1]:
         console.print(line, no_wrap=line.plain.startswith(("NAME", "books")), overflow="ellipsis")
-    svg = console.export_svg(title="upwell demo")
+    svg = console.export_svg(title="upwell demo --real-node")
     Path("docs/images/demo.svg").write_text(re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S))  # No remote fonts.
 
 

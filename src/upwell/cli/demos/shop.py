@@ -59,9 +59,8 @@ async def play_on_a_real_node(stage: Stage) -> None:
     await stage.until(shop, root_cause="CrashLoopBackOff", timeout=120)
     async with stage.history(shop) as versions:
         await stage.kubectl("get", "shops", shows=["False", "CrashLoopBackOff"])
-        await stage.upwell(
-            "why", "shop/books", exits=1, shows=["exit code 1", "Deployment/books-web", "Pod/books-web-"]
-        )
+        evidence = ["exit code 1", "password authentication failed", "Deployment/books-web", "Pod/books-web-"]
+        await stage.upwell("why", "shop/books", exits=1, shows=evidence)
 
         stage.act("After each restart the container runs, and its Deployment says ready. The Shop never does.")
         (pod,) = await stage.client.list("v1/Pod", namespace=stage.client.namespace)
