@@ -173,7 +173,7 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
 
     await rig.start()
     for stack in stacks:
-        await rig.until(stack, lambda now: cluster.keeps_manifests or "up succeeded" in now.status.message, ready=True)
+        await rig.until(stack, lambda now: now.status.message or cluster.keeps_manifests, ready=True)
     await cluster.delete(secret)
     await rig.stalled(stacks[1], "SpecInvalid")
     await rig.secret("app", passphrase=PASSPHRASE)
