@@ -104,6 +104,7 @@ async def test_a_crd_that_lacks_only_dispensable_fields_costs_one_warning(cluste
         asked = obj.metadata.annotations
         obj.status.run, obj.status.hint = NewRun(number=int(asked["number"]), log="here"), "new"
         obj.status.id = asked.get("id")
+        await ctx.save()
 
     await install_crds(cluster.client, [Old])
     await cluster.run(operator_of(reconcile, New), install_crds=False)
@@ -113,7 +114,8 @@ async def test_a_crd_that_lacks_only_dispensable_fields_costs_one_warning(cluste
     assert (obj.status.hint, caplog.text.count("has no field status.hint, status.run.log; update it")) == (None, 1)
 
     await cluster.patch(obj, {"metadata": {"annotations": {"id": "needed"}}})
-    await cluster.until(obj, root_cause="StatusRefused")
+    obj = await cluster.until(obj, root_cause="StatusRefused")
+    assert "managedFields" not in str(obj.status.failure)  # The server's refusal of the save quotes the whole object.
     await install_crds(cluster.client, [New])
     obj = await cluster.until(obj, ready=True)
     assert (obj.status.hint, obj.status.run.log, obj.status.id) == ("new", "here", "needed")

@@ -17,6 +17,8 @@ _REASONS = {413: "RequestEntityTooLarge", 422: "Invalid", 500: "InternalError", 
 _UNREADABLE_APPLY = re.compile(
     "failed to create typed patch object|failed to convert new object .*: unable to convert unstructured object"
 )
+# A patch with an unknown field is refused with the whole patched object, before the field's name.
+_PATCHED_OBJECT, _STRICT = ' "" is invalid: patch: Invalid value: ', "strict decoding error: "
 
 
 class ApiError(Failure):
@@ -65,6 +67,8 @@ def error_from(body: bytes, *, code: int) -> ApiError:
     code = status.code or code
     if code == 500 and _UNREADABLE_APPLY.match(status.message):
         status.reason = "Invalid"
+    if code == 422 and status.message.startswith(_PATCHED_OBJECT) and _STRICT in status.message:
+        status.message = f"the patch is invalid: {_STRICT}{status.message.rpartition(_STRICT)[2]}"
     return ApiError(code, status.reason or _reason_for(code), status.message or f"HTTP {code}", status.details)
 
 

@@ -94,9 +94,9 @@ class HistoryEntry(Model):
 
 class CapabilitiesStatus(Model):
     enabled_capabilities: list[str] = []
-    known_capabilities: list[str] = []
+    known_capabilities: Annotated[list[str], Dispensable] = []
     """Those that the accepted payload names."""
-    manifests_left_out: int = 0
+    manifests_left_out: Annotated[int, Dispensable] = 0
     """How many of its manifests are not applied only because a capability is not enabled."""
 
 
