@@ -105,12 +105,14 @@ async def test_a_crd_that_lacks_only_dispensable_fields_costs_one_warning(cluste
         obj.status.run, obj.status.hint = NewRun(number=int(asked["number"]), log="here"), "new"
         obj.status.id = asked.get("id")
         await ctx.save()
+        if asked == {"number": "2"}:  # An edit comes before the attempt's last write, which then changes nothing.
+            await cluster.patch(obj, {"metadata": {"annotations": {"number": "3"}}})
 
     await install_crds(cluster.client, [Old])
     await cluster.run(operator_of(reconcile, New), install_crds=False)
-    for number in (1, 2):
+    for number, last in ((1, 1), (2, 3)):
         obj = await cluster.apply(New(metadata=Metadata(name="r", annotations={"number": str(number)})))
-        obj = await cluster.until(obj, lambda now, wanted=number: now.status.run == NewRun(number=wanted), ready=True)
+        obj = await cluster.until(obj, lambda now, wanted=last: now.status.run == NewRun(number=wanted), ready=True)
     assert (obj.status.hint, caplog.text.count("has no field status.hint, status.run.log; update it")) == (None, 1)
 
     await cluster.patch(obj, {"metadata": {"annotations": {"id": "needed"}}})

@@ -74,7 +74,9 @@ class Patcher:
                 if error.code == 404 and entry and entry.uid == subject.uid:
                     raise
             else:
-                entry = store.absorb(reply)
+                before, entry = entry.version, store.absorb(reply)
+                if entry.version == before:  # The server dropped all that was new, so this version is someone else's.
+                    return entry
                 subject.schedule.wrote(store, entry.version)
                 if self._cache and (shared := self._cache.started(subject.ref)):  # The handler may read its own kind.
                     subject.schedule.wrote(shared.store, shared.store.absorb(reply).version)
