@@ -46,6 +46,7 @@ def test_the_generated_code_is_that_of_the_proto_file_and_every_method_is_served
             for field in message.field:
                 field.ClearField("json_name")
 
+    pytest.importorskip("grpc_tools")
     protoc(f"--descriptor_set_out={tmp_path / 'set'}")
     [compiled] = descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
     without_json_names(compiled.message_type)
