@@ -112,10 +112,16 @@ def test_the_telling_lines_are_found_behind_routine_ones(name, stamp):
             "raise ExceptionGroup('all', [KeyError('URL')])",
             ["| KeyError: 'URL'"],
         ),
+        (
+            "import atexit, sys\natexit.register(print, 'bye', file=sys.stderr)\n"
+            "raise ExceptionGroup('all', [ExceptionGroup('some', [KeyError('URL')]), TimeoutError()])",
+            ["| KeyError: 'URL'", "| TimeoutError"],
+        ),
     ],
 )
-def test_of_a_python_traceback_the_last_line_tells(program, expected):
-    log = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stderr
+def test_of_a_python_traceback_the_last_line_tells(program, expected, tmp_path):
+    (file := tmp_path / "app.py").write_text(program)
+    log = subprocess.run([sys.executable, file], capture_output=True, text=True, check=False).stderr
     assert telling_lines(ROUTINE + log) == expected
 
 

@@ -14,6 +14,8 @@ from upwell.diagnose.options import configured
 from upwell.diagnose.rules import find_rules_file, load_rules
 from upwell.diagnose.walk.scope import USER
 
+pytest.importorskip("cel_expr_python")
+
 CHECK = {
     "apiVersion": "example.com/v1",
     "kind": "Tenant",

@@ -54,6 +54,8 @@ def test_a_mistake_in_a_sample_would_be_found_on_its_line(mistake, complaints):
 
 @pytest.mark.parametrize("sample", list(filter(only_declares, SAMPLES)), ids=str)
 def test_a_sample_runs_and_its_kinds_have_crds(sample, monkeypatch, tmp_path):
+    if "healthCheckExprs" in sample.text:
+        pytest.importorskip("cel_expr_python")
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
     for value in execute(sample).values():

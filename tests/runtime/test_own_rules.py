@@ -1,10 +1,13 @@
 """An operator's own health rules, and its request for logs."""
 
+import pytest
+
 from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, Widget, config_map, edit, operator_of, widget
 from upwell import Operator, rbac_rules
 
 
 async def test_a_child_is_judged_by_the_operators_rule(cluster):
+    pytest.importorskip("cel_expr_python")
     check = {"apiVersion": "v1", "kind": "ConfigMap", "failed": "data.mode == 'bad'", "current": "data.mode == 'ok'"}
     operator = Operator("widgets", rules={"healthCheckExprs": [check]})
 

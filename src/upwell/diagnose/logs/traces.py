@@ -13,6 +13,7 @@ _GO_HEADING = re.compile(r"goroutine \d+ |runtime stack:|\[signal ")
 _GO_SOURCE = re.compile(r"\s++(?!.*/src/runtime/|runtime/)\S+\.go:\d+")
 _PYTHON_START = re.compile(r".{0,200}Traceback \(most recent call last\):$")
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
+_PYTHON_MEMBER = re.compile(r"\s++\| (?=[\w.]*[A-Z])[\w.]++(?:$|: (?!.* sub-exceptions?\)$))")
 _AT_FRAME = re.compile(r"\s++at \S")
 _AT_BODY = re.compile(r"\s|Caused by: |}$")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Throwable)\b")
@@ -93,7 +94,11 @@ def _go_panic(records: Sequence[Record], start: int) -> Trace:
 
 
 def _python(records: Sequence[Record], start: int) -> Trace:
-    """The last line tells. In a chain, so does the exception that began it."""
+    """The last line tells. In a chain, so does the exception that began it, and in a group its members."""
+    if "Exception Group Traceback" in records[start].text:
+        end = _indented_end(records, start)
+        members = (each for each in range(start + 1, end) if _PYTHON_MEMBER.match(records[each].text))
+        return Trace(start, end, list(islice(members, _MESSAGE_LINES)))
     raised: list[int] = []
     index, end = start + 1, len(records)
     while index < len(records):
@@ -107,9 +112,8 @@ def _python(records: Sequence[Record], start: int) -> Trace:
             end = _message_end(records, index)
             break
         index = link + 2
-    if not raised:  # An exception group is indented throughout, and ends in a rule.
-        inner = [each for each in range(start + 1, end) if _EXCEPTION.search(records[each].text)]
-        return Trace(start, end, inner[-2:])
+    if not raised:  # The log ends among the frames.
+        return Trace(start, end, [])
     first = raised[:1] if records[raised[0]].text != records[raised[-1]].text else []
     return Trace(start, end, [*first, *range(raised[-1], min(end, raised[-1] + _MESSAGE_LINES))])
 
