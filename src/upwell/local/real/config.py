@@ -32,16 +32,6 @@ cni.bin_dir = "/opt/cni/bin"
 registry.config_path = "/etc/containerd/certs.d"
 """
 
-# containerd mounts overlays without `userxattr` if this folder is on tmpfs, and then no folder of an image can be
-# deleted. Since Linux 6.6 tmpfs has those attributes, so only the folder that containerd looks at is something else.
-SNAPSHOTS_SETUP = """
-mkdir -p /var/lib/containerd/io.containerd.snapshotter.v1.overlayfs
-cd /var/lib/containerd
-mount -t ramfs snapshotter io.containerd.snapshotter.v1.overlayfs
-mkdir snapshots io.containerd.snapshotter.v1.overlayfs/snapshots
-mount -o bind snapshots io.containerd.snapshotter.v1.overlayfs/snapshots
-"""
-
 
 @dataclass(frozen=True)
 class Site:
@@ -71,7 +61,7 @@ echo 1 > /proc/sys/net/ipv4/ip_forward
 """
 
 
-def etc_files(site: Site, keys: Path) -> dict[str, str]:
+def etc_files(site: Site, keys: Path, minor: int) -> dict[str, str]:
     """Return the files of the node's /etc by their paths below it. `keys` is the folder of keys and kubeconfigs."""
     return {
         "hosts": f"127.0.0.1 localhost\n{site.address} {site.name}\n",
@@ -83,7 +73,7 @@ def etc_files(site: Site, keys: Path) -> dict[str, str]:
         "containerd/config.toml": _CONTAINERD,
         "containerd/certs.d/_default/hosts.toml": registry_hosts("absent"),
         "cni/net.d/pods.conflist": json.dumps(_cni(site)),
-        "kubelet.json": json.dumps(_kubelet(site, keys)),
+        "kubelet.json": json.dumps(_kubelet(site, keys, minor)),
         "kube-proxy.json": json.dumps(_kube_proxy(keys)),
         "Corefile": _corefile(site, keys),
     }
@@ -101,7 +91,9 @@ def _cni(site: Site) -> dict[str, object]:
     return {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
 
 
-def _kubelet(site: Site, keys: Path) -> dict[str, object]:
+def _kubelet(site: Site, keys: Path, minor: int) -> dict[str, object]:
+    # With no cgroups a kubelet panics when it takes a pod with requests for one to resize. 1.35 locks the gate.
+    no_resizing = {"InPlacePodVerticalScaling": False} if minor < 35 else {}
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -115,7 +107,7 @@ def _kubelet(site: Site, keys: Path) -> dict[str, object]:
         "registryPullQPS": 0,
         "serializeImagePulls": False,
         # The machine's cgroups, swap, disks and kernel settings are not ours to manage.
-        "featureGates": {"KubeletInUserNamespace": True},
+        "featureGates": {"KubeletInUserNamespace": True, **no_resizing},
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
         "failCgroupV1": False,

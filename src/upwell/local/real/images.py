@@ -24,6 +24,7 @@ from upwell.local.real.tools import Tools
 from upwell.local.sealed.seal import Seal, write_for_seal
 
 _REGISTRY = f"{LOOPBACK}:{config.REGISTRY_PORT}"
+_SNAPSHOTTER = "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs"
 _BLOBS = "/var/lib/registry"
 _PLATFORM = f"linux/{shell_image.ARCHITECTURE}"
 # A mistyped `shop.tar` is a valid reference too, and must not be sent to Docker Hub.
@@ -44,7 +45,10 @@ class Images:
         serve = ["registry", "serve", f"--address={_REGISTRY}", f"--disk={_BLOBS}"]
         registry = self._seal.start([self._programs["crane"], *serve])
         busybox = self._programs["busybox"]
-        await self._seal.run(busybox, "sh", "-ec", config.SNAPSHOTS_SETUP)
+        # If containerd starts with this folder on tmpfs, it mounts overlays without `userxattr`, and then no folder
+        # of an image can be deleted. Since Linux 6.6 tmpfs has those attributes.
+        await self._seal.run("mkdir", "-p", f"{_SNAPSHOTTER}/snapshots")
+        await self._seal.run(busybox, "mount", "-t", "ramfs", "disguise", _SNAPSHOTTER)
         containerd = self._seal.start([self._programs["containerd"]])
         applets = (await self._seal.run(busybox, "--list")).split()
         async with starting(registry):
@@ -55,6 +59,7 @@ class Images:
             except ProcessExited:
                 containerd.check()
                 raise
+        await self._seal.run(busybox, "umount", "-l", _SNAPSHOTTER)  # The kubelet cannot measure a ramfs.
         with tempfile.TemporaryFile() as archive:
             archive.write(shell_image.archive(busybox.read_bytes(), applets))
             await self._import(archive)

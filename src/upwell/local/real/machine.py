@@ -31,7 +31,8 @@ class Machine:
         self.keys, etc = workspace.folder / "node" / "keys", workspace.folder / "node" / "etc"
         self._programs, self._site, self._keys_inside = tools.programs, site, components.folder
         write_for_seal(self.keys, identities.node_files(components, site))
-        write_for_seal(etc, {name: text.encode() for name, text in config.etc_files(site, components.folder).items()})
+        files = config.etc_files(site, components.folder, tools.minor)
+        write_for_seal(etc, {name: text.encode() for name, text in files.items()})
         own = [
             *mounts_for([*tools.programs.values(), tools.cni]),
             Mount(self.keys, components.folder, writable=True),  # For an audit log. Its mode allows nothing else.

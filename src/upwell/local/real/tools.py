@@ -25,6 +25,8 @@ class Tools:
 
     programs: dict[str, Path]
     cni: Path
+    minor: int
+    """Of Kubernetes."""
 
     @classmethod
     async def find(cls, version: str) -> Self:
@@ -33,7 +35,7 @@ class Tools:
         programs["ctr"] = programs["containerd"].with_name("ctr")
         programs |= {name: await program(name, version) for name in ("kubelet", "kube-proxy")}
         programs |= {name: await program(name) for name in ("runc", "coredns", "crane")}
-        return cls(programs, await conda.install(["cni-plugins"], None) / "lib" / "cni")
+        return cls(programs, await conda.install(["cni-plugins"], None) / "lib" / "cni", int(version.split(".")[1]))
 
     @property
     def environment(self) -> dict[str, str]:
