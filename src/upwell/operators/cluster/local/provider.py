@@ -116,7 +116,8 @@ class LocalProvider(Provider):
             initialized=plane.probe.healthy,
             control_plane=self._control_plane_gap(plane),
             workers=self._member.workers.gap(groups),
-            version=plane.probe.version,
+            # After a restore, the version in the status is no longer that of the data.
+            version=plane.probe.version or (state.settings.version if state.settings else None),
             heading_for=newest.version if newest else None,
             worker_versions={group.name: group.version for group in state.groups},
             endpoint=plane.components.server,
