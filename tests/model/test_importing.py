@@ -276,12 +276,12 @@ async def test_nine_in_ten_real_crds_come_back_as_the_api_server_sees_them(clust
     refused = []
     for original in singles:
         try:
-            generated = crd_for(getattr(load(original), original["spec"]["names"]["kind"]))
+            (kind,) = (each for each in vars(load(original)).values() if getattr(each, "__kind__", None))
+            generated = crd_for(kind)
         except SetupError as error:
             refused.append(str(error))
             continue
-        stored = await cluster.client.create(generated, dry_run=True)
-        changes = unsafe_changes(original, stored)
+        changes = unsafe_changes(*[await cluster.client.create(each, dry_run=True) for each in (original, generated)])
         assert [each.message for each in changes if each.loses_data or not each.path.startswith(".status")] == []
     print(f"{len(singles) - len(refused)} of {len(singles)}", *refused, sep="\n")
     assert len(refused) <= len(singles) / 10 < len(singles)

@@ -47,7 +47,7 @@ async def inputs_to_apply(stack: Stack, ctx: Context) -> Inputs:
         "preview" if stack.spec.preview else "up",
         workspace,
         commit,
-        digest_of([generation, request_of(stack), revision, values.revision, *outputs]),
+        digest_of([generation, request_of(stack), revision, values.revision, outputs]),  # Never of the older shape.
         digest_of([generation, own_request, commit, values.revision_of_versions]),
     )
 
