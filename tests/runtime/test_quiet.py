@@ -109,6 +109,25 @@ async def test_ten_more_attempts_with_the_same_outcome_write_nothing(cluster, mo
     assert len(await cluster.events(settled)) == (0 if mode == "ok" else 1)
 
 
+@pytest.mark.parametrize("is_volatile", [False, True])
+async def test_after_a_restart_an_id_that_has_changed_is_written_unless_it_changes_every_time(cluster, is_volatile):
+    ids, attempts = [uuid.uuid4()], []
+
+    async def reconcile(obj, ctx):
+        attempts.append(obj)
+        raise Stalled("NoSuchAccount", f"account {uuid.uuid4() if is_volatile else ids[-1]} does not exist")
+
+    running = await cluster.run(operator_of(reconcile))
+    obj = await cluster.until(await cluster.apply(widget()), root_cause="NoSuchAccount")
+    await running.stop()
+    ids.append(uuid.uuid4())
+    restarted = await cluster.run(operator_of(reconcile))
+    await cluster.eventually(lambda: len(attempts) == 3)
+    await restarted.stop()
+    assert (str(ids[-1]) in (await cluster.get(obj)).status.failure.message) != is_volatile
+    assert described(await restarted.writes()) == ([] if is_volatile else ["widgets/status"])
+
+
 async def test_events_mark_a_failures_start_change_and_end_and_a_restart_repeats_none(cluster):
     attempts = []
 

@@ -29,6 +29,7 @@ from upwell.status.text import mask_volatile
 
 EARLY_WRITE_AFTER = 1.0
 THROTTLE = 600.0
+_CONFIRM_AFTER = 2.0  # So that a time in whole seconds has changed.
 """The least time between two writes of a message that differs only in a time or a request id."""
 
 _RUNNING = Cause(reason="Reconciling", message="an attempt is running", terminal=False)
@@ -126,6 +127,10 @@ class StatusSink:
         own = replace(own, _notes=self._notes) if self._notes else own
         is_throttled = throttle and now - publication.worded_at < THROTTLE and not self.is_outdated
         said = self._as_stored(own) if is_throttled else None
+        if publication.is_confirmed(own if said and said != own else None):
+            said = None
+        elif publication.unconfirmed:
+            self._subject.schedule.wake_after(_CONFIRM_AFTER)
         self._settled, error = self._report(said or own)
         publication.postpone(self._report(own)[0] if said and said != own else None, THROTTLE)
         if said is None:

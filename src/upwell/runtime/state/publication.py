@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from upwell.status.cause import Cause
-from upwell.status.outcome import fingerprint
+from upwell.status.outcome import Outcome, fingerprint
 from upwell.status.report import Report
 
 
@@ -12,9 +12,11 @@ class Publication:
 
     __slots__ = (
         "_announced",
+        "_has_settled",
         "external_failure",
         "external_wait",
         "postponed",
+        "unconfirmed",
         "unwritten",
         "worded_at",
         "write_failures",
@@ -32,7 +34,19 @@ class Publication:
         """The failure of an object of someone else's kind, whose status cannot hold it."""
         self.external_wait: tuple[int, datetime] | None = None
         """For such an object, the generation at which it began to wait for children, and when."""
+        self.unconfirmed: tuple[Cause | None, Cause | None] | None = None
+        """The failure and the wait of the first outcome, if their words were throttled."""
         self._announced: int | None = None
+        self._has_settled = False
+
+    def is_confirmed(self, throttled: Outcome | None) -> bool:
+        """Note an outcome, and return whether it is the second in these words, which then hold no time or request id.
+
+        Only the first two are compared: what was read may have changed while no operator was there to notice.
+        """
+        words, first = throttled and (throttled.failure, throttled.waiting), self.unconfirmed
+        self.unconfirmed, self._has_settled = None if self._has_settled else words, True
+        return words is not None and words == first
 
     def write_failed(self, report: Report) -> None:
         self.unwritten = report
