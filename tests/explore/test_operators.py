@@ -90,4 +90,5 @@ async def test_the_stack_operator(explore, tmp_path):
         yield content.manifest(STACK_API, "Stack", "app", spec=spec)
 
     options = [stack.StackOptions(workspace_runtime="local", cancel_grace_seconds=1)]
-    await explore(stack.operator, examples=examples, options=options, steps=25, parallel=1)
+    # A local agent restarts with its operator, and its Workspace then has another address.
+    await explore(stack.operator, examples=examples, options=options, steps=25, parallel=1, allow=["restart-writes"])

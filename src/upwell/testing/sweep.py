@@ -163,7 +163,8 @@ class _CrashingCluster(Cluster):
             await operator._wait_until_dead()
             proxy.restore()
             known = len(proxy.requests)
-            if await operator._start_again():
+            # One in this process is watching by then, if it has anything to watch.
+            if await operator._start_again() and isinstance(operator, Spawned):
                 await eventually(lambda: any(each.verb == "watch" for each in proxy.requests[known:]))
             self._restarted_at = time.monotonic()
 
