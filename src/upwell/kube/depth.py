@@ -28,6 +28,11 @@ def at_any_depth(decode: Callable[[bytes], T]) -> Callable[[bytes], T]:
     return decoding
 
 
+def is_too_deep(data: bytes) -> bool:
+    """Whether anything in `data` is below `MAX_DEPTH` maps and lists, or was before it got the placeholder."""
+    return PLACEHOLDER in (without_deep_parts(data) if data.count(b"{") + data.count(b"[") > MAX_DEPTH else data)
+
+
 def without_deep_parts(data: bytes) -> bytes:
     """Return `data` with `PLACEHOLDER` for each map or list that is below `MAX_DEPTH` others."""
     pieces, kept_from, depth = [], 0, 0

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import msgspec.inspect
 
-from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
+from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER, is_too_deep
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.rights import Kind
@@ -24,7 +24,8 @@ T = TypeVar("T")
 def whole(store: Store, entry: Entry, kind: type[Any] = dict) -> Any:
     """Return all of a cached object as `kind`. A handler is never shown one that has lost a part for its depth."""
     with suppress(RecursionError):
-        if PLACEHOLDER not in entry.raw:
+        # Since Python 3.12 the decoder can go deeper than the code that writes a model's status back.
+        if PLACEHOLDER not in entry.raw if kind is dict else not is_too_deep(entry.raw):
             obj = msgspec.json.decode(entry.raw, type=kind)
             return store.identified(obj) if kind is dict else obj
     ref = ObjectRef.of(store.decode(entry))
