@@ -200,7 +200,7 @@ async def test_a_review_that_is_too_large_too_deep_or_malformed_is_refused_and_t
             for body in malformed:
                 code, status = await post(url, body)
                 assert (code, status["message"][:23]) == (400, "the review is malformed"), body
-            code, status = await post(url, review(b'{"spec":' + b"[" * 100_000 + b"]" * 100_000 + b"}"))
+            code, status = await post(url, review(b'{"spec":' + b"[" * 10**6 + b"]" * 10**6 + b"}"))
             assert (code, status["message"]) == (400, "the object is nested too deeply to read")
         assert (await post(config["url"], endless()))[0] == 413
         assert (await post(f"{origin}/other", b"{}"))[0] == 404

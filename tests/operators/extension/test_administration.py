@@ -191,6 +191,7 @@ async def test_what_olm_installed_is_taken_over_as_the_manual_says(rig):
     ):
         obj["metadata"]["ownerReferences"] = [owner | {"controller": False, "blockOwnerDeletion": False}]
         existing.append(await client.apply(obj, manager="olm"))
+    await cluster.kubectl("wait", "--for=condition=Established", f"crd/{existing[0]['metadata']['name']}")
     widget = await cluster.apply(manifest(f"{rig.group}/v1", "Widget", "mine", spec={"size": "small"}))
     deployments = [{"name": "widget", "spec": workload("widget", "widget:1.0.0", minReadySeconds=1)}]
     install = {"spec": {"deployments": deployments, "permissions": [{"serviceAccountName": "widget"}]}}
