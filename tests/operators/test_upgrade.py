@@ -15,7 +15,7 @@ from tests.operators.cluster.support import SLOW, manifest, note_uid, store_note
 from tests.operators.extension.rig import Rig as ExtensionRig
 from tests.operators.release.payloads import cluster_operator, config_map, workload
 from tests.operators.release.rig import Rig as ReleaseRig
-from tests.operators.stack.rig import PASSPHRASE, from_secret
+from tests.operators.stack.rig import PASSPHRASE, from_secret, skip_without_dynamic_providers
 from tests.operators.stack.rig import Rig as StackRig
 from tests.operators.stack.test_destroy import MAIN, THING
 from upwell.local import ControlPlane
@@ -159,6 +159,7 @@ async def test_an_extension_keeps_its_revision_and_its_pods_and_still_upgrades(c
 
 
 async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released, tmp_path):
+    skip_without_dynamic_providers()
     rig, env = StackRig(cluster, tmp_path), released | {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
     process, crd = await start_release(cluster, env, "stack", "stacks", "--workspace-runtime=local")
     assert "fluxSource" not in crd

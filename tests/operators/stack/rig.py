@@ -5,11 +5,13 @@ import base64
 import json
 import os
 import subprocess
+import sys
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from upwell import Metadata
 from upwell.local import program
@@ -114,6 +116,11 @@ class Repository:
         return self.git("rev-parse", "HEAD")
 
 
+def skip_without_dynamic_providers():
+    if sys.version_info >= (3, 15):
+        pytest.skip("Pulumi's dynamic providers need dill, which fails on Python 3.15")
+
+
 class Rig:
     def __init__(self, cluster, folder):
         self.cluster = cluster
@@ -133,6 +140,7 @@ class Rig:
         return await self.cluster.spawn(target, "-n", self.cluster.namespace, *flags)
 
     def resources(self, *names):
+        skip_without_dynamic_providers()
         return FILES.format(names=names, folder=str(self.cloud))
 
     def waits(self, name):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.operators.stack.rig import EXPORTS_ONE, SLOW, Repository
+from tests.operators.stack.rig import EXPORTS_ONE, SLOW, Repository, skip_without_dynamic_providers
 from upwell.manifests.rbac import rbac_rules
 from upwell.operators.stack import operator
 
@@ -27,6 +27,7 @@ async def programs(cluster):
 
 @pytest.mark.soak
 async def test_a_program_in_two_files_is_destroyed_after_a_bad_edit_and_its_deletion(cluster, rig):
+    skip_without_dynamic_providers()
     await rig.start(kubeconfig=(await cluster.account(rbac_rules(operator))).kubeconfig)
     await rig.program(MAIN, files={"thing.py": THING})
     stack = await rig.after_a_run(await rig.stack(destroyOnFinalize=True, maxUpdateFailures=1))
@@ -41,6 +42,7 @@ async def test_a_program_in_two_files_is_destroyed_after_a_bad_edit_and_its_dele
 
 @pytest.mark.soak
 async def test_a_destroy_that_needs_its_repository_gets_it_back_at_the_deployed_commit(cluster, rig):
+    skip_without_dynamic_providers()
     await rig.start()
     repository = Repository(rig.folder / "repo")
     repository.commit({"Pulumi.yaml": PROJECT, "__main__.py": MAIN, "thing.py": THING})
