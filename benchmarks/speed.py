@@ -1,6 +1,6 @@
 """upwell beside a bare-aiohttp floor and kopf, in interleaved rounds, each on a fresh real control plane.
 
-    python -m benchmarks.speed [--widgets 2000] [--rounds 3] [--only floor upwell] [--cloudcoil PYTHON] [--docs docs]
+    python -m benchmarks.speed [--widgets 2000] [--rounds 5] [--only floor upwell] [--cloudcoil PYTHON] [--docs docs]
 
 Every Widget exists before the operator starts, and needs one owned ConfigMap and a Ready status.
 """
@@ -94,7 +94,7 @@ def write_docs(folder: Path, medians: dict[str, Figures]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--widgets", type=int, default=2000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     parser.add_argument("--cloudcoil", metavar="PYTHON", help="also measure cloudcoil, which this Python has installed")
     parser.add_argument("--docs", type=Path, help="the folder whose performance.md and chart are to be rewritten")

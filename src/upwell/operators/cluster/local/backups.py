@@ -22,7 +22,8 @@ _RESTORED, _REPLACED = "etcd.restored", "etcd.replaced"
 async def back_up(plane: Plane, settings: Settings) -> None:
     """Save what the API server has stored under `settings`. It takes the place of any earlier one of that version."""
     state, keys, now = plane.state, plane.folder.path, datetime.now(UTC).replace(microsecond=0)
-    backup = Backup(name=f"{settings.version}-{now:%Y%m%d-%H%M%S}", time=now, settings=settings)
+    name = f"{settings.version}-{now:%Y%m%d-%H%M%S}"
+    backup = Backup(name=name, time=now, settings=settings, replacement=state.replacement)
     file = _file(plane, backup.name)
     file.parent.mkdir(exist_ok=True)
     access = [f"--cacert={keys}/etcd-ca.crt", f"--cert={keys}/etcd-client.crt", f"--key={keys}/etcd-client.key"]
@@ -57,7 +58,9 @@ async def finish_restore(plane: Plane) -> None:
             await _remove(data.with_name(_REPLACED))
             data.rename(data.with_name(_REPLACED))
         restored.rename(data)
-    state.settings = next(each.settings for each in state.backups if each.name == state.restoring)
+    backup = next(each for each in state.backups if each.name == state.restoring)
+    state.settings, cordoned = backup.settings, backup.replacement
+    state.replacement = cordoned if cordoned and cordoned.node in state.nodes else None
     state.restored, state.restoring = state.restoring, None
     # No program may be newer than the API server, so the workers start anew too.
     state.trial = state.refusal = state.controllers_version = None

@@ -64,6 +64,8 @@ class Backup(Model):
     name: str
     time: datetime
     settings: Settings
+    replacement: Replacement | None = None
+    """The one under way at the time, whose cordon is in the backup."""
 
 
 class State(Model):
