@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from enum import Enum, auto
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,8 +19,6 @@ import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
-from upwell.kube.alarms import Alarms
-from upwell.kube.batching import Batching
 from upwell.kube.config import Config
 from upwell.kube.credentials import Credential, Credentials
 from upwell.kube.depth import MAX_DEPTH, PLACEHOLDER
@@ -68,7 +66,6 @@ class Transport:
         """Called as late as can be before a write leaves. It raises `ApiError` to keep the write from being sent."""
         self.on_answer: Callable[[str, int], None] | None = None
         """Called with the method and the status code of each request that is answered."""
-        self.batching = Batching()
         self.config = config
         self.user_agent = user_agent
         self._credentials = Credentials(config)
@@ -80,7 +77,6 @@ class Transport:
         self._headers = [("User-Agent", user_agent), ("Accept-Encoding", encoding)]
         self._basic = config.basic_auth and f"Basic {base64.b64encode(':'.join(config.basic_auth).encode()).decode()}"
         self._sessions: dict[_Pool, aiohttp.ClientSession] = {}
-        self._alarms = Alarms()
         self._warnings = ServerWarnings()
         self._closed = False
 
@@ -128,12 +124,13 @@ class Transport:
             credential = self._credentials.latest
             if credential.good_until <= time.time():
                 credential = await self._credentials.renew(credential)
-            started, limit = time.monotonic(), asyncio.Timeout(None)
-            self._alarms.set(timeout, expire := partial(limit.reschedule, 0))
+            started = time.monotonic()
             try:
-                with self.batching:
-                    async with limit, self._send(pool, method, url, headers, credential, body) as response:
-                        answer = await response.read()
+                async with (
+                    asyncio.timeout(timeout),
+                    self._send(pool, method, url, headers, credential, body) as response,
+                ):
+                    answer = await response.read()
             except _NO_ANSWER as error:
                 if self.fence and method != "GET":
                     self.fence()
@@ -141,15 +138,12 @@ class Transport:
                     raise no_answer(error, self.config, may_have_written=not repeatable) from None
                 pool, timeout = _Pool.NEW, timeout - (time.monotonic() - started)
                 continue
-            finally:
-                self._alarms.cancel(expire)
             self._warnings.show(response.headers.getall("Warning", ()))
             if self.on_answer:
                 self.on_answer(method, response.status)
             if saved and response.status in (200, 304):
                 return saved.body if response.status == 304 else saved.replace(response.headers.get("ETag", ""), answer)
             if response.status < 300:
-                await self.batching.hold(time.monotonic() - started)
                 return answer
             timeout -= time.monotonic() - started
             refusal = self._refusal(response, answer)
@@ -173,7 +167,7 @@ class Transport:
                 async with self._send(_Pool.NEW, "GET", url, headers, credential, None, timeout=limits) as response:
                     self._warnings.show(response.headers.getall("Warning", ()))
                     if response.status < 300:
-                        yield self._pieces(response)
+                        yield response.content.iter_any()
                         return
                     refusal = self._refusal(response, await response.read())
                 if last_try or refusal.code != 401 or not await self._renewed(credential):
@@ -229,11 +223,6 @@ class Transport:
         if authorization and self._encrypted:  # Like kubectl, never send a token in the clear.
             headers["Authorization"] = authorization
         return headers if _IMPERSONATE_USER in headers else [*headers.items(), *self.config.impersonation]
-
-    async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        async for piece in response.content.iter_any():
-            yield piece
-            await self.batching.join()
 
     def _url(self, path: str, params: Params | None) -> URL:
         if not path.startswith("/"):

@@ -14,7 +14,6 @@ from upwell._extras import naming_missing_extras
 from upwell.diagnose.sources.live import LiveSource
 from upwell.errors import SetupError
 from upwell.kube import ApiError, Client, KindNotServed
-from upwell.kube.alarms import Alarms
 from upwell.kube.client import transport_of
 from upwell.model import Model, Resource, kind_info
 from upwell.runtime.cache.feed import Feed
@@ -187,14 +186,12 @@ class _Process:
     @asynccontextmanager
     async def _instrumented(self) -> AsyncIterator[None]:
         self._transport.on_answer = partial(metrics.count_request, urlsplit(self._client.server).netloc)
-        self._transport.batching.enabled = True
         logs.hide_secrets_in_all_records()
         try:
             with warning_of_blocked_loop():
                 yield
         finally:
             self._transport.fence = self._transport.on_answer = None
-            self._transport.batching.enabled = False
 
     @asynccontextmanager
     async def _watching(self) -> AsyncIterator[None]:
@@ -270,7 +267,7 @@ class _Process:
             other.shared.feed.resource.group_kind != feeds[0].resource.group_kind for other in self._controllers
         )
         name = "" if is_first else f"{reconciler.operator}/{reconciler.name}".rstrip("/")
-        measures, alarms, fights = metrics.ControllerMetrics(kind, reconciler.concurrency, name), Alarms(), Fights()
+        measures, fights = metrics.ControllerMetrics(kind, reconciler.concurrency, name), Fights()
 
         def part(feed: Feed) -> Shared:
             patcher = Patcher(self._cache, feed, manager=reconciler.operator)
@@ -285,7 +282,6 @@ class _Process:
                 patcher=patcher,
                 writer=StatusWriter(patcher, recorder, reconciler.own_type, backoff=reconciler.backoff),
                 metrics=measures,
-                alarms=alarms,
                 loops=self._loops,
                 fights=fights,
                 daemons=Daemons(feed.store) if reconciler.daemons else None,

@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 
 from upwell.kube import ApiError
-from upwell.kube.alarms import Alarms
 from upwell.model import Resource, Status
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.declare.reconciler import Projection
@@ -46,16 +45,14 @@ class StatusSink:
         *,
         writer: StatusWriter,
         projection: Projection[Any] | None,
-        alarms: Alarms,
     ) -> None:
         self._subject = subject
         self._notes = notes
         self._writer = writer
         self._projection = projection
-        self._alarms = alarms
         self._draft: Draft | None = None
         self._writing = asyncio.Lock()
-        self._early_write_is_set = False
+        self._early_timer: asyncio.TimerHandle | None = None
         self._early_write: asyncio.Task[None] | None = None
         self._early_outcome: Outcome | None = None
         self._waiting_since: datetime | None = None
@@ -77,7 +74,7 @@ class StatusSink:
     @property
     def says_ready(self) -> bool:
         ready = self._before.condition(READY)
-        is_withdrawn = self._early_outcome is not None or self._early_write_is_set
+        is_withdrawn = self._early_outcome is not None or self._early_timer is not None
         return ready is not None and ready.is_true and not is_withdrawn
 
     async def interject(self, outcome: Outcome) -> None:
@@ -109,7 +106,8 @@ class StatusSink:
             raise Failure("Deleted", f"{self._subject.ref} was deleted during the attempt")
 
     def stop_early_writes(self) -> None:
-        self._alarms.cancel(self._start_early_write)
+        if self._early_timer:
+            self._early_timer.cancel()
 
     async def flush(self, *, interrupted: bool) -> None:
         early_write, self._early_write = self._early_write, None
@@ -174,9 +172,8 @@ class StatusSink:
         return None if same is None else msgspec.structs.replace(waiting, message=same)
 
     def _write_progressing_soon(self) -> None:
-        if self._draft and not self._early_write_is_set:
-            self._early_write_is_set = True
-            self._alarms.set(EARLY_WRITE_AFTER, self._start_early_write)
+        if self._draft and self._early_timer is None:
+            self._early_timer = asyncio.get_running_loop().call_later(EARLY_WRITE_AFTER, self._start_early_write)
 
     def _start_early_write(self) -> None:
         self._early_write = asyncio.create_task(self._write_progressing())

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from upwell.kube.alarms import Alarms
 from upwell.runtime.cache.entry import Entry
 from upwell.runtime.handler.run import Environment
 from upwell.runtime.publish.sink import EventSink, Sink
@@ -21,7 +20,6 @@ class Shared(Environment):
 
     writer: StatusWriter
     metrics: ControllerMetrics
-    alarms: Alarms
     loops: Loops
     fights: Fights
     daemons: Daemons | None
@@ -31,4 +29,4 @@ class Shared(Environment):
         if self.reconciler.own_type is None:
             return EventSink(subject, entry.header.generation, self.recorder)
         projection = self.reconciler.projection
-        return StatusSink(subject, entry, notes, writer=self.writer, projection=projection, alarms=self.alarms)
+        return StatusSink(subject, entry, notes, writer=self.writer, projection=projection)

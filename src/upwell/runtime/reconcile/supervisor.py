@@ -38,12 +38,12 @@ class Supervisor:
         """Return what `call` raised, or the failure of its timeout."""
         timeout = self._shared.reconciler.timeout
         handler = self._handler = asyncio.create_task(self._handle(call), name=self._run.task_name)
-        if timeout:
-            self._shared.alarms.set(timeout, self._over.set)
+        timer = asyncio.get_running_loop().call_later(timeout, self._over.set) if timeout else None
         try:
             await self._over.wait()
         finally:
-            self._shared.alarms.cancel(self._over.set)
+            if timer:
+                timer.cancel()
         if handler.done():
             return handler.result()
         if not self.interrupted:
