@@ -44,7 +44,7 @@ class Publication:
 
         Only the first two are compared: what was read may have changed while no operator was there to notice.
         """
-        words, first = throttled and (throttled.failure, throttled.waiting), self.unconfirmed
+        words, first = (throttled.failure, throttled.waiting) if throttled else None, self.unconfirmed
         self.unconfirmed, self._has_settled = None if self._has_settled else words, True
         return words is not None and words == first
 
