@@ -4,7 +4,7 @@ import pytest
 
 from upwell import Stalled
 from upwell.runtime.handler.children import leave
-from upwell.runtime.handler.children.unions import displaced
+from upwell.runtime.handler.children.fields.unions import displaced
 
 
 def hooks(*bundles, **annotations):

@@ -11,7 +11,7 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import CONTRIBUTE_VERBS, kind_of
 from upwell.runtime.handler.children.drift import digest_of, lost_field, owned_fields, taken_back
-from upwell.runtime.handler.children.fieldsets import is_apply_of
+from upwell.runtime.handler.children.fields.fieldsets import is_apply_of
 from upwell.runtime.handler.children.ledger import Ledger, Record
 from upwell.runtime.handler.children.marks import with_encoded_data
 from upwell.runtime.handler.manifest import Manifest, checked

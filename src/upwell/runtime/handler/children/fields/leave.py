@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from upwell.runtime.handler.children.drift import has_key, owned_fields
-from upwell.runtime.handler.children.fieldsets import ABSENT, FieldSet, fields_of_others
+from upwell.runtime.handler.children.fields.fieldsets import ABSENT, FieldSet, fields_of_others
 from upwell.status.raised import Stalled
 
 Object = dict[str, Any]

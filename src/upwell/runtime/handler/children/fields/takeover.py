@@ -8,8 +8,15 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from upwell.runtime.handler.children.drift import owned_fields
-from upwell.runtime.handler.children.fieldsets import ABSENT, FieldSet, fields_of_others, is_apply_of, member, merged
-from upwell.runtime.handler.children.unions import INVALID_WITHOUT_MEMBER, displaced
+from upwell.runtime.handler.children.fields.fieldsets import (
+    ABSENT,
+    FieldSet,
+    fields_of_others,
+    is_apply_of,
+    member,
+    merged,
+)
+from upwell.runtime.handler.children.fields.unions import INVALID_WITHOUT_MEMBER, displaced
 
 Object = Mapping[str, Any]
 

@@ -1,0 +1,1 @@
+"""Who owns which field of a child, and how that changes hands. Pure."""
