@@ -98,8 +98,7 @@ class CapiProvider(Provider):
     async def apply_control_plane(self) -> None:
         await self._apply(manifests.capi_cluster(self.cluster))
         # Cluster API 1.11 and 1.12 make their Cluster its controller, and go no further if it has another.
-        wanted = manifests.control_plane(self.cluster)
-        self._keep(await self.ctx.apply(wanted, judge=False, owned=False, adopt=self._is_ours))
+        await self._apply(manifests.control_plane(self.cluster), owned=False)
 
     async def provide_kubeconfig(self) -> None:
         if not await self._secret_exists():
@@ -149,11 +148,9 @@ class CapiProvider(Provider):
     def _is_applied(self, wanted: Object) -> bool:
         return _key(wanted) in self._applied or readiness.has_settings_of(self._live.get(_key(wanted)), wanted)
 
-    async def _apply(self, wanted: Object) -> None:
+    async def _apply(self, wanted: Object, *, owned: bool = True) -> None:
         # Cluster API reports machines that come and go as unhealthy, which the library would take for failures.
-        self._keep(await self.ctx.apply(wanted, judge=False))
-
-    def _keep(self, applied: Object) -> None:
+        applied = await self.ctx.apply(wanted, judge=False, owned=owned, adopt=False if owned else self._is_ours)
         self._live[_key(applied)] = applied
         self._applied.add(_key(applied))
 
