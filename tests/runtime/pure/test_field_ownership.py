@@ -3,7 +3,7 @@
 import pytest
 
 from upwell import Stalled
-from upwell.runtime.handler.children import leave
+from upwell.runtime.handler.children.fields import leave
 from upwell.runtime.handler.children.fields.unions import displaced
 
 

@@ -16,8 +16,9 @@ from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.cache.store import Store
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import ALL_VERBS, kind_of
-from upwell.runtime.handler.children import immutable, leave
+from upwell.runtime.handler.children import immutable
 from upwell.runtime.handler.children.drift import digest_of, is_applied, owned_fields, repair_of
+from upwell.runtime.handler.children.fields import leave
 from upwell.runtime.handler.children.fields.takeover import handed_over, replaced_entries, rival_members
 from upwell.runtime.handler.children.marks import as_child, is_applied_for, is_of_handler, name_handler, signed
 from upwell.runtime.handler.children.orphaning import current_header
