@@ -125,6 +125,11 @@ def test_of_a_python_traceback_the_last_line_tells(program, expected, tmp_path):
     assert telling_lines(ROUTINE + log) == expected
 
 
+def test_a_python_traceback_that_is_indented_throughout_still_tells():
+    log = """  Traceback (most recent call last):\n    File "app.py", line 1, in <module>\n  KeyError: 'URL'\n"""
+    assert telling_lines(ROUTINE + log) == ["KeyError: 'URL'"]
+
+
 def test_an_error_that_the_program_survived_is_not_blamed():
     assert telling_lines(LOGS["java"][0] + ROUTINE) == [f"INFO served request {number}" for number in (57, 58, 59)]
 

@@ -112,8 +112,9 @@ def _python(records: Sequence[Record], start: int) -> Trace:
             end = _message_end(records, index)
             break
         index = link + 2
-    if not raised:  # The log ends among the frames.
-        return Trace(start, end, [])
+    if not raised:  # A logger has indented all of it.
+        inner = [each for each in range(start + 1, end) if _EXCEPTION.search(records[each].text)]
+        return Trace(start, end, inner[-2:])
     first = raised[:1] if records[raised[0]].text != records[raised[-1]].text else []
     return Trace(start, end, [*first, *range(raised[-1], min(end, raised[-1] + _MESSAGE_LINES))])
 
