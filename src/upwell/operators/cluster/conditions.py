@@ -16,10 +16,8 @@ def project_cluster(cluster: Cluster, outcome: Outcome) -> None:
     if outcome.state == "ready":
         status.reconciled_generation = cluster.metadata.generation
     if seen:
-        status.kubernetes_version = seen.version or status.kubernetes_version
-        status.worker_versions = dict(seen.worker_versions) or None
+        seen.copy_to(status)
         status.endpoint = seen.endpoint or status.endpoint
-        status.backups, status.restored_from = list(seen.backups) or None, seen.restored_from
         if seen.has_kubeconfig:
             status.kubeconfig_secret_ref = SecretRef(name=kubeconfig_secret(cluster))
 

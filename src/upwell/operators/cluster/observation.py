@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from upwell import Cause
 from upwell.operators._shared import some_of
-from upwell.operators.cluster.kinds import BackupInfo
+from upwell.operators.cluster.kinds import BackupInfo, ClusterStatus
 
 INITIALIZING = "ControlPlaneInitializationInProgress"
 NOT_INITIALIZED = "ControlPlaneNotInitialized"
@@ -53,6 +53,12 @@ class Observation:
     """Whether the kubeconfig's Secret can be used already, ahead of its phase."""
     backups: Sequence[BackupInfo] = ()
     restored_from: str | None = None
+
+    def copy_to(self, status: ClusterStatus) -> None:
+        """Set the fields that say what runs, against which the spec is validated."""
+        status.kubernetes_version = self.version or status.kubernetes_version
+        status.worker_versions = dict(self.worker_versions) or None
+        status.backups, status.restored_from = list(self.backups) or None, self.restored_from
 
 
 def first_gap(gaps: Sequence[Gap]) -> Gap | None:

@@ -28,10 +28,7 @@ class NotConverging(Failure):
 
 async def _observe(provider: Provider) -> None:
     await provider.observe()
-    seen, status = provider.observation(), provider.cluster.status
-    status.kubernetes_version = seen.version or status.kubernetes_version
-    status.worker_versions = dict(seen.worker_versions) or None
-    status.backups, status.restored_from = list(seen.backups) or None, seen.restored_from
+    provider.observation().copy_to(provider.cluster.status)
 
 
 async def _validate(provider: Provider) -> None:
