@@ -28,8 +28,8 @@ from upwell.status.text import mask_volatile
 
 EARLY_WRITE_AFTER = 1.0
 THROTTLE = 600.0
-_CONFIRM_AFTER = 2.0  # So that a time in whole seconds has changed.
 """The least time between two writes of a message that differs only in a time or a request id."""
+_CONFIRM_AFTER = 2.0  # So that a time in whole seconds has changed.
 
 _RUNNING = Cause(reason="Reconciling", message="an attempt is running", terminal=False)
 
