@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -37,6 +38,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             marks.append(pytest.mark.timeout(_WHOLE_SWEEP_SECONDS))
         both = [pytest.param(False, id="sample"), pytest.param(True, id="whole", marks=marks)]
         metafunc.parametrize("_sweep_is_whole", both)
+
+
+def pytest_runtest_logfinish() -> None:
+    """Keep a word that was a secret in one test from being hidden in the logs of the next."""
+    if secrets := sys.modules.get("upwell.runtime.telemetry.secrets"):
+        secrets.KNOWN.clear()
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

@@ -67,6 +67,11 @@ class KnownSecrets:
             spans += [match.span() for match in re.finditer(re.escape(spelling), text)]
         return hidden(text, spans)
 
+    def clear(self) -> None:
+        """Forget every value."""
+        with self._lock:
+            self._values, self._unindexed, self._by_prefix = set(), [], {}
+
     def _forget_unused(self) -> None:
         self._values &= {value for redactor in self._redactors for value in values_of(redactor)}
         self._unindexed, self._by_prefix = list(self._values), {}
