@@ -19,7 +19,8 @@ async def test_a_program_whose_record_could_not_be_kept_never_runs(tmp_path):
     with pytest.raises(OSError, match="full"):
         Process.start(SLEEP, log=tmp_path / "log", keep=keep)
 
-    assert await asyncio.wait_for(Process(records[0]).wait(), 60) == 0
+    async with asyncio.timeout(60):
+        assert await Process(records[0]).wait() == 0
     assert (tmp_path / "log").read_text() == ""
 
 
@@ -28,7 +29,8 @@ async def test_the_kept_record_is_that_of_the_program_itself(tmp_path):
     command = [sys.executable, "-c", "import os; print(os.getpid()); raise SystemExit(7)"]
     process = Process.start(command, log=tmp_path / "log", keep=records.append)
 
-    assert await asyncio.wait_for(process.wait(), 60) == 7
+    async with asyncio.timeout(60):
+        assert await process.wait() == 7
     assert records == [process.record]
     assert int((tmp_path / "log").read_text()) == process.pid
 

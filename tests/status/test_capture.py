@@ -65,7 +65,8 @@ def test_a_chain_becomes_a_path_that_ends_in_the_first_error():
 
 async def test_a_timeout_is_its_own_root_cause_and_not_the_cancellation_that_enforced_it():
     with pytest.raises(TimeoutError) as raised:
-        await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+        async with asyncio.timeout(0.001):
+            await asyncio.Event().wait()
     assert [node.reason for node in cause_of(raised.value).walk()] == ["TimeoutError"]
     raised.value.__cause__ = OSError("no route")
     assert cause_of(raised.value).root_cause.message == "no route"

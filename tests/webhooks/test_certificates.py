@@ -12,7 +12,9 @@ from upwell import ApiError, Client, Operator, SetupError, Webhooks, load_config
 from upwell.certificates import Authority, Certificates, rotation
 from upwell.manifests.installation import Installation
 from upwell.manifests.webhooks import secret_name, webhook_objects, webhook_rules
+from upwell.runtime.operator import hooks_of
 from upwell.runtime.webhooks import keeper, running
+from upwell.runtime.webhooks.server import Server
 
 operator = Operator("guard")
 
@@ -128,6 +130,19 @@ async def test_someone_elses_secret_may_change_its_authority_and_certificate_at_
         assert await webhook.served() == {first}
         second = await issue()
         await webhook.until_all_serve(lambda certificate: certificate == second)
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_replica_stops_even_as_its_secret_changes(cluster, turns):
+    await cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "guard-webhooks"}})
+    kept = keeper.Keeper(cluster.client, Server(), hooks_of([operator]), service="guard", secret=None)
+    task = asyncio.create_task(kept._keep())
+    await kept.serving.wait()
+    kept._wake.set()
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    task.cancel()
+    await cluster.eventually(task.cancelled)
 
 
 async def test_a_missing_permission_ends_the_start_with_its_cause(cluster):

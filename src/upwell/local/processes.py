@@ -139,7 +139,8 @@ class Process:
         if grace > 0:
             self.send_signal(signal.SIGTERM)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.wait(), grace)
+                async with asyncio.timeout(grace):
+                    await self.wait()
         self.send_signal(signal.SIGKILL)
         await self.wait()
 

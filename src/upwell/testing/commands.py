@@ -42,7 +42,8 @@ class Spawned:
             AssertionError: It still runs. The message has its log.
         """
         try:
-            return await asyncio.wait_for(self._process.wait(), timeout)
+            async with asyncio.timeout(timeout):
+                return await self._process.wait()
         except TimeoutError:
             raise AssertionError(f"the operator still runs after {timeout} s. Its log:\n{self.log}") from None
 

@@ -186,7 +186,8 @@ async def test_a_silent_run_is_interrupted_twice_and_names_the_steps_in_flight(t
     script.chmod(0o700)
     request = pb.OperationRequest(stack="dev", idle_timeout_seconds=2)
     operation = Operation(Pulumi(str(script), tmp_path), "up", request, pb.OperationResult(), grace=1)
-    await asyncio.wait_for(operation.task, 60)
+    async with asyncio.timeout(60):
+        await operation.task
     error = operation.result.error
     assert (error.reason, error.exit_code) == ("IdleTimeout", 255)
     assert error.message == "no event for 2s while waiting for create urn:pulumi:dev::shop::t::db"

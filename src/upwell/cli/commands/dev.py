@@ -142,7 +142,8 @@ async def _operator(arguments: Sequence[str], env: Mapping[str, str]) -> AsyncIt
         finally:
             lifeline.close()
             try:
-                await asyncio.wait_for(process.wait(), SHUTDOWN_SECONDS)
+                async with asyncio.timeout(SHUTDOWN_SECONDS):
+                    await process.wait()
             except TimeoutError:
                 _say(f"the operator did not stop within {SHUTDOWN_SECONDS} s, and is killed")
             finally:

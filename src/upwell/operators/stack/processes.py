@@ -84,7 +84,8 @@ class Child(asyncio.SubprocessProtocol):
         await self.exited.wait()
         kill_session(self.pid)
         with suppress(TimeoutError):  # A daemon that left the session may hold the pipes for ever.
-            await asyncio.wait_for(self._drained.wait(), _LAST_OUTPUT_SECONDS)
+            async with asyncio.timeout(_LAST_OUTPUT_SECONDS):
+                await self._drained.wait()
         stdout, stderr = (output.decode(errors="replace") for output in self._output.values())
         return Exit(self._transport.get_returncode() or 0, stdout, stderr)
 

@@ -82,7 +82,8 @@ class Keeper:
                 failures += 1
                 rest = backoff_delay(failures, 0.2, 30)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), rest)
+                async with asyncio.timeout(rest):
+                    await self._wake.wait()
 
     async def _watch(self, resource: ApiResource, name: str) -> None:
         async for _ in follow(self._client, resource, namespace=self._namespace, fields={"metadata.name": name}):

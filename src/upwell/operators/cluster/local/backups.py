@@ -87,7 +87,8 @@ async def _run(plane: Plane, reason: str, command: Sequence[str | Path]) -> None
     log = plane.folder.path / "etcdctl.log"
     process = Process.start(command, log=log)
     try:
-        exit_code = await asyncio.wait_for(process.wait(), _TIMEOUT)
+        async with asyncio.timeout(_TIMEOUT):
+            exit_code = await process.wait()
     except TimeoutError:
         raise Failure(reason, f"etcd's snapshot took more than {_TIMEOUT}s; see {log}") from None
     finally:

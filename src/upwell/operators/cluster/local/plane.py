@@ -192,7 +192,8 @@ class Plane:
         assert keeper.process is not None
         keeper.process.check()
         try:
-            await asyncio.wait_for(self.network.wait_until_up(keeper.process), _START_SECONDS)
+            async with asyncio.timeout(_START_SECONDS):
+                await self.network.wait_until_up(keeper.process)
         except TimeoutError:
             raise TimeoutError(f"the network was not up within {_START_SECONDS}s; see {self._log(NETWORK)}") from None
         keeper.has_worked()

@@ -17,7 +17,8 @@ async def objection(program: Path, flags: Mapping[str, str]) -> ProcessExited | 
         arguments = [f"--{name}={value}" for name, value in flags.items()]
         process = Process.start([program, *arguments, "--version"], log=log)
         try:
-            exit_code = await asyncio.wait_for(process.wait(), _TIMEOUT)
+            async with asyncio.timeout(_TIMEOUT):
+                exit_code = await process.wait()
         except TimeoutError:
             raise TimeoutError(f"{program} --version did not end within {_TIMEOUT}s") from None
         finally:

@@ -85,7 +85,8 @@ class LocalDriver:
         try:
             process.stdin.write(f"{token}\n".encode())
             with suppress(TimeoutError):
-                port = (await asyncio.wait_for(process.stdout.readline(), _START_SECONDS)).strip()
+                async with asyncio.timeout(_START_SECONDS):
+                    port = (await process.stdout.readline()).strip()
                 if port.isdigit():
                     agent.endpoint = self._endpoint(ref, agent, int(port), token)
                     return agent.endpoint
