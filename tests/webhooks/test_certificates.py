@@ -27,7 +27,7 @@ async def check(new, old, ctx):
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
     for module in (rotation, keeper):
-        monkeypatch.setattr(module, "PROPAGATION", timedelta(seconds=1.5))
+        monkeypatch.setattr(module, "PROPAGATION", timedelta(seconds=3))
     monkeypatch.setattr(running, "DRAIN_SECONDS", 0)
 
 
@@ -37,14 +37,23 @@ class Installed:
     def __init__(self, cluster, installation):
         self.cluster, self.installation = cluster, installation
 
-    async def is_answered(self):
+    async def answer(self):
         metadata = {"name": "x", "namespace": "default", "labels": {"guarded": "yes"}}
         try:
             await self.cluster.client.create(
                 {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata}, dry_run=True
             )
         except ApiError as error:
-            return error.code == 422
+            return error.message
+        return "admitted"
+
+    async def is_answered(self):
+        assert "is guarded" in await self.answer()
+        return True
+
+    async def must_be_answered(self):
+        if "is guarded" not in (answer := await self.answer()):
+            pytest.fail(answer)  # `eventually` would take a failed assertion for "not yet".
 
     async def served(self):
         """Return the certificate of each replica, after a new handshake under what the API server trusts."""
@@ -63,7 +72,7 @@ class Installed:
     async def until_all_serve(self, is_wanted):
         async def all_do():
             certificates = await self.served()
-            assert await self.is_answered()
+            await self.must_be_answered()
             return len(certificates) == 1 and is_wanted(*certificates)
 
         await self.cluster.eventually(all_do)
@@ -100,7 +109,7 @@ async def test_replicas_share_a_certificate_and_rotate_its_authority_with_no_ref
         await webhook.until_all_serve(lambda certificate: certificate != first)
 
         async def old_authority_is_dropped():
-            assert await webhook.is_answered()
+            await webhook.must_be_answered()
             return old_bundle not in await webhook.bundle()
 
         await cluster.eventually(old_authority_is_dropped)
