@@ -36,6 +36,13 @@ def test_manifests_lose_what_a_server_wrote_and_go_to_the_install_namespace():
     assert rendered(bundle("1.0.0", shipped[::-1])) == phases
 
 
+def test_a_label_or_an_annotation_with_no_value_is_empty():
+    shipped = manifest("v1", "ConfigMap", "x")
+    shipped["metadata"] |= {"labels": {"a": None}, "annotations": {"b": None}}
+    metadata = rendered(bundle("1.0.0", [shipped]))["configuration"][0]["metadata"]
+    assert (metadata["labels"]["a"], metadata["annotations"]["b"]) == ("", "")
+
+
 def test_permissions_follow_the_watched_namespace():
     everywhere, watching = rendered(bundle()), rendered(bundle(modes=EVERY_MODE), watchNamespace="apps")
     (role,), (binding,) = everywhere["roles"], everywhere["bindings"]

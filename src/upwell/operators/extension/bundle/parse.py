@@ -98,6 +98,9 @@ def _read_manifests(path: str, data: bytes, found: list[tuple[str, Object]]) -> 
         yield _invalid(str(error))
         return
     for document in flattened(documents):
+        for field in ("labels", "annotations"):
+            if isinstance(values := dig(document, "metadata", field), dict):
+                values |= {key: "" for key, value in values.items() if value is None}  # As Go reads `key:`.
         if problem := shape_problem(document):
             yield _invalid(f"{path}: {problem}")
         else:
