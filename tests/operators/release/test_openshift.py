@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.operators.release.payloads import DEFAULT, cluster_operator, definition, document
+from tests.operators.release.payloads import DEFAULT, INCLUDE, cluster_operator, config_map, definition, document
 from tests.operators.release.rig import VERSION, Rig, component, said, tasks
 from upwell import load_documents, to_wire
 from upwell.local import ControlPlane, Node
@@ -181,3 +181,54 @@ async def test_4_21_installs_and_updates_to_4_22_and_three_faults_show_and_clear
     await rig.report("console", "4.22.0", **said_by_console)
     assert (await rig.until(ready=True)).failure is None
     assert [write for write in await rig.running.writes() if write.resource == "deployments"] == []
+
+
+async def test_constraints_get_the_fields_that_their_crd_requires_and_real_manifests_leave_out(rig):
+    crd = stand_in("security.openshift.io", "SecurityContextConstraints")
+    required = ["allowHostIPC", "allowHostNetwork", "allowedCapabilities", "priority", "volumes"]
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = required
+    crd["metadata"]["annotations"][INCLUDE] = "true"
+    constraints = document("security.openshift.io/v1", "SecurityContextConstraints", "agent", allowHostNetwork=True)
+    rig.write("1.0.0", {"50_a_1": crd, "50_a_2": constraints | {"volumes": None}})
+    await rig.start()
+    try:
+        await rig.ask("1.0.0")
+        await rig.until(ready=True)
+        live = await rig.cluster.get(constraints)
+        assert [live[name] for name in required] == [False, True, [], 0, []]
+    finally:
+        await rig.running.stop()
+        await rig.cluster.delete(crd)
+
+
+async def test_a_custom_resource_that_names_a_missing_object_fails_only_if_it_says_so(rig):
+    crd = definition(f"{rig.namespace}.upwell.dev", "CredentialsRequest")
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    status = {"type": "object", "properties": {"conditions": {"type": "array", "items": anything}}}
+    schema = {"type": "object", "properties": {"spec": anything, "status": status}}
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
+    spec = {"serviceAccountNames": ["of-another-cloud"]}
+    request = document(f"{crd['spec']['group']}/v1", "CredentialsRequest", "aws", rig.namespace, spec=spec)
+    rig.write("1.0.0", {"50_a_1": crd, "50_a_2": request})
+    await rig.start()
+    try:
+        await rig.ask("1.0.0")
+        await rig.until(ready=True)
+        degraded = {"type": "Degraded", "status": "True", "reason": "Denied", "message": "the cloud refuses"}
+        await rig.cluster.patch(request, {"status": {"conditions": [degraded]}})
+        await rig.until_failing("WorkloadNotProgressing")
+    finally:
+        await rig.running.stop()
+        await rig.cluster.delete(crd)
+
+
+async def test_an_override_s_namespace_is_ignored_for_a_manifest_that_has_none(rig):
+    role = document("rbac.authorization.k8s.io/v1", "ClusterRole", rig.namespace)
+    rig.write("1.0.0", {"50_a_1": role, "50_a_2": config_map(rig.namespace, rig.namespace)})
+    elsewhere = {"namespace": "other", "name": rig.namespace, "unmanaged": True}
+    kinds = [{"group": "rbac.authorization.k8s.io", "kind": "ClusterRole"}, {"kind": "ConfigMap"}]
+    await rig.start()
+    await rig.ask("1.0.0", overrides=[kind | elsewhere for kind in kinds])
+    await rig.until(ready=True)
+    assert await rig.cluster.get(role) is None
+    assert await rig.data(rig.namespace) == {}

@@ -237,3 +237,8 @@ def test_what_is_not_a_file_or_is_too_much_is_refused(releases, monkeypatch):
             assert refusal(releases, "good") == "PayloadTooLarge"
     os.mkfifo(releases / "good/release-manifests/pipe.yaml")
     assert refusal(releases, "good") == "Unreadable"
+
+
+def test_an_annotation_with_no_value_is_empty():
+    (manifest,) = load(files("1.0.0", {"50_a_1": config_map("a", annotations={"node-selector": None})})).manifests
+    assert manifest.annotations["node-selector"] == ""

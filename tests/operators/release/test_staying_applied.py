@@ -1,6 +1,7 @@
 """What it takes, beyond an apply, to keep a payload applied. On a real API server."""
 
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -158,7 +159,8 @@ async def test_unknown_fields_are_dropped_with_a_warning_and_a_custom_resource_i
         await rig.cluster.delete(crd)
     events = await rig.cluster.client.list("v1/Event", namespace="default")
     told = " ".join(event["message"] for event in events if event["reason"] == "UnknownFieldsDropped")
-    assert all(path in told for path in (".spec.gone", ".spec.replica", "].port", "].imagePolicy"))
+    assert ".spec.gone" in told
+    assert re.search(r"without \.spec\.replica, \S+\.imagePolicy, \S+\]\.port,", told)
 
 
 @pytest.mark.parametrize("previous", ["in memory", "on disk", "gone"])

@@ -18,8 +18,10 @@ from upwell.operators.release.payloads.load import Payload
 from upwell.operators.release.payloads.manifest import Manifest
 from upwell.operators.release.reporting.judgement import (
     Clock,
+    Hold,
     Issue,
     hold_of,
+    is_only_suspected,
     judge_object,
     judge_operator,
     refused_write,
@@ -49,7 +51,13 @@ class Pass:
         self._since = since
         self._timeouts = spec.timeouts
         self._openshift = openshift or any(each.defines == _OPENSHIFT_KIND for each in self._manifests)
-        self._unmanaged = {Identity(o.group, o.kind, o.namespace, o.name) for o in spec.overrides if o.unmanaged}
+        # As upstream, whose API requires a namespace, an override's is ignored for a manifest that has none.
+        self._unmanaged = {
+            Identity(each.group, each.kind, namespace, each.name)
+            for each in spec.overrides
+            if each.unmanaged
+            for namespace in (each.namespace, "")
+        }
         self._graph = build_graph(self._manifests, mode)
         self._chains = {chain[0]: chain for chain in self._graph.chains}
         self._results: dict[int, Issue | None] = {}
@@ -80,9 +88,7 @@ class Pass:
     async def _converge(self, manifest: Manifest) -> Issue | None:
         ctx = self._ctx
         if manifest.action == "delete":
-            for ref in dict.fromkeys(
-                (ObjectRef.of(manifest.body), manifest.ref)
-            ):  # Two, for OpenShift's ClusterOperator.
+            for ref in manifest.refs:
                 await writes.delete(ctx, ref)
             return None
         clock = Clock(since=self._since.get(manifest.ref, self._now), now=self._now, timeouts=self._timeouts)
@@ -96,10 +102,13 @@ class Pass:
         if manifest.is_definition and health.verdict == "ready" and not await self._is_served(live["spec"]):
             health = Health("progressing", "NotServedYet", "it is established, and discovery does not show it yet")
             ctx.wake_after(1)
-        return judge_object(manifest, health, clock, hold_of(manifest, live, self._mode))
+        hold = hold_of(manifest, live, self._mode)
+        if hold is Hold.NOTHING and is_only_suspected(live, health):
+            return None
+        return judge_object(manifest, health, clock, hold)
 
     def _is_managed(self, manifest: Manifest) -> bool:
-        return self._unmanaged.isdisjoint((identity(manifest.ref), identity(ObjectRef.of(manifest.body))))
+        return self._unmanaged.isdisjoint(map(identity, manifest.refs))
 
     async def _is_served(self, definition: Mapping[str, Any]) -> bool:
         """Discovery lags a moment behind Established, in which an object of the new kind would fail."""

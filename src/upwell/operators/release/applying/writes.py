@@ -15,6 +15,22 @@ from upwell.operators.release.payloads.manifest import Manifest
 _PROXY = ObjectRef(api_version="config.openshift.io/v1", kind="Proxy", name="cluster")
 _MAX_UNKNOWN_FIELDS = 50
 _TTL = "ttlSecondsAfterFinished"
+# Its CRD requires these. Real manifests leave them out, since upstream's Go type writes them all the same.
+_CONSTRAINTS = ("security.openshift.io", "SecurityContextConstraints")
+_CONSTRAINTS_ZEROS: Object = {
+    "allowHostDirVolumePlugin": False,
+    "allowHostIPC": False,
+    "allowHostNetwork": False,
+    "allowHostPID": False,
+    "allowHostPorts": False,
+    "allowPrivilegedContainer": False,
+    "allowedCapabilities": [],
+    "defaultAddCapabilities": [],
+    "priority": 0,
+    "readOnlyRootFilesystem": False,
+    "requiredDropCapabilities": [],
+    "volumes": [],
+}
 
 
 @dataclass(slots=True)
@@ -36,7 +52,7 @@ async def write(ctx: Context, manifest: Manifest) -> Object:
         except ApiError as error:
             # Found out anew in each pass, since an update may teach the server a field.
             body, paths = without_unknown_fields(body, error.message)
-            dropped += paths
+            dropped = sorted(dropped + paths)  # The server names them in no fixed order.
             if not paths or len(dropped) > _MAX_UNKNOWN_FIELDS:
                 raise
     if dropped and ctx.memory(_Dropped).paths.get(manifest.ref) != dropped:
@@ -102,6 +118,8 @@ async def _prepared(ctx: Context, manifest: Manifest) -> Mapping[str, Any]:
     body = manifest.body
     if manifest.ref.kind == "ClusterRole" and body.get("aggregationRule") and body.get("rules"):
         return {name: value for name, value in body.items() if name != "rules"}  # The control plane writes those.
+    if manifest.ref.group_kind == _CONSTRAINTS:
+        return {**body, **{name: zero for name, zero in _CONSTRAINTS_ZEROS.items() if body.get(name) is None}}
     if not is_workload(manifest.ref):
         return body
     proxy = await find(ctx, _PROXY) if manifest.annotations.get(INJECT_PROXY) else None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from upwell import Model, ObjectRef
+from upwell.operators._shared import dig
 from upwell.operators.release.kinds import (
     CLUSTER_OPERATOR,
     GROUP,
@@ -69,6 +70,11 @@ class Manifest:
     action: Literal["apply", "create", "delete"] = "apply"
     expected: Expectation | None = None
     """Set for a ClusterOperator, which is waited for and not applied. Its `ref` is always of our kind."""
+
+    @property
+    def refs(self) -> list[ObjectRef]:
+        """What it stands for: one object, or a ClusterOperator of OpenShift's kind and of ours."""
+        return list(dict.fromkeys((ObjectRef.of(self.body), self.ref)))
 
     @property
     def annotations(self) -> Mapping[str, str]:
@@ -136,6 +142,8 @@ class Selection:
 
 def read_manifest(document: Any, *, file: str) -> Manifest:
     """Return `document` as a manifest, or raise `InvalidManifest`."""
+    if isinstance(annotations := dig(document, "metadata", "annotations"), dict):
+        annotations |= {key: "" for key, value in annotations.items() if value is None}  # As Go reads `key:`.
     try:
         shape = msgspec.convert(document, _Shape)
         action = _action(shape.metadata.annotations or {})

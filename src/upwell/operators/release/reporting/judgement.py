@@ -7,7 +7,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from upwell import ApiError, Cause, Health, cause_of
+from upwell import ApiError, Cause, Health, ObjectRef, cause_of
+from upwell import health as health_of
 from upwell.operators._shared import Object, dig
 from upwell.operators.release.kinds import ClusterOperatorStatus, Effect, Mode, Timeouts
 from upwell.operators.release.payloads.manifest import Manifest
@@ -132,6 +133,20 @@ def hold_of(manifest: Manifest, live: Object, mode: Mode) -> Hold:
         return Hold.CHAIN if is_stuck and mode != "Initializing" else Hold.COMPLETION
     # One node that is down keeps a DaemonSet from ever being ready.
     return {("apps", "StatefulSet"): Hold.COMPLETION, ("apps", "DaemonSet"): Hold.READY}.get(kind, Hold.NOTHING)
+
+
+def is_only_suspected(live: Object, inspected: Health) -> bool:
+    """Whether all that speaks against a custom resource is that objects which its spec names do not exist.
+
+    That may be as it should: a payload has a CredentialsRequest for each cloud, and only one cloud's accounts are made.
+    """
+    failure = inspected.failure
+    return bool(
+        failure
+        and "." in ObjectRef.of(live).group
+        and all(cause.reason == "NotFound" for cause in failure.root_causes)
+        and health_of(live).verdict != "failing"
+    )
 
 
 def refused_write(manifest: Manifest, error: Exception, *, number: int, total: int) -> Issue:
