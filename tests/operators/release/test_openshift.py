@@ -206,16 +206,17 @@ async def test_a_custom_resource_that_names_a_missing_object_fails_only_if_it_sa
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     status = {"type": "object", "properties": {"conditions": {"type": "array", "items": anything}}}
     schema = {"type": "object", "properties": {"spec": anything, "status": status}}
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
+    crd["spec"]["versions"][0] |= {"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
     spec = {"serviceAccountNames": ["of-another-cloud"]}
     request = document(f"{crd['spec']['group']}/v1", "CredentialsRequest", "aws", rig.namespace, spec=spec)
+    kind = f"{request['apiVersion']}/CredentialsRequest"
     rig.write("1.0.0", {"50_a_1": crd, "50_a_2": request})
     await rig.start()
     try:
         await rig.ask("1.0.0")
         await rig.until(ready=True)
         degraded = {"type": "Degraded", "status": "True", "reason": "Denied", "message": "the cloud refuses"}
-        await rig.cluster.patch(request, {"status": {"conditions": [degraded]}})
+        await rig.cluster.client.patch(kind, "aws", {"status": {"conditions": [degraded]}}, subresource="status")
         await rig.until_failing("WorkloadNotProgressing")
     finally:
         await rig.running.stop()
