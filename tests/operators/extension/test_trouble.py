@@ -159,6 +159,7 @@ async def test_a_second_install_collides_and_a_blocked_revision_rises_too(rig):
     await cluster.delete(first)
     await rig.until_installed(second, "1.0.0")
 
+    cluster.contract.allow("flapping")  # The Secret goes four times, and the operator may see each gap.
     secret = await rig.get("v1/Secret", below.spec.phases[0].objects[0].ref.name)
     await cluster.delete(secret)
     await rig.until_risen(second, "second-1", "True/Retrying", "ObjectSourceUnavailable")
