@@ -1,6 +1,17 @@
 """`ctx.contribute`: fields on someone else's object."""
 
-from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, Widget, config_map, deployment, edit, operator_of, widget
+from tests.runtime.widgets import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    SECRET,
+    Widget,
+    config_map,
+    deployment,
+    edit,
+    operator_of,
+    secret,
+    widget,
+)
 from upwell import rbac_rules
 
 
@@ -89,6 +100,43 @@ async def test_a_field_without_which_the_object_is_invalid_stays_and_holds_nobod
     assert live["spec"]["template"]["spec"]["containers"][0]["image"] == "web:2"
     assert obj.metadata.uid not in str(live)
     assert [event["reason"] for event in await cluster.events(obj)] == ["NotWithdrawn"]
+
+
+async def test_keys_that_nobody_owns_outlast_a_withdrawal(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.contribute(secret("theirs", **({"ours": "1"} if obj.spec.mode == "ok" else {})))
+
+    theirs = await cluster.apply(
+        secret("theirs", password="x")
+    )  # The manager owns `stringData`, and nothing in `data`.
+    await cluster.run(operator_of(reconcile, reads=[SECRET], uses={SECRET: ["patch"]}))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    for mode, keys in (("none", {"password"}), ("ok", {"password", "ours"})):
+        await edit(cluster, obj, mode=mode)
+        await cluster.until(obj, ready=True)
+        assert (await cluster.get(theirs))["data"].keys() == keys
+    await cluster.delete(obj)
+    await cluster.until_gone(obj)
+    live = await cluster.get(theirs)
+    assert live["data"] == theirs["data"]
+    assert obj.metadata.uid not in str(live)
+
+
+async def test_fields_that_would_not_be_set_are_refused(cluster):
+    async def reconcile(obj, ctx):
+        first = config_map("shared", a="1")
+        await ctx.contribute(first)
+        await ctx.contribute(
+            first | {"ok": {}, "twice": {"data": {"b": "1"}}, "status": {"status": {"a": 1}}}[obj.spec.mode]
+        )
+
+    shared = await cluster.apply(config_map("shared"))
+    await cluster.run(operator_of(reconcile, reads=[CONFIG_MAP], uses={CONFIG_MAP: ["patch"]}))
+    obj = await cluster.until(await cluster.apply(widget()), ready=True)
+    for mode, advice in (("twice", "one call"), ("status", "ctx.api.patch")):
+        await edit(cluster, obj, mode=mode)
+        assert advice in (await cluster.until(obj, root_cause="InvalidManifest")).status.failure.message
+    assert (await cluster.get(shared))["data"] == {"a": "1"}
 
 
 async def test_nothing_is_left_behind_wherever_the_operator_dies(sweep):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.runtime.widgets import DEPLOYMENT, deployment, edit, operator_of, widget
+from tests.runtime.widgets import DEPLOYMENT, SECRET, deployment, edit, operator_of, secret, widget
 
 
 @pytest.mark.parametrize("how", ["create", "apply"])
@@ -68,3 +68,15 @@ async def test_a_probe_changes_its_kind_or_goes_and_a_replaced_manager_loses_all
     await container_after(size=3)
     assert [write.resource for write in await running.writes()][writes:].count("deployments") == 0
     assert (await cluster.get(old))["metadata"]["labels"] == {"theirs": "1"}
+
+
+async def test_keys_that_were_applied_as_string_data_stay_until_their_manager_is_replaced(cluster):
+    async def reconcile(obj, ctx):
+        keys = {"ours": "1"} if obj.spec.size != 2 else {}
+        await ctx.apply(secret("login", **keys), adopt=True, replaces=["earlier"] * (obj.spec.size == 3))
+
+    child = await cluster.client.apply(secret("login", theirs="1"), manager="earlier")
+    await cluster.run(operator_of(reconcile, owns=[SECRET]))
+    for size, keys in enumerate([{"ours", "theirs"}, {"theirs"}, {"ours"}], 1):
+        await cluster.until(await cluster.apply(widget(size=size)), ready=True)
+        assert (await cluster.get(child))["data"].keys() == keys

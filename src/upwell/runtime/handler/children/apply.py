@@ -19,7 +19,12 @@ from upwell.runtime.declare.rights import ALL_VERBS, kind_of
 from upwell.runtime.handler.children import immutable
 from upwell.runtime.handler.children.drift import digest_of, is_applied, owned_fields, repair_of
 from upwell.runtime.handler.children.fields import leave
-from upwell.runtime.handler.children.fields.takeover import handed_over, replaced_entries, rival_members
+from upwell.runtime.handler.children.fields.takeover import (
+    handed_over,
+    replaced_entries,
+    rival_members,
+    sparing_unowned,
+)
 from upwell.runtime.handler.children.marks import as_child, is_applied_for, is_of_handler, name_handler, signed
 from upwell.runtime.handler.children.orphaning import current_header
 from upwell.runtime.handler.manifest import Manifest, checked
@@ -189,8 +194,9 @@ class Children:
             return live
         repairs = repair_of(child.kept, live, manager=self._manager)
         current = live if options.dry_run else await self._take_over(child, live)
+        body = sparing_unowned(self._body(child, current), current, manager=self._manager)
         try:
-            return await self._write(child, self._body(child, current), _guard(current), repairs)
+            return await self._write(child, body, _guard(current), repairs)
         except ApiError as error:
             if fields := immutable.immutable_fields(error, child.kept, live):
                 return await self._recreate(child, entry, fields, error)

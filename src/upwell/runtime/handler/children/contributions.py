@@ -1,5 +1,6 @@
 """Setting some fields of someone else's object, and withdrawing them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from upwell.kube import ApiError
@@ -12,6 +13,7 @@ from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import CONTRIBUTE_VERBS, kind_of
 from upwell.runtime.handler.children.drift import digest_of, lost_field, owned_fields, taken_back
 from upwell.runtime.handler.children.fields.fieldsets import is_apply_of
+from upwell.runtime.handler.children.fields.takeover import sparing_unowned
 from upwell.runtime.handler.children.ledger import Ledger, Record
 from upwell.runtime.handler.children.marks import with_encoded_data
 from upwell.runtime.handler.manifest import Manifest, checked
@@ -41,7 +43,7 @@ class Contributions:
         self._ledger = ledger
         self._manager = f"{reconciler.operator}/{subject.uid}{reconciler.suffix}"
         self._annotation = f"{reconciler.operator}.upwell.dev/{subject.uid}{reconciler.suffix}"
-        self._wanted: list[ObjectRef] = []
+        self._wanted: dict[ObjectRef, Object] = {}
 
     async def contribute(self, manifest: Manifest) -> tuple[ObjectRef, Object | None]:
         """Set the fields of `manifest`, with no request if they are set. Return the object, if there is one."""
@@ -51,8 +53,14 @@ class Contributions:
             raise Stalled(
                 "InvalidManifest", f"give ctx.contribute only the fields to set, not all of {ObjectRef.of(copy)}"
             )
+        if copy.get("status") and isinstance(manifest, Mapping):  # A class has one whether it was given or not.
+            raise Stalled(
+                "InvalidManifest", 'ctx.contribute sets no status; use ctx.api.patch with subresource="status"'
+            )
         feed, key = await self._locate(kind_of(copy), ObjectRef.of(copy))
-        self._wanted.append(ref := feed.store.ref(key))
+        ref, body = feed.store.ref(key), self._marked(copy, key)
+        if self._wanted.setdefault(ref, body) != body:  # This would withdraw what the first call has set.
+            raise Stalled("InvalidManifest", f"give all the fields for {ref} to one call of ctx.contribute")
         if key not in feed.store.entries:
             return ref, None
 
@@ -60,12 +68,12 @@ class Contributions:
             record.contributions = list(dict.fromkeys([*record.contributions, ref]))
 
         await self._ledger.write_ahead(add)
-        entry = await self._converge(feed, key, self._marked(copy, key))
+        entry = await self._converge(feed, key, body)
         return ref, self._reads.decode(feed.store, self._reads.saw(feed.store, key, entry)) if entry else None
 
     async def withdraw(self, *, keep_wanted: bool) -> None:
         """Withdraw the recorded contributions: all, or those that this attempt has not made."""
-        kept = self._wanted if keep_wanted else []
+        kept = self._wanted if keep_wanted else {}
         unwanted = [ref for ref in self._ledger.read().contributions if ref not in kept]
         wanted = {(ref.group_kind, ref.namespace, ref.name) for ref in kept}  # Perhaps in another version.
         for ref in unwanted:
@@ -88,13 +96,14 @@ class Contributions:
             return
         reason, message = "Withdrawn", f"withdrew the fields that it had set on {ref}"
         try:
-            await self._converge(feed, key, None)
+            entry = await self._converge(feed, key, None)
         except ApiError as error:
             if error.code != 422:
                 raise
             # The object is invalid without them, as without an image. That must not hold its contributor for ever.
-            await self._converge(feed, key, None, keep_values=True)
             reason, message = "NotWithdrawn", f"left the fields that it had set on {ref}: {error.message}"
+        if entry and owned_fields(entry.metadata, manager=self._manager):  # Those, or a map with keys of nobody's.
+            await self._converge(feed, key, None, keep_values=True)
         logs.info(self._subject, message)
         await self._recorder.record(self._subject, reason, message, warning=reason != "Withdrawn")
 
@@ -136,6 +145,7 @@ class Contributions:
         # With a uid, an apply cannot create the object.
         guard = {"name": key[1], "uid": entry.uid, "resourceVersion": live["metadata"]["resourceVersion"]}
         sent = body or {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {}}
+        sent = sparing_unowned(sent, live, manager=manager)
         if keep_values:
             others = [each for each in live["metadata"]["managedFields"] if not is_apply_of(each, manager)]
             sent = {"metadata": {"managedFields": others or [{}], "annotations": {self._annotation: None}}}

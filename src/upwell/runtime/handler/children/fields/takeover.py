@@ -7,6 +7,8 @@ each field that we set to the same value, and nobody owns a default.
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from upwell.objects.fields import map_at, value_at
+from upwell.runtime.declare.rights import kind_of
 from upwell.runtime.handler.children.drift import owned_fields
 from upwell.runtime.handler.children.fields.fieldsets import (
     ABSENT,
@@ -19,6 +21,8 @@ from upwell.runtime.handler.children.fields.fieldsets import (
 from upwell.runtime.handler.children.fields.unions import INVALID_WITHOUT_MEMBER, displaced
 
 Object = Mapping[str, Any]
+
+_MAPS_OF_KEYS = (("data",), ("metadata", "annotations"), ("metadata", "labels"))
 
 
 def handed_over(
@@ -47,9 +51,26 @@ def handed_over(
         return None
     new = {"manager": manager, "operation": "Apply", "apiVersion": manifest["apiVersion"], "fieldsType": "FieldsV1"}
     own = next((entry for entry in entries if is_apply_of(entry, manager)), new)
-    taken = merged([ours, rivals, *(entry.get("fieldsV1") or {} for entry in replaced)])
+    taken = merged([ours, rivals, *(_stored_fields(entry, manifest) for entry in replaced)])
     result = [own | {"fieldsV1": taken}, *(entry for entry in result if entry is not own)]
     return None if len(result) == len(entries) and all(entry in entries for entry in result) else result
+
+
+def sparing_unowned(manifest: Object, live: Object, *, manager: str) -> dict[str, Any]:
+    """Return `manifest` with an empty map in place of each that it drops, and in which nobody owns some key.
+
+    The API server removes a map whole once no key in it has an owner. A key has none if it was applied as a Secret's
+    `stringData`, or added at admission.
+    """
+    result, ours = dict(manifest), owned_fields(live["metadata"], manager=manager)
+    for path in _MAPS_OF_KEYS:
+        names = [f"f:{name}" for name in path]
+        if value_at(manifest, *path) or value_at(ours, *names) is None:
+            continue
+        owned = map_at(merged([ours, fields_of_others(live["metadata"], manager=manager)]), *names)
+        if any(f"f:{key}" not in owned for key in map_at(live, *path)):
+            result[path[0]] = {**result[path[0]], path[1]: {}} if path[1:] else {}
+    return result
 
 
 def replaced_entries(metadata: Object, replaces: Collection[str], *, manager: str) -> list[dict[str, Any]]:
@@ -65,6 +86,14 @@ def rival_members(manifest: Object, live: Object, *, manager: str) -> dict[str, 
     """Return the members of unions that `manifest` displaces, and that an apply by `manager` would leave."""
     ours, theirs = owned_fields(live["metadata"], manager=manager), fields_of_others(live["metadata"], manager=manager)
     return _rivals("", manifest, live, ours, theirs)
+
+
+def _stored_fields(entry: Object, manifest: Object) -> FieldSet:
+    """Return the fields of an entry of `managedFields`. What was applied as a Secret's `stringData` is in `data`."""
+    fields: FieldSet = entry.get("fieldsV1") or {}
+    if "f:stringData" not in fields or kind_of(manifest) != "v1/Secret":
+        return fields
+    return merged([fields, {"f:data": fields["f:stringData"]}])
 
 
 def _rivals(holder: str, wanted: Any, live: Any, ours: FieldSet, theirs: FieldSet) -> dict[str, Any]:
