@@ -15,7 +15,7 @@ from tests.runtime.widgets import (
     until_stored,
     widget,
 )
-from upwell import rbac_rules
+from upwell import Operator, Resource, rbac_rules
 from upwell.kube.watch import Changed, Listed, Synced, follow
 from upwell.runtime.cache.entry import header_of
 from upwell.runtime.handler.children.jobs import ending_of
@@ -86,6 +86,34 @@ async def test_a_job_runs_once_for_each_manifest_through_its_ttl_and_a_restart(c
         await edit(cluster, obj, mode="ok")
         await cluster.until(obj, ready=True)
         assert len(runs) == 2
+
+
+async def test_a_job_does_not_run_again_when_it_moves_to_run_job_or_its_parent_to_a_new_version(cluster):
+    class Old(Resource, group=f"{cluster.namespace}.upwell.test", version="v1alpha1", kind="App"): ...
+
+    class App(Resource, group=f"{cluster.namespace}.upwell.test", version="v1"): ...
+
+    async def reconcile_once(stored, call):
+        operator, has_run = Operator("apps"), asyncio.Event()
+        operator.convert(Old, App)(lambda _: App())
+        operator.convert(App, Old)(lambda _: Old())
+
+        @operator.reconcile(stored, owns=[JOB])
+        async def reconcile(obj, ctx):
+            await getattr(ctx, call)(job("ok:1"))
+            has_run.set()
+
+        running = await cluster.run(operator, check=False)
+        obj = await cluster.apply(stored.from_dict({"metadata": {"name": "app"}}))
+        await cluster.eventually(has_run.is_set)
+        await cluster.until(obj, ready=True)
+        await running.stop()
+
+    async with jobs_created(cluster) as runs:
+        await reconcile_once(Old, "apply")
+        await reconcile_once(Old, "run_job")
+        await reconcile_once(App, "run_job")
+        assert runs == {(await cluster.get(job()))["metadata"]["uid"]}
 
 
 async def test_a_job_that_cannot_start_is_replaced_run_again_if_deleted_and_never_left_held(cluster):

@@ -20,7 +20,7 @@ from upwell.runtime.declare.rights import ALL_VERBS, JOB_KIND, kind_of
 from upwell.runtime.handler.child_health import ChildHealth
 from upwell.runtime.handler.children.apply import Child, Children, Options
 from upwell.runtime.handler.children.ledger import Ledger, Record
-from upwell.runtime.handler.children.marks import identity_for, identity_on
+from upwell.runtime.handler.children.marks import identity_for, identity_on, signed
 from upwell.runtime.handler.manifest import Manifest, checked
 from upwell.runtime.handler.reads import Reads
 from upwell.runtime.publish.patcher import CONFLICT_RETRIES
@@ -65,17 +65,22 @@ class Jobs:
         if (kind := kind_of(copy := checked(manifest))) != JOB_KIND:
             raise Stalled("InvalidManifest", f"ctx.run_job takes a {JOB_KIND}, not a {kind}")
         child = await self._children.prepare(copy, Options())
-        self._asked.add(digest := digest_on(child.kept))
+        applied = digest_on(child.kept)  # A Job that `ctx.apply` has made of this manifest counts too.
+        job = signed(child.kept, self._subject.uid, like=signed(_as_written(child.kept, copy), self._subject.uid))
+        child = child._replace(initial=job, kept=job)
+        self._asked.add(digest := digest_on(job))
         if digest not in self._ledger.read().results:
             await self._reads.follow(child.feed, child.key)
             await self._settle(child.feed, child.key)
+            if applied in (results := self._ledger.read().results):
+                await self._ledger.change(lambda record: record.results.setdefault(digest, results[applied]))
         record, ref = self._ledger.read(), child.feed.store.ref(child.key)
         if digest in record.results:
             if ref in record.held_jobs and not self._is_held(ref):  # The operator died just after releasing it.
                 await self._forget_hold(ref)
             return record.results[digest]
         try:
-            return await self._start(child, digest)
+            return await self._start(child, {digest, applied})
         except ApiError as error:
             error.object = ref
             raise
@@ -98,7 +103,7 @@ class Jobs:
 
         await self._ledger.change(forget)
 
-    async def _start(self, child: Child, digest: str) -> Object:
+    async def _start(self, child: Child, digests: set[str]) -> Object:
         store, ref = child.feed.store, child.feed.store.ref(child.key)
         entry = store.entries.get(child.key)
 
@@ -106,7 +111,7 @@ class Jobs:
             record.held_jobs = list(dict.fromkeys([*record.held_jobs, ref]))
 
         if entry and self._children.is_ours(entry):
-            if not entry.header.deletion_timestamp and digest_on({"metadata": entry.metadata}) != digest:
+            if not entry.header.deletion_timestamp and digest_on({"metadata": entry.metadata}) not in digests:
                 await self._delete(child, entry)
                 await self._settle(child.feed, child.key)
                 entry = store.entries.get(child.key)
@@ -116,7 +121,6 @@ class Jobs:
             if entry and (is_held or entry.header.deletion_timestamp):
                 return store.decode(self._reads.saw(store, child.key, entry))
         await self._ledger.write_ahead(hold)
-        # The finalizer is not part of the digest, so a Job that `ctx.apply` has made of this manifest counts.
         metadata = child.kept["metadata"]
         held = child.kept | {"metadata": metadata | {"finalizers": [*metadata.get("finalizers", ()), self._finalizer]}}
         return await self._children.apply(child._replace(initial=held, kept=held))
@@ -189,6 +193,12 @@ class Jobs:
             replace(each, message=clip(each.message, max_bytes=_MESSAGE_BYTES)) for each in (tree, tree.root_cause)
         )
         return replace(top, causes=(root,)) if tree.causes else top
+
+
+def _as_written(job: Object, manifest: Object) -> Object:
+    """Return `job` without the marks that change with its parent's version or shard. Neither makes it a new Job."""
+    theirs = {name: manifest["metadata"].get(name) or {} for name in ("annotations", "labels", "ownerReferences")}
+    return job | {"metadata": job["metadata"] | theirs}
 
 
 def is_made_for(metadata: Object, uid: str) -> bool:
