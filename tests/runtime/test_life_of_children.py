@@ -57,6 +57,24 @@ async def test_an_immutable_field_stalls_in_short_unless_the_child_may_be_recrea
     assert (await cluster.get(data))["metadata"]["uid"] == data["metadata"]["uid"]
 
 
+async def test_each_wording_of_an_immutable_field_leads_to_a_new_child(cluster):
+    async def reconcile(obj, ctx):
+        spec, size = {"containers": [{"name": "a", "image": "web:1"}]}, obj.spec.size
+        changes = {
+            "containers": [{"name": name, "image": "web:1"} for name in "ab"[:size]],
+            "tolerations": [{"key": f"k{size}", "operator": "Exists"}],
+        }
+        for name, value in changes.items():
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec | {name: value}}
+            await ctx.apply(pod, recreate=True)
+
+    await cluster.run(operator_of(reconcile, owns=["v1/Pod"]))
+    for size in (1, 2):
+        await cluster.until(await cluster.apply(widget(size=size)), ready=True)
+    containers, tolerations = (pod["spec"] for pod in await cluster.client.list("v1/Pod", namespace=cluster.namespace))
+    assert (len(containers["containers"]), tolerations["tolerations"][0]["key"]) == (2, "k2")
+
+
 async def test_an_object_that_was_never_applied_is_not_recreated(cluster):
     async def reconcile(obj, ctx):
         await ctx.apply(config_map("theirs", key="new") | {"immutable": True}, adopt=True, recreate=True)

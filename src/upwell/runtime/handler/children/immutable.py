@@ -17,7 +17,11 @@ STATEFUL_SET = GroupKind("apps", "StatefulSet")
 
 _NEVER_RECREATED = HOLDS_DATA | {GroupKind("", "PersistentVolume")}
 # The server has no code for this, and each kind has its own words.
-_CANNOT_CHANGE = re.compile(r"\bimmutable\b|\b(may not|cannot) (be )?change|\bupdates to .* are forbidden", re.I)
+_CANNOT_CHANGE = re.compile(
+    r"\bimmutable\b|\bupdates to .* are forbidden|\bcan only be modified in tandem"
+    r"|\b(may not|must not|can ?not|can't) (be )?(change|modif|update|add or remove)",
+    re.I,
+)
 _QUOTED_VALUE = re.compile(r'^Invalid value: (".*"|\{.*\}|\[.*\]): ', re.S)
 # What does change in a spec that the server compares whole.
 _MUTABLE = frozenset(
