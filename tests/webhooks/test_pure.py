@@ -9,9 +9,10 @@ import yaml
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.webhooks.caches import GROUP, OldSpec, Spec, cache, define
-from upwell import Operator, Resource, SetupError, Webhooks
+from upwell import Metadata, Operator, Resource, SetupError, Webhooks
 from upwell.cli.main import upwell
 from upwell.model.conversion import KEPT_PREFIX, convert
 from upwell.objects.edits import carry_over, json_patch
@@ -73,6 +74,18 @@ def test_a_converter_that_drops_a_field_fails_the_round_trip_test_with_its_path(
     operator = converters(lambda old: Spec(memory=old.memory_mb), lambda new: OldSpec(memory_mb=new.memory))
     with pytest.raises(AssertionError, match=r"v1alpha1 -> v1 -> v1alpha1: spec\.size was 0, and came back 1"):
         assert_round_trips(operator, may_lose=["spec.note", "spec.zone", "spec.ports"])
+
+
+def test_a_converter_that_builds_its_own_metadata_loses_no_label_unnoticed():
+    def operator_with(**metadata):
+        operator = Operator("caches")
+        for pair, converter in VERSIONS.converters.items():
+            operator.convert(*pair)(lambda obj, plain=converter: replace(plain(obj), metadata=Metadata(**metadata)))
+        return operator
+
+    assert_round_trips(operator_with(name="example"), may_lose="spec", examples=1)
+    with pytest.raises(AssertionError, match=r"metadata\.annotations was .*, and came back absent"):
+        assert_round_trips(operator_with(labels={"app": "example"}), may_lose="spec", examples=1)
 
 
 def test_a_converter_that_raises_fails_the_round_trip_test_unless_such_values_are_ruled_out():

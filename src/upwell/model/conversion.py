@@ -53,7 +53,8 @@ def call(converter: Converter, obj: Resource, target: type[Resource]) -> Resourc
     if type(result) is not target:
         name = getattr(converter, "__name__", "a converter")
         raise TypeError(f"{name} returned {type(result).__name__}, and must return {target.__name__}")
-    if result.metadata == Metadata():
+    # A name alone says which object it is, and not that its labels and annotations are to go.
+    if result.metadata == Metadata(name=result.metadata.name, namespace=result.metadata.namespace):
         result.metadata = obj.metadata
     empty = type(result.status)()
     if result.status == empty:

@@ -22,6 +22,7 @@ from upwell.runtime.operator import Operator, hooks_of
 
 _TEXT = st.characters(codec="utf-8")
 _FEW = 3
+_METADATA = {"name": "example", "uid": "1", "labels": {"app": "example"}, "annotations": {"note": "example"}}
 _FREE_FORM = st.dictionaries(st.text(_TEXT, max_size=5), st.booleans() | st.integers(-9, 9), max_size=_FEW)
 _FORMATS: dict[str, st.SearchStrategy[Any]] = {
     "byte": st.binary(max_size=8),
@@ -90,7 +91,7 @@ class _Trip:
         schema["properties"] = body_of(schema["properties"])
         for field in msgspec.structs.fields(Status):  # The runtime carries these over.
             del schema["properties"]["status"]["properties"][field.encode_name]
-        identity = {"apiVersion": info.api_version, "kind": info.kind, "metadata": {"name": "example"}}
+        identity = {"apiVersion": info.api_version, "kind": info.kind, "metadata": _METADATA}
         objects = _values(schema, "", values).map(lambda body: self._whole(identity | body)).filter(bool)
         search = settings(max_examples=examples, database=None, deadline=None, phases=(Phase.generate, Phase.shrink))
         try:
