@@ -3,6 +3,7 @@
 import pytest
 
 from upwell import SetupError
+from upwell.runtime.cache.queries import Selector
 from upwell.runtime.declare.selection import Selection, watched_namespaces
 
 
@@ -57,3 +58,9 @@ def test_namespaces_are_counted_once_and_checked():
     assert watched_namespaces("") == watched_namespaces(None) == ()
     with pytest.raises(SetupError, match="repeat the flag"):
         watched_namespaces("a,b")
+
+
+@pytest.mark.parametrize("labels", ["app=web", {"matchLabels": {"app": "web"}}, {"replicas": 1}])
+def test_a_list_says_what_its_labels_must_be(labels):
+    with pytest.raises(TypeError, match="takes a dict of text"):
+        Selector.of("shop", labels)

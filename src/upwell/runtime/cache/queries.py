@@ -19,6 +19,8 @@ class Selector(NamedTuple):
 
     @staticmethod
     def of(namespace: str, labels: Mapping[str, str], *, wakes: bool = True) -> "Selector":
+        if not hasattr(labels, "items") or not all(isinstance(value, str) for value in labels.values()):
+            raise TypeError(f"labels= takes a dict of text, not {labels!r}; for a selector, use matches_selector")
         return Selector(namespace, tuple(sorted(labels.items())), wakes)
 
     def matches(self, header: Header) -> bool:
