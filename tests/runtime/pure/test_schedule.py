@@ -165,3 +165,11 @@ def test_a_long_attempt_does_not_end_a_burst_and_a_quiet_second_does(schedule, q
     assert not is_due_after_a_long_attempt_in_which_a_child_changes()
     queue.clock.advance(3)
     assert is_due_after_a_long_attempt_in_which_a_child_changes()
+
+
+def test_a_daemon_does_not_make_a_failing_handler_spin(schedule, queue):
+    def fail(_):
+        schedule.failed((1, 300))
+        schedule.wake_for_daemon(0)
+
+    assert 60 <= attempts_in_a_minute(schedule, queue, fail) <= 64

@@ -12,7 +12,6 @@ from upwell.runtime.handler.reads import Reads
 from upwell.runtime.handler.run import Environment, Run
 from upwell.runtime.publish.sink import EventSink
 from upwell.runtime.schedule.own_writes import OwnWrites, Write
-from upwell.runtime.schedule.queue import Priority
 from upwell.runtime.state.subject import Subject
 from upwell.status.raised import Stalled, checked_delay
 
@@ -52,7 +51,7 @@ class DaemonContext:
 
     def wake_after(self, seconds: float) -> None:
         """Have the reconcile handler run in at most `seconds` from now."""
-        self._run.subject.schedule.wake_after(checked_delay(seconds), Priority.RELATED_CHANGE)
+        self._run.subject.schedule.wake_for_daemon(checked_delay(seconds))
 
     def _refuse(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(Context, name):

@@ -14,8 +14,11 @@ def backoff_delay(failures: int, first: float, longest: float) -> float:
 def asked_after_failure(asked: float, failures: int, backoff: float) -> float:
     """Return the seconds to wait when a handler that has failed so many times in a row asks for `asked`.
 
-    A time in the past gets the backoff. A very short one is stretched, once a few quick retries have not helped.
+    A time in the past gets the backoff.
     """
-    if asked <= 0:
-        return backoff
+    return backoff if asked <= 0 else stretched(asked, failures, backoff)
+
+
+def stretched(asked: float, failures: int, backoff: float = _SHORTEST_RETRY) -> float:
+    """Return `asked`, or a longer time if that is very short and a few quick retries have not helped."""
     return asked if failures <= _QUICK_RETRIES else max(asked, min(backoff, _SHORTEST_RETRY))

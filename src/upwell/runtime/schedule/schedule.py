@@ -5,7 +5,7 @@ from functools import partial
 
 from upwell.runtime.cache.entry import Key
 from upwell.runtime.cache.store import Store
-from upwell.runtime.schedule.backoff import asked_after_failure, backoff_delay
+from upwell.runtime.schedule.backoff import asked_after_failure, backoff_delay, stretched
 from upwell.runtime.schedule.clock import Timer
 from upwell.runtime.schedule.debounce import Debounce
 from upwell.runtime.schedule.loops import Brake, is_among
@@ -69,6 +69,10 @@ class Schedule:
             return
         self._cancel_timer()
         self._timer = clock.call_at(when, self.wake if priority is Priority.ROUTINE else partial(self.wake, priority))
+
+    def wake_for_daemon(self, delay: float) -> None:
+        """Like `wake_after`. A daemon may have news that ends a failure, so it is slowed, and not to the backoff."""
+        self.wake_after(stretched(delay, self._failures), Priority.RELATED_CHANGE)
 
     def rewrite_after(self, delay: float) -> None:
         """Queue the object in `delay` seconds with no attempt due, so that only its status write is tried again."""
