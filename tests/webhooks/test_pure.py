@@ -1,5 +1,6 @@
 """Conversion, declarations and manifests, with no cluster."""
 
+import json
 import subprocess
 import sys
 
@@ -45,6 +46,49 @@ def test_an_edit_in_the_other_version_keeps_what_that_cannot_express_with_its_ow
     old["spec"] |= {"size": 3, "ports": [{"name": "c", "number": 3}, {"name": "a", "number": 9}]}
     ports = [{"name": "c", "number": 3, "tls": False}, {"name": "a", "number": 9, "tls": True}]
     assert to("v1", old) == cache(GROUP, "v1", memory=64, replicas=3, backup="daily", ports=ports)
+
+
+A, B, C = ({"host": host, "tls": False} for host in "abc")
+TLS, HIDDEN = A | {"tls": True}, {"host": "h", "udp": True}
+
+
+@pytest.mark.parametrize(
+    ("whole", "view", "edited", "result"),
+    [
+        pytest.param(["z", "b"], ["b", "z"], ["z"], ["z"], id="a sorted set"),
+        pytest.param([TLS, B], [A], [C], [C | {"tls": True}, B], id="the first only"),
+        pytest.param([TLS, B], [A], [], [], id="the first only, emptied"),
+        pytest.param([HIDDEN, TLS, B], [A, B], [A], [HIDDEN, TLS], id="some hidden"),
+        pytest.param([B, TLS], [A, B], [A, B, C], [B, TLS, C], id="reordered"),
+        pytest.param([TLS, B], [A, B], [C, B], [C | {"tls": True}, B], id="edited in place"),
+        pytest.param(["a", "b"], ["a,b"], ["c"], ["c"], id="unrecognisable"),
+    ],
+)
+def test_an_edit_of_a_list_leaves_the_items_and_the_order_that_its_view_does_not_show(whole, view, edited, result):
+    assert carry_over(view, edited, whole) == result
+
+
+def test_a_list_keeps_its_order_through_a_version_in_which_it_is_a_map():
+    class Old(Resource, group=GROUP, version="v1alpha1", kind="Shell"):
+        env: dict[str, str]
+
+    class Shell(Resource, group=GROUP, version="v1"):
+        env: list[list[str]]
+
+    operator = Operator("shells")
+    operator.convert(Old, Shell)(lambda old: Shell(env=list(map(list, old.env.items()))))
+    operator.convert(Shell, Old)(lambda new: Old(env=dict(new.env)))
+    (versions,) = hooks_of([operator]).versions
+    shell = {"apiVersion": f"{GROUP}/v1", "kind": "Shell", "metadata": {}, "env": [["Z", "1"], ["A", "$(Z)"]]}
+    as_sent = json.loads(json.dumps(convert(versions, shell, f"{GROUP}/v1alpha1"), sort_keys=True))
+    assert convert(versions, as_sent, f"{GROUP}/v1") == shell
+
+
+def test_an_object_with_more_than_an_annotation_can_keep_is_read_and_not_written_in_the_other_version():
+    old = to("v1alpha1", cache(GROUP, "v1", memory=64, replicas=1, ports=[], backup="x" * 300_000))
+    assert (old["spec"]["memoryMb"], len(str(old)) < 1000) == (64, True)
+    with pytest.raises(ValueError, match=f"write it as {GROUP}/v1$"):
+        to("v1", old)
 
 
 def test_a_field_that_this_replica_does_not_know_yet_survives():

@@ -26,6 +26,8 @@ KEPT_PREFIX = "conversion.upwell.dev/"
 Object = dict[str, Any]
 
 _IDENTITY = ("apiVersion", "kind", "metadata")
+_MAX_ANNOTATION_BYTES = 256 * 2**10
+_TOO_LARGE = "too large to keep"
 _schema_of = functools.cache(patched_schema_of)
 
 
@@ -82,6 +84,8 @@ def _step(versions: Versions, obj: Object, source: type[Resource], target: type[
         return {**identity, "metadata": metadata, **_that_fits(body_of(obj), _schema_of(target))}
     annotations = typed.metadata.annotations
     kept = annotations.pop(KEPT_PREFIX + kind_info(target).version, None)
+    if kept == _TOO_LARGE:
+        raise ValueError(f"{obj['apiVersion']} cannot hold all of it; write it as {identity['apiVersion']}")
     annotations.pop(KEPT_PREFIX + kind_info(source).version, None)
     given, decoded = body_of(obj), body_of(typed)
 
@@ -90,11 +94,18 @@ def _step(versions: Versions, obj: Object, source: type[Resource], target: type[
     body = body_of(result)
     if kept:
         body = _restored(body, kept, target)
+    body = msgspec.to_builtins(body, order="deterministic")  # The API server sends a map back sorted by its keys.
     converted = msgspec.convert(body | {"metadata": to_wire(result.metadata)}, target)
     returns, was = body_of(call(versions.converters[target, source], converted, source)), _with_unknown(decoded, given)
     if returns != was:
         encoded = msgspec.json.encode(_Kept(*_without_common(was, returns)), order="sorted")
         annotations[KEPT_PREFIX + kind_info(source).version] = encoded.decode()
+        if (
+            source is versions.stored
+            and sum(len((k + v).encode()) for k, v in annotations.items()) > _MAX_ANNOTATION_BYTES
+        ):
+            # The API server would fail each list that holds it. This way only a write of this one fails.
+            annotations[KEPT_PREFIX + kind_info(source).version] = _TOO_LARGE
     _drop_defaults(body, _schema_of(target), _absent_defaults(given, decoded))
     if "status" not in given:
         body.pop("status", None)

@@ -1,5 +1,6 @@
 """Comparing JSON values, and carrying an edit of one over to another."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -62,33 +63,60 @@ def carry_over(before: Any, after: Any, onto: Any) -> Any:
         }
         return {key: value for key, value in merged.items() if value is not ABSENT}
     if isinstance(before, list) and isinstance(after, list) and isinstance(onto, list):
-        if len(before) == len(onto):
-            sources = _sources(before, after)
-            return [
-                item if source is None else carry_over(before[source], item, onto[source])
-                for item, source in zip(after, sources, strict=True)
-            ]
-        if after and onto[: len(before)] == before:  # The view shows only the first few.
-            return after + [item for item in onto[len(before) :] if item not in after]
+        return _carry_over_items(before, after, onto)
     return after
 
 
-def _sources(before: list[Any], after: list[Any]) -> list[int | None]:
-    """Return, for each item of `after`, the index of the item of `before` that it stands for."""
-    free = dict(enumerate(before))
-    sources: list[int | None] = [None] * len(after)
-    in_place = len(before) == len(after)
-    for matches in (
-        lambda old, new: before[old] == after[new],
-        lambda old, new: _name(before[old]) is not None and _name(before[old]) == _name(after[new]),
-        lambda old, new: in_place and old == new,
-    ):
-        for new in (index for index, source in enumerate(sources) if source is None):
-            source = sources[new] = next((old for old in free if matches(old, new)), None)
-            if source is not None:
-                del free[source]
-    return sources
+def _carry_over_items(before: list[Any], after: list[Any], onto: list[Any]) -> list[Any]:
+    """Like `carry_over`, for a view that may leave items out, or show them in another order."""
+    origins = {} if len(before) == len(onto) and all(map(_agree, before, onto)) else _counterparts(before, onto)
+    if len(before) == len(onto) and len(origins) < len(before):
+        origins = dict(enumerate(range(len(onto))))
+    shown = list(origins.values())
+    is_start = shown == list(range(len(before)))
+    # Hidden items would come into a view of the first few, once that is emptied.
+    if len(shown) < len(before) or (is_start and not after):
+        return after
+    sources = _counterparts(after, before)
+    places = {new: origins[old] for new, old in sources.items()}
+    order = list(range(len(after)))
+    if shown != sorted(shown):  # Then the view has no say in the order.
+        order.sort(key=lambda new: places.get(new, len(onto)))
+    items = [carry_over(before[sources[n]], after[n], onto[places[n]]) if n in places else after[n] for n in order]
+    for place in sorted(set(range(len(onto))).difference(shown)):
+        if not any(onto[place] == item or _same_name(onto[place], item) for item in after):
+            items.insert(len(items) if is_start else place, onto[place])
+    return items
 
 
-def _name(item: object) -> object:
-    return item.get("name") if isinstance(item, dict) else None
+def _counterparts(items: list[Any], others: list[Any]) -> dict[int, int]:
+    """Return the index in `others` of each of `items` that has one: by content, else by name, else by likeness."""
+    free, found = dict(enumerate(others)), dict[int, int]()
+    for matches in (operator.eq, _same_name, _agree, _is_alike):
+        for index in (index for index in range(len(items)) if index not in found):
+            if (match := next((at for at, other in free.items() if matches(items[index], other)), None)) is not None:
+                found[index] = match
+                del free[match]
+    if len(items) == len(others):  # What is left was edited in its place.
+        found |= {index: index for index in free if index not in found}
+    return dict(sorted(found.items()))
+
+
+def _same_name(one: object, other: object) -> bool:
+    names = [item.get("name") if isinstance(item, dict) else None for item in (one, other)]
+    return names[0] is not None and names[0] == names[1]
+
+
+def _agree(one: object, other: object) -> bool:
+    """Whether two values are the same, but for fields that only one has."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
+    return one == other
+
+
+def _is_alike(one: object, other: object) -> bool:
+    """Whether two items have some text or number in common and differ in none, as when only a flag is lost."""
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return False
+    same = [value == other[key] for key, value in one.items() if value and type(value) in (str, int) and other.get(key)]
+    return bool(same) and all(same)
