@@ -113,7 +113,9 @@ async def test_a_job_does_not_run_again_when_it_moves_to_run_job_or_its_parent_t
         await reconcile_once(Old, "apply")
         await reconcile_once(Old, "run_job")
         await reconcile_once(App, "run_job")
-        assert runs == {(await cluster.get(job()))["metadata"]["uid"]}
+        metadata = (await cluster.get(job()))["metadata"]
+        assert runs == {metadata["uid"]}
+    assert metadata["ownerReferences"][0]["apiVersion"].endswith("/v1")
 
 
 async def test_a_job_that_cannot_start_is_replaced_run_again_if_deleted_and_never_left_held(cluster):

@@ -74,6 +74,7 @@ class Jobs:
             await self._settle(child.feed, child.key)
             if applied in (results := self._ledger.read().results):
                 await self._ledger.change(lambda record: record.results.setdefault(digest, results[applied]))
+        await self._renew_owner(child)
         record, ref = self._ledger.read(), child.feed.store.ref(child.key)
         if digest in record.results:
             if ref in record.held_jobs and not self._is_held(ref):  # The operator died just after releasing it.
@@ -124,6 +125,18 @@ class Jobs:
         metadata = child.kept["metadata"]
         held = child.kept | {"metadata": metadata | {"finalizers": [*metadata.get("finalizers", ()), self._finalizer]}}
         return await self._children.apply(child._replace(initial=held, kept=held))
+
+    async def _renew_owner(self, child: Child) -> None:
+        """Name the parent's present version: the garbage collector cannot follow one that is no longer served."""
+        entry, uid, version = child.feed.store.entries.get(child.key), self._subject.uid, self._subject.ref.api_version
+        for index, owner in enumerate(maps_at(entry.metadata, "ownerReferences") if entry else ()):
+            if owner["uid"] == uid and owner["apiVersion"] != version:
+                path = f"/metadata/ownerReferences/{index}"
+                patch = [
+                    {"op": "test", "path": f"{path}/uid", "value": uid},
+                    {"op": "replace", "path": f"{path}/apiVersion", "value": version},
+                ]
+                await self._cache.client.patch(JOB_KIND, child.key[1], patch, namespace=child.key[0])
 
     async def _delete(self, child: Child, entry: Entry) -> None:
         try:
