@@ -72,6 +72,15 @@ async def test_a_handlers_bug_is_named(explore, handler, script, says):
         await explore(operator(handler), examples=[widget(), widget(mode="slow")], script=script, timeout=2)
 
 
+async def test_the_fields_of_a_parent_that_has_left_its_selection_may_stay(explore):
+    async def contributes(obj, ctx):
+        await ctx.contribute(config_map("shared", key="value"))
+
+    selective = operator_of(contributes, when=lambda obj: obj.spec.mode == "ok", owns=[CONFIG_MAP])
+    examples = [widget(), widget(mode="off"), config_map("shared")]
+    await explore(selective, examples=examples, script=["apply Widget/w 1", "delete Widget/w background"])
+
+
 async def test_a_rule_can_be_allowed(explore):
     result = await explore(
         operator(makes_a_new_token_each_time), examples=[widget()], script=[], allow=["restart-writes"]

@@ -99,7 +99,8 @@ class Invariants:
     def _check_job(self, key: Key, job: Object) -> None:
         run = key, text_at(job, "metadata", "annotations", DIGEST_ANNOTATION)
         holding = {each.get("type") for each in maps_at(job, "status", "conditions") if each.get("status") == "True"}
-        if self._ended_jobs.get(run, uid(job)) != uid(job):
+        # A Job that ends while its parent is not selected leaves no result.
+        if self._ended_jobs.get(run, uid(job)) != uid(job) and not any(map(self._world.has_left, owners_of(job))):
             self._breaches.append(Breach("job-repeated", f"{key} had ended, and was run again with the same manifest"))
         elif holding & {"Complete", "Failed"} and not is_terminating(job):
             self._ended_jobs[run] = uid(job)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upwell.objects.fields import maps_at, text_at, texts_at
-from upwell.testing.explore.record import is_same_generation, is_terminating, uid
+from upwell.testing.explore.record import is_same_generation, is_terminating, revision, uid
 from upwell.testing.explore.rules import Breach
 from upwell.testing.explore.world import World
 
@@ -22,6 +22,8 @@ def _contributions(world: World) -> Iterator[Breach]:
         has_returned = last and not last.error and uid(last.obj) == parent and last.reconciler is made.reconciler
         is_dropped = last and has_returned and target not in last.contributed
         is_orphan = uid(objects.get(made.key)) != parent and parent not in world.orphaning
+        # Fields stay for good if their parent is deleted after it has left the selection.
+        is_orphan = is_orphan and not world.has_left(parent, since=revision(made.obj))
         managers = (text_at(each, "manager") for each in maps_at(objects.get(target), "metadata", "managedFields"))
         if (is_orphan or (is_dropped and parent not in world.orphaning)) and any(parent in each for each in managers):
             yield Breach("not-withdrawn", f"{target} keeps fields that {made.key} no longer contributes")

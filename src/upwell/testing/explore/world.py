@@ -9,7 +9,7 @@ from upwell.healthcheck.verdict import Health, Options
 from upwell.kube import ApiError
 from upwell.local import ControlPlane
 from upwell.model import Model
-from upwell.objects.fields import Object, count_at, map_at, maps_at, texts_at
+from upwell.objects.fields import Object, count_at, group_kind, map_at, maps_at, texts_at
 from upwell.runtime.declare.reconciler import Reconciler
 from upwell.runtime.declare.rights import kind_name, kind_of
 from upwell.runtime.operator import Operator, reconcilers_of
@@ -159,6 +159,15 @@ class World:
             for key, obj in self.record.objects.items()
             if key[:2] in self.has_status and key.namespace in ("", self.cluster.namespace)
         }
+
+    def has_left(self, parent: str, *, since: int = 0) -> bool:
+        """Whether the object with this uid has been outside every selection after that revision."""
+        for version, obj in self.record.versions.items():
+            if version > since and uid(obj) == parent:
+                reconcilers = self._reconcilers.get(group_kind(obj), ())
+                if not any(_selects(each, obj) for each in reconcilers):
+                    return True
+        return False
 
     def reconcilers_for(self, key: Key, obj: Object, *, selecting: bool = True) -> list[Reconciler]:
         """Return the declarations whose selection holds `obj`, or else those of its kind whose selection does not."""
