@@ -4,6 +4,7 @@ import pytest
 
 from tests.runtime.widgets import CONFIG_MAP, DEPLOYMENT, SECRET, config_map, deployment, edit, operator_of, widget
 from upwell import ApiError
+from upwell.runtime.handler.children.immutable import immutable_fields
 
 STATEFUL_SET, CLAIM = "apps/v1/StatefulSet", "v1/PersistentVolumeClaim"
 
@@ -73,6 +74,20 @@ async def test_each_wording_of_an_immutable_field_leads_to_a_new_child(cluster):
         await cluster.until(await cluster.apply(widget(size=size)), ready=True)
     containers, tolerations = (pod["spec"] for pod in await cluster.client.list("v1/Pod", namespace=cluster.namespace))
     assert (len(containers["containers"]), tolerations["tolerations"][0]["key"]) == (2, "k2")
+
+
+@pytest.mark.parametrize(
+    ("message", "fields"),
+    [
+        ("cannot be modified after creation", ["spec.size"]),
+        ("can't be changed", ["spec.size"]),
+        ("cannot be changed while a backup runs", []),
+        ("cannot shrink", []),
+    ],
+)
+def test_a_rule_that_allows_some_changes_makes_no_field_immutable(message, fields):
+    error = ApiError(422, "Invalid", message, {"causes": [{"field": "spec.size", "message": message}]})
+    assert immutable_fields(error, {}, {}) == fields
 
 
 async def test_an_object_that_was_never_applied_is_not_recreated(cluster):

@@ -16,10 +16,10 @@ Object = Mapping[str, Any]
 STATEFUL_SET = GroupKind("apps", "StatefulSet")
 
 _NEVER_RECREATED = HOLDS_DATA | {GroupKind("", "PersistentVolume")}
-# The server has no code for this, and each kind has its own words.
+# The server has no code for this, and each kind has its own words. What cannot change just now is not meant.
 _CANNOT_CHANGE = re.compile(
     r"\bimmutable\b|\bupdates to .* are forbidden|\bcan only be modified in tandem"
-    r"|\b(may not|must not|can ?not|can't) (be )?(change|modif|update|add or remove)",
+    r"|\b(may not|must not|can ?not|can't) (be )?(change|modif|update|add or remove)(?!.*\b(while|during|until)\b)",
     re.I,
 )
 _QUOTED_VALUE = re.compile(r'^Invalid value: (".*"|\{.*\}|\[.*\]): ', re.S)
