@@ -50,7 +50,7 @@ async def reconcile(shared: SharedSecret, ctx: Context) -> None:
     ]
     copy = {"apiVersion": "v1", "kind": "Secret", "type": original["type"], "data": original.get("data", {})}
     copies = (copy | {"metadata": {"namespace": namespace, "name": name}} for namespace in namespaces)
-    # A Secret's type cannot change. One namespace that refuses its copy holds up no other.
+    # A Secret's type cannot change. A namespace that refuses its copy holds up the prune, and no other copy.
     await ctx.gather(*(ctx.apply(manifest, recreate=True) for manifest in copies))
     await ctx.prune()
     shared.status.copies = len(namespaces)
