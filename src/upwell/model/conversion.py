@@ -91,7 +91,7 @@ def _step(versions: Versions, obj: Object, source: type[Resource], target: type[
 
     result = call(versions.converters[source, target], typed, target)
     labels, annotations = dict(result.metadata.labels), dict(result.metadata.annotations)
-    body = body_of(result)
+    body: Object = body_of(result)
     if kept:
         body = _restored(body, kept, target)
     body = msgspec.to_builtins(body, order="deterministic")  # The API server sends a map back sorted by its keys.

@@ -69,7 +69,7 @@ def sparing_unowned(manifest: Object, live: Object, *, manager: str) -> dict[str
             continue
         owned = map_at(merged([ours, fields_of_others(live["metadata"], manager=manager)]), *names)
         if any(f"f:{key}" not in owned for key in map_at(live, *path)):
-            result[path[0]] = {**result[path[0]], path[1]: {}} if path[1:] else {}
+            result[path[0]] = {**result[path[0]], path[-1]: {}} if path[1:] else {}
     return result
 
 
