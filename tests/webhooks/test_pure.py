@@ -89,6 +89,9 @@ def test_an_object_with_more_than_an_annotation_can_keep_is_read_and_not_written
     assert (old["spec"]["memoryMb"], len(str(old)) < 1000) == (64, True)
     with pytest.raises(ValueError, match=f"write it as {GROUP}/v1$"):
         to("v1", old)
+    forged = cache(GROUP, "v1", memory=64, replicas=1, ports=[])
+    forged["metadata"]["annotations"] = {KEPT_PREFIX + "v1alpha1": old["metadata"]["annotations"][KEPT_PREFIX + "v1"]}
+    assert to("v1alpha1", forged)["spec"] == old["spec"]
 
 
 def test_a_field_that_this_replica_does_not_know_yet_survives():

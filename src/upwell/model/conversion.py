@@ -84,26 +84,22 @@ def _step(versions: Versions, obj: Object, source: type[Resource], target: type[
         return {**identity, "metadata": metadata, **_that_fits(body_of(obj), _schema_of(target))}
     annotations = typed.metadata.annotations
     kept = annotations.pop(KEPT_PREFIX + kind_info(target).version, None)
-    if kept == _TOO_LARGE:
+    if kept == _TOO_LARGE and target is versions.stored:
         raise ValueError(f"{obj['apiVersion']} cannot hold all of it; write it as {identity['apiVersion']}")
     annotations.pop(KEPT_PREFIX + kind_info(source).version, None)
     given, decoded = body_of(obj), body_of(typed)
 
     result = call(versions.converters[source, target], typed, target)
     labels, annotations = dict(result.metadata.labels), dict(result.metadata.annotations)
-    body: Object = body_of(result)
-    if kept:
-        body = _restored(body, kept, target)
-    body = msgspec.to_builtins(body, order="deterministic")  # The API server sends a map back sorted by its keys.
+    whole = _restored(body_of(result), kept, target) if kept else body_of(result)
+    body = body_of(msgspec.to_builtins(whole, order="deterministic"))  # The API server sorts a map by its keys.
     converted = msgspec.convert(body | {"metadata": to_wire(result.metadata)}, target)
     returns, was = body_of(call(versions.converters[target, source], converted, source)), _with_unknown(decoded, given)
     if returns != was:
         encoded = msgspec.json.encode(_Kept(*_without_common(was, returns)), order="sorted")
         annotations[KEPT_PREFIX + kind_info(source).version] = encoded.decode()
-        if (
-            source is versions.stored
-            and sum(len((k + v).encode()) for k, v in annotations.items()) > _MAX_ANNOTATION_BYTES
-        ):
+        size = sum(len((name + value).encode()) for name, value in annotations.items())
+        if size > _MAX_ANNOTATION_BYTES and source is versions.stored:
             # The API server would fail each list that holds it. This way only a write of this one fails.
             annotations[KEPT_PREFIX + kind_info(source).version] = _TOO_LARGE
     _drop_defaults(body, _schema_of(target), _absent_defaults(given, decoded))
