@@ -59,6 +59,15 @@ LOGS = {
         "[ERROR] unknown variable 'cache=1'\n[Note] closing\n[ERROR] Aborting\n[Note] closed\n",
         ["[ERROR] unknown variable 'cache=1'", "[ERROR] Aborting"],
     ),
+    "a cascade of errors": (
+        "PORT is missing\n" + "".join(f"[ERROR] layer {name} gives up\n" for name in "abcdef"),
+        ["PORT is missing", *(f"[ERROR] layer {name} gives up" for name in "adef")],
+    ),
+    "javascript's group of errors": (
+        "AggregateError:\n    at connect (node:net:1:1) {\n  [errors]: [\n    Error: connect ECONNREFUSED db:80\n"
+        "        at create (node:net:2:2)\n  ]\n}\n",
+        ["AggregateError:", "[errors]: [", "Error: connect ECONNREFUSED db:80"],
+    ),
     "usage": (
         "flag provided but not defined: -x\nUsage:\n" + "  -y\n    \tfail if it is missing\n" * 90,
         ["flag provided but not defined: -x", "Usage:"],

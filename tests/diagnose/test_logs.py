@@ -92,6 +92,7 @@ async def test_a_termination_message_that_is_the_logs_end_gives_way_to_its_telli
         ("{User:shop Password:hunter Port:80}", "{User:shop Password:[secret] Port:80}"),
         ("shop:hunter2@tcp(db:3306)/shop", "shop:[secret]@tcp(db:3306)/shop"),
         (f"rejected {JWT}", "rejected [secret]"),
+        ("AccountName=shop;AccountKey=c2hvcA==;", "AccountName=shop;AccountKey=[secret];"),
         ("tried from-the-env", "tried [secret]"),
         ("tried from-a-secret", "tried [secret]"),
         ('invalid token: expired; secret "db" not found', 'invalid token: expired; secret "db" not found'),
@@ -109,6 +110,10 @@ async def test_credentials_are_hidden(logged, shown):
     [
         ("dial tcp 10.96.0.7:5432: connect: connection refused", "pulling", "db-0"),
         ("could not connect to postgres://db.shop.svc.cluster.local/shop", "pulling", "db-0"),
+        ("connect ETIMEDOUT 10.96.0.7:5432", "pulling", "db-0"),
+        ("can't connect to remote host (10.96.0.7): Connection refused", "pulling", "db-0"),
+        ("Failed to connect to db port 5432 after 2 ms", "pulling", "db-0"),
+        ("db-0.db:5432 - no response", "pulling", "db-0"),
         ("could not connect to postgres://db/shop", "ready", "web"),
         ("could not connect to postgres://db.example.com/shop", "pulling", "web"),
         ("dial tcp: lookup db: no such host", "pulling", "web"),
@@ -119,6 +124,16 @@ async def test_a_crash_for_a_service_that_cannot_answer_leads_to_that_services_p
     spec = {"selector": {"app": "db"}, "clusterIP": "10.96.0.7", "ports": [{"port": 5432}]}
     others = make("v1/Service", "db", spec=spec), pod("db-0", state, metadata={"labels": {"app": "db"}})
     cause = await root_cause(pod("web", "crashing"), *others, previous=f"ERROR {logged}")
+    assert cause["object"]["name"] == blamed
+
+
+@pytest.mark.parametrize(
+    ("host", "blamed"), [("db.data", "db-0"), ("db-0.db.data", "db-0"), ("10.96.0.7", "db-0"), ("db", "web")]
+)
+async def test_a_call_is_followed_into_another_namespace(host, blamed):
+    service = make("v1/Service", "db", namespace="data", spec={"selector": {"app": "db"}, "clusterIP": "10.96.0.7"})
+    server = pod("db-0", "pulling", namespace="data", metadata={"labels": {"app": "db"}})
+    cause = await root_cause(pod("web", "crashing"), service, server, previous=f"ERROR {host}:5432: refused")
     assert cause["object"]["name"] == blamed
 
 

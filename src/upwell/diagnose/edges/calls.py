@@ -12,7 +12,8 @@ from upwell.objects.selectors import parse_selector, selector_of
 
 _MAX_HOSTS = 5
 _UNANSWERED = re.compile(
-    r"refused|timed out|timeout|no route|unreachable|unavailable|waiting for|(?:not|n't|to) (?:connect|reach)",
+    r"refused|timed ?out|timeout|no route|no response|unreach|unavailable|waiting for"
+    r"|(?:not|n't|to) (?:be )?(?:connect|reach|establish)",
     re.IGNORECASE,
 )
 _UNRESOLVED = re.compile(
@@ -22,8 +23,9 @@ _UNRESOLVED = re.compile(
 _NAME = r"[a-z0-9][a-z0-9.-]{0,252}+"
 # Only where a host stands: a Service may be called `server` or `database`, as words in the sentence are.
 _HOST = re.compile(
-    rf"""(?://|@|["']|host=|lookup\ |ENOTFOUND\ |UnknownHostException:\ |[Ww]aiting\ for\ )({_NAME})(?![\w=])
-      | (?<![\w.-])({_NAME})(?::\d|/[\d<])""",
+    rf"""(?://|@|(?<!\w)["']|host=|host\ \(|lookup\ |ENOTFOUND\ |UnknownHostException:\ |[Ww]aiting\ for\ )
+        ({_NAME})(?![\w=])
+      | (?<![\w.-])({_NAME})(?::\d|/[\d<]|\ port\ \d)""",
     re.VERBOSE,
 )
 _NUMBERED = re.compile(r".+-\d+")
@@ -36,32 +38,40 @@ async def follow_calls(walk: Walk, pod: Finding) -> str:
     lines = [*(pod.log.lines if pod.log else ()), pod.message]
     calls = {host: line for line in reversed(lines) for host in _hosts(line)}
     for host, line in [*calls.items()][:_MAX_HOSTS]:
-        namespace, name = _service_name(host, pod.object.namespace or "")
-        for obj in await walk.reader.select(SERVICE, namespace) or () if name else ():
-            if name not in (text_at(obj, "metadata", "name"), text_at(obj, "spec", "clusterIP")):
-                continue
-            if _may_explain(obj, pod, line) and await _cannot_answer(walk, pod, obj):
-                return f"{pod.object} cannot reach Service/{text_at(obj, 'metadata', 'name')}: {line}"
+        service = await _service_at(walk, host, pod.object.namespace or "")
+        if service and _may_explain(service, pod, line) and await _cannot_answer(walk, pod, service):
+            return f"{pod.object} cannot reach Service/{text_at(service, 'metadata', 'name')}: {line}"
     return ""
 
 
 def _hosts(line: str) -> Iterator[str]:
     if _UNANSWERED.search(line) or _UNRESOLVED.search(line):
-        yield from ((found[1] or found[2]).rstrip(".") for found in _HOST.finditer(line))
+        hosts = ((found[1] or found[2]).rstrip(".") for found in _HOST.finditer(line))
+        yield from (host for host in hosts if not host.isdecimal())  # That is a part of a date or a time.
 
 
-def _service_name(host: str, own_namespace: str) -> tuple[str, str]:
-    """Return the namespace in which `host` is, and the Service's name or address; none if it is outside the cluster."""
+async def _service_at(walk: Walk, host: str, own_namespace: str) -> Object | None:
+    for namespace, name in _places(host, own_namespace):
+        for obj in await walk.reader.select(SERVICE, namespace) or ():
+            if name in (text_at(obj, "metadata", "name"), text_at(obj, "spec", "clusterIP")):
+                return obj
+    return None
+
+
+def _places(host: str, own_namespace: str) -> Iterator[tuple[str | None, str]]:
+    """Yield each namespace in which `host` may be, with the Service's name or address. None stands for any."""
     labels = host.split(".")
     if all(map(str.isdecimal, labels)):
-        return own_namespace, host if len(labels) == 4 else ""
-    if "svc" in labels[2:]:
+        if len(labels) == 4 and host not in ("127.0.0.1", "0.0.0.0"):
+            yield from ((own_namespace, host), (None, host))  # The user may have rights only in their own.
+    elif "svc" in labels[2:]:
         at = labels.index("svc", 2)
-        return labels[at - 1], labels[at - 2]
-    if len(labels) > 1 and labels[-1] == own_namespace:
-        labels.pop()
-    is_inside = len(labels) == 1 or (len(labels) == 2 and _NUMBERED.fullmatch(labels[0]))  # One pod of a StatefulSet.
-    return own_namespace, labels[-1] if is_inside else ""
+        yield labels[at - 1], labels[at - 2]
+    else:
+        # One pod of a StatefulSet has its name before its Service's.
+        for rest in (labels, labels[1:]) if _NUMBERED.fullmatch(labels[0]) else (labels,):
+            if len(rest) in (1, 2):
+                yield (rest[1] if rest[1:] else own_namespace), rest[0]
 
 
 def _may_explain(service: Object, pod: Finding, line: str) -> bool:

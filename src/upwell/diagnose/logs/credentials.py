@@ -5,7 +5,8 @@ import re
 from upwell.objects.fields import Object, maps_at, text_at
 from upwell.status.redaction import MARK, MIN_SECRET_BYTES, Redactor
 
-_NAME = r"(?:pass(?:word|wd|phrase)|_pass|pwd|secret|token|(?:api|access|private|secret)[_-]?key(?:_base)?)"
+_KEY = r"(?:api|access|account|encryption|licen[cs]e|master|private|secret|signing)[_-]?key(?:_base)?"
+_NAME = rf"(?:pass(?:word|wd|phrase)|_pass|pwd|secret|token|{_KEY})"
 _SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _VALUE = r"""(?:"(?:[^"\\]|\\.)++"|'[^']++'|\\"[^"]+?\\")"""
 # In each pattern the one group is what to keep in front of the mark. After a bare colon a word may be prose, as in

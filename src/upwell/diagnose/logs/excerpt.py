@@ -84,10 +84,12 @@ def _around_worst(entries: list[_Entry], worst: Level, records: Sequence[Record]
     at = max(index for index, entry in enumerate(entries) if entry.level == worst)
     # "Aborting" and "see the errors above" follow the error that has the facts.
     errors = [index for index, entry in enumerate(entries) if entry.level >= min(worst, Level.ERROR) and index != at]
+    # Each layer that gives up logs an error of its own, so in an unbroken run of them the first is the cause.
+    first = next((index for index in range(at, 0, -1) if entries[index - 1].level < min(worst, Level.ERROR)), 0)
     before = [
         index
-        for index in range(max(at - 2, 0), at)
-        if reads_like_an_error(records[entries[index].telling[0]].text) and not entries[at].is_trace
+        for index in range(max(first - 2, 0), first)
+        if reads_like_an_error(records[entries[index].telling[0]].text) and not entries[first].is_trace
     ]
     # An error that is a heading, or ends in a colon, goes on in lines that name no level.
     after = []
@@ -98,5 +100,5 @@ def _around_worst(entries: list[_Entry], worst: Level, records: Sequence[Record]
     # After routine lines, one in no logger's format is what the program printed as it died.
     is_last_word = [each.level for each in entries[-2:]] == [Level.INFO, Level.PLAIN]
     last = [len(entries) - 1] if is_last_word or entries[-1].level >= Level.WARNING else []
-    ranked = [at, *errors[::-1][: _MAX_ERRORS - 1], *before[::-1], *last, *after]
+    ranked = [at, first, *errors[::-1][: _MAX_ERRORS - 1], *before[::-1], *last, *after]
     return [entries[index] for index in dict.fromkeys(ranked)]

@@ -18,7 +18,7 @@ _AT_FRAME = re.compile(r"\s++at \S")
 _AT_BODY = re.compile(r"\s|Caused by: |}$")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Throwable)\b")
 _RUST_PANIC = re.compile(r"thread '.{0,200} panicked at ")
-_INNER_CAUSE = re.compile(r"Caused by: |\s++\[cause\]: ")
+_INNER_CAUSE = re.compile(r"Caused by: |\s++\[(?:cause|errors)\]: ")
 _INNER_EXCEPTION = " ---> "  # .NET lists these above the frames, the innermost last.
 # Frames that follow the line that tells, as Ruby, PHP, a debugger, V8 and a Go logger write them.
 _BARE_FRAME = re.compile(
