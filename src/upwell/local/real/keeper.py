@@ -1,6 +1,7 @@
 """The processes of a `SealedNetwork`. Each holds one seal, which ends with it, and exits if a program in it does."""
 
 import asyncio
+import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from upwell.local.real.storage import STORAGE_CLASS, provision
 from upwell.local.real.tools import Tools, find_busybox, mounts_for
 from upwell.local.sealed.seal import SYSTEM_PATH, Seal, run_ip
 from upwell.local.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _OWN_END = "veth0"  # The name that the kernel gives the other end of a namespace's first pair.
@@ -76,10 +79,14 @@ async def _provide_storage(components: Components, seal: Seal, folder: Path) -> 
 
 
 async def _create(client: Client, obj: Mapping[str, Any]) -> None:
+    logged = None
     while True:
         try:
             await client.apply(obj, manager="upwell")
-        except ApiError:  # The API server starts after its network.
+        except ApiError as error:  # The API server starts after its network.
+            if logged != (error.code, error.reason):
+                logged = error.code, error.reason
+                logger.warning("%s/%s is not created yet: %s", obj["kind"], obj["metadata"]["name"], error)
             await asyncio.sleep(_POLL_SECONDS)
         else:
             return
