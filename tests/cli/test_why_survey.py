@@ -15,6 +15,17 @@ def service(name):
     return make("v1/Service", name, spec={"selector": {"app": name}, "ports": [{"port": 80}]})
 
 
+@pytest.mark.parametrize("state", ["crashing", "starting"])
+@pytest.mark.parametrize("how", ["paused", "unobserved"])
+def test_an_owner_at_which_the_walk_ends_hides_no_failure(how, state):
+    site = custom("Site", "shop", "ready", spec={"paused": how == "paused"}, metadata={"generation": 2})
+    site["status"]["observedGeneration"] = 1
+
+    found = answer([site, *rollout(state, owner=site)])
+
+    assert names(found) == (["web", "shop"] if state == "crashing" else ["shop"])
+
+
 def test_one_dead_node_is_one_finding_with_what_it_takes_down():
     silent = {"conditions": [condition("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting.")]}
     dump = [make("v1/Node", "n1", namespace=None, status=silent), clock()]

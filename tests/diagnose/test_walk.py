@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.diagnose.objects import (
+    EARLIER,
     NOW,
     causes,
     claim_without_class,
+    clock,
     condition,
     custom,
     event,
@@ -18,6 +20,8 @@ from tests.diagnose.objects import (
     pod,
     ref,
     rollout,
+    run,
+    running,
     workload,
 )
 from upwell.diagnose.edges.references import references
@@ -349,6 +353,26 @@ async def test_a_stored_tree_stands_as_it_is_and_grows_deeper_where_its_objects_
     assert causes(await judge(site, *objects)) == ["Website/site Zeta", "Pod/web-1-0 CrashLoopBackOff"]
 
 
+@pytest.mark.parametrize(
+    ("reason", "states"),
+    [
+        ("CrashLoopBackOff", [run(3, 2), {"waiting": {"reason": "CrashLoopBackOff"}}]),
+        ("ImagePullBackOff", [{"waiting": {"reason": each}} for each in ("ErrImagePull", "ImagePullBackOff")]),
+    ],
+)
+async def test_the_states_that_one_fault_goes_round_are_one_cause_and_no_news(reason, states):
+    owner = workload("ReplicaSet", "web", wanted=2)
+    alike = {"up": 0, "ready": False, "restarts": 3, "last": run(30, 2), "owner": owner}
+    pods = [running(f"web-{number}", status={"state": state}, **alike) for number, state in enumerate(states)]
+
+    assert [each.count for each in (await judge(owner, *pods, clock())).root_causes] == [2]
+    for each in pods:
+        (cause,) = (
+            await judge(keeper(stored("ChildFailed", causes=[stored(reason, each)])), each, clock())
+        ).root_causes
+        assert "now " not in cause.message
+
+
 async def test_below_the_contract_the_walk_adds_depth_but_no_failure():
     site = keeper()
 
@@ -439,6 +463,25 @@ async def test_a_run_that_cannot_start_is_not_hidden_by_its_cron_job():
 
     assert (found.verdict, causes(found.hidden)) == ("ready", ["Pod/nightly-1-a ImagePullBackOff"])
     assert not (await judge(cron_job, job, pod("nightly-1-a", "starting", owner=job))).hidden
+
+
+@pytest.mark.parametrize(("end", "hidden"), [("Failed", ["Job/nightly-2 BackoffLimitExceeded"]), ("Complete", [])])
+async def test_a_run_that_is_under_way_does_not_hide_how_the_last_one_ended(end, hidden):
+    cron_job = make("batch/v1/CronJob", "nightly", status={"lastScheduleTime": NOW, "active": [{"name": "nightly-3"}]})
+    statuses = [{"conditions": [condition(each, True, "BackoffLimitExceeded")]} for each in ("Failed", end)]
+    jobs = [
+        make("batch/v1/Job", f"nightly-{number}", owner=cron_job, status=status)
+        for number, status in enumerate([*statuses, {"active": 1}], start=1)
+    ]
+
+    assert causes((await judge(cron_job, *jobs)).hidden) == hidden
+
+
+@pytest.mark.parametrize(("started", "expected"), [(EARLIER, ["CronJob/nightly FailedCreate"]), (NOW, [])])
+async def test_a_cron_job_whose_jobs_are_refused_fails_until_one_starts(started, expected):
+    cron_job = make("batch/v1/CronJob", "nightly", status={"lastScheduleTime": started, "lastSuccessfulTime": started})
+
+    assert causes(await judge(cron_job, event(cron_job, "FailedCreate", "exceeded quota"))) == expected
 
 
 async def test_revisions_older_than_those_that_the_status_names_are_history():

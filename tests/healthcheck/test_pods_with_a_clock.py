@@ -57,6 +57,25 @@ def test_a_loop_is_stored_as_one_failure_through_all_its_states():
     (stored,) = {health(pod, steady=True, now=CLOCK_TIME) for pod in moments}
 
     assert (stored.reason, stored.message) == ("CrashLoopBackOff", 'Error, exit code 1: container "app" keeps crashing')
+    assert {health(pod, now=CLOCK_TIME).reason for pod in moments} == {"CrashLoopBackOff"}
+
+
+def test_a_command_that_cannot_start_has_one_reason_through_all_its_states():
+    never_ran = run(0, 0, 128, "StartError", message="no such file")
+    waits = ({"waiting": {"reason": reason}} for reason in ("RunContainerError", "CrashLoopBackOff"))
+    moments = [ended(never_ran, restarts=0), *(ended(each, restarts=0, last=never_ran) for each in waits)]
+
+    (said,) = {health(pod, now=CLOCK_TIME) for pod in moments}
+
+    assert said.message.endswith("no such file")
+
+
+def test_a_container_that_cannot_start_is_blamed_before_a_neighbour_that_crashes():
+    pod = ended(run(3, 2), restarts=3, last=run(30, 2))
+    unconfigured = {"waiting": {"reason": "CreateContainerConfigError", "message": 'secret "db" not found'}}
+    pod["status"]["containerStatuses"].append({"name": "proxy", "state": unconfigured})
+
+    assert health(pod, now=CLOCK_TIME).message == 'container "proxy" cannot start: secret "db" not found'
 
 
 @pytest.mark.parametrize("steady", [False, True])

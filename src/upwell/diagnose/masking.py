@@ -19,6 +19,16 @@ _IDENTIFIER = re.compile(
 )
 
 
+def fault_of(finding: Finding) -> tuple[str, str, str]:
+    """Return what findings with the same fault have in common."""
+    return finding.object.kind, masked_reason(finding.reason), masked(finding.message, finding)
+
+
+def masked_reason(reason: str) -> str:
+    """Return one name for the reasons that take turns while one fault lasts."""
+    return "ImagePullBackOff" if reason == "ErrImagePull" else reason
+
+
 def masked(message: str, finding: Finding) -> str:
     """Return `message` without what differs between objects that have the same fault."""
     name, node = finding.object.name, text_at(finding.obj, "spec", "nodeName")

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of
-from upwell.diagnose.masking import masked
+from upwell.diagnose.masking import fault_of
 from upwell.diagnose.wait.changes import Changes
 from upwell.errors import SetupError
 from upwell.kube.errors import ApiError
@@ -51,7 +51,4 @@ def _essence(found: Diagnosis | SetupError | ApiError) -> object:
     """Return what must differ for a look to be worth showing. Ages and counts of restarts always do."""
     if not isinstance(found, Diagnosis):
         return str(found)
-    return [
-        (each.object, each.verdict, [(c.object.kind, c.reason, masked(c.message, c)) for c in culprits_of(each)])
-        for each in (found, *found.others)
-    ]
+    return [(each.object, each.verdict, [*map(fault_of, culprits_of(each))]) for each in (found, *found.others)]

@@ -10,7 +10,7 @@ from upwell.cli.render.terminal import STYLES, cut, line, wrapped
 from upwell.cli.render.wording import headline, same_for
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.logs.records import reads_like_an_error
-from upwell.diagnose.masking import masked
+from upwell.diagnose.masking import masked, masked_reason
 from upwell.diagnose.survey import is_inconclusive
 from upwell.healthcheck.verdict import Flag
 
@@ -64,7 +64,12 @@ def survey_lines(
 
 def _gist(diagnosis: Diagnosis) -> tuple[object, ...]:
     culprit = culprits_of(diagnosis)[0]
-    return diagnosis.verdict, diagnosis.object.kind, culprit.reason, masked(culprit.full_message, culprit)
+    return (
+        diagnosis.verdict,
+        diagnosis.object.kind,
+        masked_reason(culprit.reason),
+        masked(culprit.full_message, culprit),
+    )
 
 
 def _in_brief(diagnosis: Diagnosis, alike: int) -> Text:

@@ -47,10 +47,16 @@ def without_history(owner: Object, children: Sequence[Object], *, owner_fails: b
     if kind == DEPLOYMENT:
         return _current_replica_sets(owner, children)
     if kind == CRON_JOB:
-        return [max(children, key=_age_order)]
+        return _latest_runs(children)
     if kind in POD_REPLACERS:
         return _without_replaced_pods(owner, children, owner_fails)
     return _without_old_revisions(owner, children)
+
+
+def _latest_runs(jobs: Sequence[Object]) -> Sequence[Object]:
+    """A run that is under way does not yet show that the one before it has been mended."""
+    ended = [job for job in jobs if health(job).verdict in ("ready", "failing")]
+    return [*{id(job): job for job in (max(each, key=_age_order) for each in (ended, jobs) if each)}.values()]
 
 
 def _without_old_revisions(owner: Object, children: Sequence[Object]) -> Sequence[Object]:

@@ -1,12 +1,13 @@
-"""A CronJob that starts nothing, because an earlier run has not ended."""
+"""A CronJob that starts nothing, because an earlier run has not ended or its Jobs are refused."""
 
 from datetime import timedelta
 
 from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
-from upwell.diagnose.evidence.alarms import Alarm
+from upwell.diagnose.evidence.alarms import Alarm, current_alarms, most_telling
 from upwell.diagnose.evidence.events import events_about
 from upwell.diagnose.evidence.onset import in_words
 from upwell.diagnose.finding import Finding
+from upwell.diagnose.sources.events import NEVER
 from upwell.diagnose.sources.owners import CRON_JOB
 from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import maps_at, text_at, time_at
@@ -41,4 +42,15 @@ def _may_be_blocked(finding: Finding) -> bool:
     return forbids and finding.verdict == "ready" and bool(maps_at(finding.obj, "status", "active"))
 
 
+async def _check_refused_runs(walk: Walk, cron_job: Finding) -> None:
+    """A refusal leaves the status as it was."""
+    started = time_at(cron_job.obj, "status", "lastScheduleTime") or NEVER
+    alarms = current_alarms(cron_job.obj, await events_about(walk, cron_job, type="Warning"), walk.reader.now)
+    refusals = [each for each in alarms if each.reason == "FailedCreate" and each.last_seen > started]
+    if refusal := most_telling(refusals, walk.wording):
+        cron_job.revise("failing", refusal.reason, walk.wording.quote(refusal.message))
+        cron_job.since = max(refusal.first_seen, started)
+
+
+REFUSED_RUNS = Edge(lambda each: each.kind == CRON_JOB and each.verdict == "ready", one_by_one(_check_refused_runs))
 SKIPPED_RUNS = Edge(_may_be_blocked, one_by_one(_check_skipped_runs))

@@ -33,6 +33,9 @@ async def survey(
     for obj in _without_superseded(_heads(objects, snapshot.owners)):
         diagnosis = await diagnose(obj, source, scope=scope, strict=strict, solved=solved)
         diagnoses.append(_unless_idle(diagnosis))
+        for child in _below_the_walk(top_of(diagnosis), snapshot):
+            own = await diagnose(child, source, scope=scope, strict=strict, solved=solved)
+            diagnoses += [own] if own.verdict == "failing" and not own.terminal else []
         for shared in _worth_sharing(top_of(diagnosis)):
             if identity(shared.obj) not in solved:
                 alone = await diagnose(shared.obj, source, scope=scope, solved=solved)
@@ -45,6 +48,13 @@ async def survey(
     }
     passed_over = silent & _referenced(objects, snapshot) if silent else silent
     return [each for each in diagnoses if id(top_of(each).obj) not in passed_over] or diagnoses
+
+
+def _below_the_walk(top: Finding, snapshot: Snapshot) -> Iterable[Object]:
+    """Return the children of what is paused or unobserved. The walk ends there, but their pods go on crashing."""
+    for each in top.reachable():
+        if each.obj and (each.verdict == "suspended" or Flag.NOT_OBSERVED in each.flags):
+            yield from snapshot.owned_by(each.obj)
 
 
 def _worth_sharing(top: Finding) -> Iterable[Finding]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, lone_diagnosis
-from upwell.diagnose.masking import masked
+from upwell.diagnose.masking import fault_of
 from upwell.diagnose.sources.live import LiveSource
 from upwell.diagnose.survey import worst_first
 from upwell.diagnose.wait.awaited import Awaited, Selection
@@ -189,7 +189,7 @@ class Wait:
         if not (self._observer and (decision := target.decision)):
             return
         diagnosis = decision.diagnosis
-        causes = [(each.object.kind, each.reason, masked(each.message, each)) for each in culprits_of(diagnosis)]
+        causes = [*map(fault_of, culprits_of(diagnosis))]
         # A grace that ends is not worth a line; a new one is.
         grace_ends = decision.due if diagnosis.verdict == "failing" else None
         target.due = target.due if grace_ends is None else grace_ends

@@ -6,7 +6,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from upwell.diagnose.finding import RANK, Finding
-from upwell.diagnose.masking import masked
+from upwell.diagnose.masking import fault_of
 from upwell.status.cause import Cause
 from upwell.status.text import legal_reason
 
@@ -81,7 +81,7 @@ def _groups(findings: list[Finding]) -> list[list[Finding]]:
         return [findings]  # The usual case, which needs no masking.
     groups: dict[tuple[str, str, str], list[Finding]] = {}
     for each in findings:
-        groups.setdefault((each.object.kind, each.reason, masked(each.message, each)), []).append(each)
+        groups.setdefault(fault_of(each), []).append(each)
     return list(groups.values())
 
 

@@ -94,6 +94,7 @@ USER = Scope(
         nodes.STRICT_BUDGET,
         nodes.NODE_PROBLEMS,
         ready_workloads.RECENT_MEMORY_KILL,
+        cron_jobs.REFUSED_RUNS,
         cron_jobs.SKIPPED_RUNS,
         releases.RELEASE_WORKLOADS,
         named.STORED_LEAVES,

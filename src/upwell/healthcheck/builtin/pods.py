@@ -14,7 +14,7 @@ from upwell.healthcheck.builtin.containers import (
 )
 from upwell.healthcheck.constructors import READY, failing, joined, progressing
 from upwell.healthcheck.signals import signal
-from upwell.healthcheck.verdict import Container, Flag, Health, Options, flagged
+from upwell.healthcheck.verdict import Container, Flag, Health, Options, container_of, flagged
 from upwell.objects.fields import Object, int_at, map_at, text_at, time_at, value_at
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
@@ -38,9 +38,12 @@ def judge_pod(pod: Object, options: Options) -> Health:
     if is_ready:
         loops = (_running_fault(each, options) for each in containers)
         return next(filter(None, loops), None) or _resize_fault(pod) or READY
-    for each in containers:
-        if fault := _waiting_fault(each, options) or _exit_fault(each, options) or _running_fault(each, options):
-            return fault
+    found = (
+        _waiting_fault(it, options) or _exit_fault(it, options) or _running_fault(it, options) for it in containers
+    )
+    if faults := [*filter(None, found)]:
+        # A program may crash for want of a neighbour that cannot start, but never the other way round.
+        return min(faults, key=lambda each: bool(options.now and container_of(each)))
     if options.now and (fault := next(filter(None, (_probe_fault(each, options.now) for each in containers)), None)):
         return fault
     return _scheduling(pod, options.now) or _starting(pod, containers, options)
@@ -82,7 +85,8 @@ def _waiting_fault(container: PodContainer, options: Options) -> Health | None:
     if reason in _PULLING:
         return _pull_fault(container, reason, message, options)
     # A command that cannot start, or a hook that fails, alternates between its own reason and the back-off.
-    if reason == _CRASH_LOOP or (options.steady and reason in ("RunContainerError", "PostStartHookError") and last):
+    is_retry = last and (options.steady or (options.now and never_ran(last)))
+    if reason == _CRASH_LOOP or (is_retry and reason in ("RunContainerError", "PostStartHookError")):
         return _crash_loop(container, last, options)
     if options.steady and reason == "PostStartHookError":
         message = "its postStart hook failed"  # The kubelet's message holds what the hook wrote.
@@ -108,7 +112,7 @@ def _exit_fault(container: PodContainer, options: Options) -> Health | None:
     if restarts and options.now and _is_single_exit(container, options.now):
         return None
     loops = restarts and bool(has_failed(ended) or container.last_run)
-    if loops and (options.steady or (options.now and not has_failed(ended))):
+    if loops and (options.steady or (options.now and (container.last_run or never_ran(ended)))):
         return _crash_loop(container, ended, options)
     if not has_failed(ended):
         return None
