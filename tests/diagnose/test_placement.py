@@ -125,3 +125,38 @@ async def test_a_problem_that_a_detector_reports_on_a_ready_node_is_a_warning(ho
     found = await judge(node(also=[condition("KernelDeadlock", holds, "DockerHung"), condition("EtcdIsVoter", True)]))
 
     assert (found.verdict, causes(found.hidden)) == ("ready", warnings)
+
+
+def plugin(path, state="pulling", on="n1"):
+    template = {"spec": {"volumes": [{"name": "host", "hostPath": {"path": path}}]}}
+    counts = {"desiredNumberScheduled": 1, "updatedNumberScheduled": 1}
+    agent = make("apps/v1/DaemonSet", "agent", namespace="system", spec={"template": template}, status=counts)
+    return [agent, pod("agent-a", state, namespace="system", owner=agent, spec={"nodeName": on, "hostNetwork": True})]
+
+
+@pytest.mark.parametrize(
+    ("said", "agent", "blamed"),
+    [
+        ("failed to setup network for sandbox", plugin("/etc/cni/net.d"), "agent-a"),
+        ("failed to setup network for sandbox", plugin("/etc/cni/net.d", on="n2"), "web"),
+        ("failed to setup network for sandbox", plugin("/etc/cni/net.d", "ready"), "web"),
+        ("failed to setup network for sandbox", plugin("/proc"), "web"),
+        ("driver name disk.example not found in the list", plugin("/var/lib/kubelet/plugins/disk.example/"), "agent-a"),
+        ("driver name disk.example not found in the list", plugin("/var/lib/kubelet/plugins/nfs.example/"), "web"),
+    ],
+)
+async def test_a_pod_that_a_plugin_does_not_serve_leads_to_the_plugin_on_its_node(said, agent, blamed):
+    waiting = pod("web", "starting", spec={"nodeName": "n1"})
+
+    (cause,) = (await judge(waiting, event(waiting, "Failed", said), *agent)).root_causes
+
+    assert cause.object.name == blamed
+
+
+async def test_a_node_with_no_network_is_the_victim_of_its_plugin_and_not_the_cause():
+    unready = condition("Ready", False, "KubeletNotReady", "NetworkReady=false reason:NetworkPluginNotReady")
+    bare = make("v1/Node", "n1", namespace=None, status={"conditions": [unready]})
+    objects = [pod("web", "starting", spec={"nodeName": "n1"}), bare, *plugin("/opt/cni/bin")]
+
+    for target in objects:
+        assert causes(await judge(target, *objects)) == ["Pod/agent-a ImagePullBackOff"]

@@ -126,6 +126,17 @@ def test_a_sidecar_that_was_stopped_is_not_blamed_for_its_pod(phase):
     assert health(pod).message == 'Error, exit code 3: container "app" failed'
 
 
+def test_a_container_that_keeps_a_finished_pod_alive_is_named():
+    pod = ended(run(900, 5, 0, "Completed"), restarts=0)
+    pod["spec"]["restartPolicy"] = "Never"
+    proxy = {"name": "proxy", "ready": True, "state": {"running": {"startedAt": ago(900)}}}
+    pod["status"]["containerStatuses"].append(proxy)
+
+    said = health(pod, now=CLOCK_TIME)
+
+    assert said.message == 'container "app" has completed, but container "proxy" is still running'
+
+
 @pytest.mark.parametrize(("age", "expected"), [(30, "Pending"), (90, "NotScheduled")])
 def test_a_pod_that_no_scheduler_touches_fails_after_a_minute(age, expected):
     pod = make("v1/Pod", "web", metadata={"creationTimestamp": ago(age)}, status={"phase": "Pending"})

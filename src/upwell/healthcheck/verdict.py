@@ -51,6 +51,8 @@ class Flag(Enum):
     """It is new, and the Warnings that it gets are those of any start."""
     PRESSURE = auto()
     """A node is short of something. It evicts pods and takes none, but those that run are not harmed."""
+    NO_NETWORK = auto()
+    """A node has no network for pods. Those on the node's own network, as its plugin is, are not harmed."""
     CAUTION = auto()
     """Nothing fails yet, or it cannot be proven. It never changes a verdict."""
     NO_MATCH = auto()

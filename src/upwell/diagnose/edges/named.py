@@ -9,7 +9,7 @@ from upwell.diagnose.graph import MAX_LEVELS, Identity, identity, says_nothing
 from upwell.diagnose.sources.source import Address, Kind
 from upwell.healthcheck import is_built_in
 from upwell.healthcheck.verdict import Flag, flags_of
-from upwell.objects.fields import Object, group_kind, text_at
+from upwell.objects.fields import Object, group_kind, text_at, value_at
 from upwell.status.cause import ObjectRef
 
 
@@ -41,7 +41,7 @@ async def _add(walk: Walk, referrer: Finding, obj: Object) -> None:
     state = walk.graph.judge(obj)
     if says_nothing(state) and not is_built_in(obj):
         return
-    if Flag.PRESSURE in flags_of(state) and referrer.kind == ("", "Pod") and not _was_evicted_by_node(referrer.obj):
+    if referrer.kind == ("", "Pod") and _is_spared(referrer.obj, flags_of(state)):
         return
     ends_here = state.verdict == "ready" and not walk.seeks_hidden
     # A pod's node is below it even if it owns the pod, as it does a static one.
@@ -49,8 +49,12 @@ async def _add(walk: Walk, referrer: Finding, obj: Object) -> None:
         walk.graph.add(referrer, obj)
 
 
-def _was_evicted_by_node(pod: Object) -> bool:
-    return text_at(pod, "status", "reason") == "Evicted" and "node" in text_at(pod, "status", "message").lower()
+def _is_spared(pod: Object, node_flags: frozenset[Flag]) -> bool:
+    """Whether the fault of its node is not one that harms `pod`."""
+    if Flag.NO_NETWORK in node_flags:
+        return value_at(pod, "spec", "hostNetwork") is True
+    is_evicted = text_at(pod, "status", "reason") == "Evicted" and "node" in text_at(pod, "status", "message").lower()
+    return Flag.PRESSURE in node_flags and not is_evicted
 
 
 async def _owners(walk: Walk, finding: Finding) -> set[Identity]:

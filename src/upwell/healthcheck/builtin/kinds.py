@@ -74,9 +74,9 @@ def _definition(obj: Object, options: Options) -> Health:
 
 def _node(obj: Object, options: Options) -> Health:
     if (ready := _demand(signal(obj, "Ready"))) is not READY:
-        return ready
+        return flagged(ready, Flag.NO_NETWORK) if "NetworkPluginNotReady" in ready.message else ready
     if (network := signal(obj, "NetworkUnavailable")).holds:
-        return network.as_failure()
+        return flagged(network.as_failure(), Flag.NO_NETWORK)
     for type in ("MemoryPressure", "DiskPressure", "PIDPressure"):
         if (pressure := signal(obj, type)).holds:
             return flagged(failing(type, f"{pressure.text}, so it evicts pods and takes few or none"), Flag.PRESSURE)

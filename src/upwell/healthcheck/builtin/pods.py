@@ -209,6 +209,9 @@ def _starting(pod: Object, containers: list[PodContainer], options: Options) -> 
         if map_at(each.status, "state", "running") and not each.is_ready:
             state = "is still running" if each.is_init and not each.is_sidecar else "is running, but is not ready"
             return flagged(progressing("ContainersNotReady", f"{each.label} {state}"), container=Container(each.name))
+    done = [each.label for each in containers if each.ended and not each.is_init]
+    if options.now and done and (left := [each.label for each in containers if each.started_at and not each.is_init]):
+        return progressing("ContainersNotReady", f"{done[0]} has completed, but {left[0]} is still running")
     ready = signal(pod, "Ready")
     if ready.holds is False:
         return ready.as_progress()
