@@ -46,6 +46,20 @@ async def test_a_survey_finds_a_release_that_is_stuck(ask, age, verdict):
     assert (found.verdict, causes(found)) == (verdict, ["Helm/store PendingUpgrade"])
 
 
+@pytest.mark.parametrize(
+    ("instance", "age", "blamed"),
+    [("store", 900, "migrate"), ("", 59, "migrate"), ("", 900, "store"), ("b", 59, "store")],
+)
+async def test_a_failed_release_leads_to_its_hook(ask, instance, age, blamed):
+    marks = {"annotations": {"helm.sh/hook": "pre-upgrade"}, "labels": {"app.kubernetes.io/instance": instance}}
+    status = {"conditions": [condition("Failed", True, "BackoffLimitExceeded")]}
+    hook = make("batch/v1/Job", "migrate", metadata=marks | {"creationTimestamp": ago(age)}, status=status)
+
+    (cause,) = (await ask("helm/store", revision(2, "failed"), hook)).root_causes
+
+    assert cause.object.name == blamed
+
+
 async def test_a_release_that_does_not_exist_is_an_error(ask):
     with pytest.raises(SetupError, match="there is no Helm release stroe"):
         await ask("helm/stroe", revision(1, "deployed"))

@@ -148,5 +148,6 @@ def test_the_search_stops_at_a_repository(tmp_path):
 def test_a_survey_does_not_report_the_pods_of_an_ignored_workload(tmp_path):
     (tmp_path / "rules.yaml").write_text("ignore: [deploy/web]")
     arguments = ["-f", "-", "--rules", str(tmp_path / "rules.yaml")]
-    dump = json.dumps([*rollout("crashing"), *rollout("ready", name="api")])
+    service = make("v1/Service", "web", spec={"selector": {"app": "web"}})
+    dump = json.dumps([*rollout("crashing"), service, *rollout("ready", name="api")])
     assert CliRunner().invoke(command, arguments, input=dump).exit_code == 0

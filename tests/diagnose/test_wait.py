@@ -171,6 +171,7 @@ async def test_it_waits_for_a_status_only_where_something_shows_that_one_is_writ
         (["pod/a"], {"selector": "a=b"}, "is one object"),
         ([], {"selector": ""}, "give a kind"),
         (["pods"], {"selector": "a===b"}, "not a label selector"),
+        (["helm/shop"], {}, "helm get manifest shop"),
         (["pod/a"], {"all_namespaces": True}, "-A needs"),
         (["pod/a"], {"until": "condition="}, "condition=TYPE"),
         (["pod/a"], {"until": "jsonpath={.a}=b"}, "cannot wait until"),

@@ -6,9 +6,9 @@ from upwell.diagnose.edges.edge import Edge, Walk, of_kind, one_by_one
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.source import Kind, Reader
 from upwell.healthcheck import is_built_in
-from upwell.healthcheck.builtin.helm import HELM_RELEASE
+from upwell.healthcheck.builtin.helm import HELM_RELEASE, LONGEST_OPERATION
 from upwell.healthcheck.verdict import Flag
-from upwell.objects.fields import Object, count_at, map_at, text_at
+from upwell.objects.fields import Object, count_at, map_at, text_at, time_at
 
 _SECRET = Kind("v1", "Secret", has_status=False)
 _WORKLOADS = (*(Kind("apps/v1", name) for name in ("Deployment", "StatefulSet", "DaemonSet")), Kind("batch/v1", "Job"))
@@ -42,12 +42,20 @@ async def _follow_release(walk: Walk, release: Finding) -> None:
     name, namespace = release.object.name, release.object.namespace or ""
 
     def belongs(obj: Object) -> bool:
-        # Helm does not mark a hook with its release, but charts label it. One that failed long ago is history.
-        is_hook = "helm.sh/hook" in map_at(obj, "metadata", "annotations") and release.verdict != "ready"
-        is_labelled = text_at(obj, "metadata", "labels", "app.kubernetes.io/instance") == name
-        return _release_of(obj) == name or (is_hook and is_labelled)
+        # A hook that failed before the release was deployed is history.
+        return _release_of(obj) == name or (release.verdict != "ready" and _is_hook_of(obj, release))
 
     await _add_workloads(walk, release, namespace, belongs)
+
+
+def _is_hook_of(obj: Object, release: Finding) -> bool:
+    """Helm does not mark a hook with its release. Most charts label it, and otherwise its time tells."""
+    if "helm.sh/hook" not in map_at(obj, "metadata", "annotations"):
+        return False
+    if label := text_at(obj, "metadata", "labels", "app.kubernetes.io/instance"):
+        return label == release.object.name
+    began, created = (time_at(each, "metadata", "creationTimestamp") for each in (release.obj, obj))
+    return bool(began and created and began <= created <= began + LONGEST_OPERATION)
 
 
 async def _follow_chart(walk: Walk, installer: Finding) -> None:

@@ -11,13 +11,14 @@ from upwell.diagnose.sources.events import NEVER
 from upwell.diagnose.sources.owners import JOB, OwnerIndex
 from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.sources.source import Source
-from upwell.diagnose.survey.causes import one_for_each_cause
+from upwell.diagnose.survey.causes import is_mirror, one_for_each_cause
 from upwell.diagnose.walk.scope import USER, Scope
 from upwell.diagnose.walk.walker import diagnose
 from upwell.healthcheck import health, is_built_in
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.healthcheck.verdict import Flag
 from upwell.objects.fields import Object, entries_at, group_kind, maps_at, text_at, time_at, value_at
+from upwell.status.cause import ObjectRef
 
 _WORTH_SHARING = 20  # Findings below one object. Fewer are walked again faster than they are kept.
 _OWN_LABELS = ("controller-uid", "job-name")  # Kubernetes adds these to each Job.
@@ -33,14 +34,12 @@ async def survey(
     for obj in _without_superseded(_heads(objects, snapshot.owners)):
         diagnosis = await diagnose(obj, source, scope=scope, strict=strict, solved=solved)
         diagnoses.append(_unless_idle(diagnosis))
-        for child in _below_the_walk(top_of(diagnosis), snapshot):
-            own = await diagnose(child, source, scope=scope, strict=strict, solved=solved)
-            diagnoses += [own] if own.verdict == "failing" and not own.terminal else []
         for shared in _worth_sharing(top_of(diagnosis)):
             if identity(shared.obj) not in solved:
                 alone = await diagnose(shared.obj, source, scope=scope, solved=solved)
                 solved[identity(shared.obj)] = () if alone.verdict == "ready" else culprits_of(alone)
-    diagnoses = one_for_each_cause(diagnoses)
+    diagnoses += await _failures_below_stops(diagnoses, snapshot, source, scope)
+    diagnoses = one_for_each_cause(_without_ignored_causes(diagnoses, snapshot))
     silent = {
         id(top_of(each).obj)
         for each in diagnoses
@@ -50,11 +49,32 @@ async def survey(
     return [each for each in diagnoses if id(top_of(each).obj) not in passed_over] or diagnoses
 
 
-def _below_the_walk(top: Finding, snapshot: Snapshot) -> Iterable[Object]:
-    """Return the children of what is paused or unobserved. The walk ends there, but their pods go on crashing."""
-    for each in top.reachable():
-        if each.obj and (each.verdict == "suspended" or Flag.NOT_OBSERVED in each.flags):
-            yield from snapshot.owned_by(each.obj)
+async def _failures_below_stops(
+    diagnoses: Sequence[Diagnosis], snapshot: Snapshot, source: Source, scope: Scope
+) -> list[Diagnosis]:
+    """A walk ends at what is paused or unobserved, but the pods below that go on crashing."""
+    walks, seen = [*diagnoses], set[ObjectRef]()
+    for walk in walks:
+        for each in top_of(walk).reachable():
+            if (each.verdict == "suspended" or Flag.NOT_OBSERVED in each.flags) and each.object not in seen:
+                seen.add(each.object)
+                walks.extend([await diagnose(child, source, scope=scope) for child in snapshot.owned_by(each.obj)])
+    return [each for each in walks[len(diagnoses) :] if each.verdict == "failing" and not each.terminal]
+
+
+def _without_ignored_causes(diagnoses: Sequence[Diagnosis], snapshot: Snapshot) -> list[Diagnosis]:
+    """Drop what only stands in front of an ignored workload, as its Service does."""
+    ignored: set[ObjectRef] = set()
+    owners = [it.obj for each in diagnoses for it in top_of(each).reachable() if Flag.IGNORED in it.flags]
+    while owners:
+        ignored.update(map(ObjectRef.of, owners))
+        owners = [each for owner in owners for each in snapshot.owned_by(owner) if ObjectRef.of(each) not in ignored]
+
+    def is_echo(diagnosis: Diagnosis) -> bool:
+        culprits = culprits_of(diagnosis)
+        return bool(culprits) and is_mirror(diagnosis) and all(each.object in ignored for each in culprits)
+
+    return [each for each in diagnoses if not is_echo(each)]
 
 
 def _worth_sharing(top: Finding) -> Iterable[Finding]:

@@ -102,6 +102,9 @@ def _check(wanted: Collection[Wanted], namespace: str | None, selector: str | No
             else "give a kind, like pods"
         )
         raise SetupError(f"there is nothing to wait for; {how}")
+    if release := next((each for each in wanted if each.kind == "helm"), None):
+        manifest = f"helm get manifest {release.name or 'NAME'}"
+        raise SetupError(f"a Helm release is awaited by its objects; pipe `{manifest}` into `upwell wait -f -`")
     if namespace and all_namespaces:
         raise SetupError("a namespace and all namespaces were both asked for; give -n or -A")
     if selector is not None:

@@ -9,7 +9,7 @@ from upwell.objects.kinds import GroupKind
 
 HELM_RELEASE = GroupKind("helm.sh", "Helm")
 
-_LONGEST_OPERATION = timedelta(minutes=15)  # Three times Helm's own time-out.
+LONGEST_OPERATION = timedelta(minutes=15)  # Three times Helm's own time-out.
 
 
 def judge_release(obj: Object, options: Options) -> Health:
@@ -18,7 +18,7 @@ def judge_release(obj: Object, options: Options) -> Health:
     if phase.startswith("pending"):
         began = time_at(obj, "metadata", "creationTimestamp")
         blocks = "Helm refuses other operations on it meanwhile"
-        if options.now and began and options.now - began > _LONGEST_OPERATION:
+        if options.now and began and options.now - began > LONGEST_OPERATION:
             return failing(phase, f"{revision} is stuck in {phase}, as when helm is interrupted; {blocks}")
         return progressing(phase, f"{revision} is in {phase}, and is stuck there if no helm is running; {blocks}")
     if phase == "failed":

@@ -38,10 +38,7 @@ def judge_pod(pod: Object, options: Options) -> Health:
     if is_ready:
         loops = (_running_fault(each, options) for each in containers)
         return next(filter(None, loops), None) or _resize_fault(pod) or READY
-    found = (
-        _waiting_fault(it, options) or _exit_fault(it, options) or _running_fault(it, options) for it in containers
-    )
-    if faults := [*filter(None, found)]:
+    if faults := [fault for each in containers if (fault := _container_fault(each, options))]:
         # A program may crash for want of a neighbour that cannot start, but never the other way round.
         return min(faults, key=lambda each: bool(options.now and container_of(each)))
     if options.now and (fault := next(filter(None, (_probe_fault(each, options.now) for each in containers)), None)):
@@ -73,6 +70,10 @@ def _resize_fault(pod: Object) -> Health | None:
     if (pending.holds and pending.reason == "Infeasible") or text_at(pod, "status", "resize") == "Infeasible":
         return failing("ResizeInfeasible", joined("its node cannot give it the new resources", pending.message))
     return None
+
+
+def _container_fault(container: PodContainer, options: Options) -> Health | None:
+    return _waiting_fault(container, options) or _exit_fault(container, options) or _running_fault(container, options)
 
 
 def _waiting_fault(container: PodContainer, options: Options) -> Health | None:

@@ -33,7 +33,7 @@ STEMS: dict[Tone, str] = {
         ready healthy available succe complete running active bound$ established deployed synced synchronized valid$
         validated ok$ okay$ green operational created done online provisioned applied reconciled installed accepted
         programmed finished admitted approved issued connected passed stable serving normal$ resolved uptodate
-        configured compliant promoted
+        configured compliant promoted provided
     """,
     "unmet": "unready notready unavailable unsynced outofsync incomplete inactive offline disconnected",
 }
@@ -97,7 +97,7 @@ def reports_lack(reason: str) -> bool:
 @lru_cache(maxsize=4096)
 def _words(text: str) -> tuple[str, ...]:
     said = " ".join(_WORD.findall(text)).lower()
-    return tuple(said.replace("up to date", "uptodate").replace("out of sync", "outofsync").split())
+    return tuple(re.sub(r"\b(up to date|at latest)", "uptodate", said).replace("out of sync", "outofsync").split())
 
 
 @lru_cache(maxsize=4096)
