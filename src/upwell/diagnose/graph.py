@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.masking import masked_reason
 from upwell.diagnose.sources.source import Unseen
 from upwell.healthcheck import follows_contract, is_built_in
+from upwell.healthcheck.builtin.pods import steady_reason
 from upwell.healthcheck.verdict import Flag, Health, container_of, flags_of
 from upwell.objects.fields import Object, text_at
 from upwell.status.bounds import MAX_LEVELS as MAX_STORED_LEVELS
@@ -96,7 +96,7 @@ class Graph:
         leaf.obj, leaf.flags, leaf.container = obj, flags_of(state), container_of(state)
         if state.failure and (failure := _rooted_at(leaf.object, state.failure)).causes:
             self._graft(leaf, failure)
-        elif state.failure and masked_reason(state.reason) == leaf.reason and is_built_in(obj):
+        elif state.failure and steady_reason(state.reason) == leaf.reason and is_built_in(obj):
             leaf.message = state.message  # The same fault, with the counts and texts that a stored one leaves out.
         elif state.failure and state.message not in leaf.message:
             leaf.notes.append(f"now {state.reason}: {state.message}")

@@ -3,6 +3,7 @@
 import re
 
 from upwell.diagnose.finding import Finding
+from upwell.healthcheck.builtin.pods import steady_reason
 from upwell.objects.fields import text_at
 from upwell.status.text import mask_volatile
 
@@ -21,12 +22,7 @@ _IDENTIFIER = re.compile(
 
 def fault_of(finding: Finding) -> tuple[str, str, str]:
     """Return what findings with the same fault have in common."""
-    return finding.object.kind, masked_reason(finding.reason), masked(finding.message, finding)
-
-
-def masked_reason(reason: str) -> str:
-    """Return one name for the reasons that take turns while one fault lasts."""
-    return "ImagePullBackOff" if reason == "ErrImagePull" else reason
+    return finding.object.kind, steady_reason(finding.reason), masked(finding.message, finding)
 
 
 def masked(message: str, finding: Finding) -> str:

@@ -10,8 +10,9 @@ from upwell.cli.render.terminal import STYLES, cut, line, wrapped
 from upwell.cli.render.wording import headline, same_for
 from upwell.diagnose.diagnosis import Diagnosis, culprits_of, top_of
 from upwell.diagnose.logs.records import reads_like_an_error
-from upwell.diagnose.masking import masked, masked_reason
+from upwell.diagnose.masking import masked
 from upwell.diagnose.survey import is_inconclusive
+from upwell.healthcheck.builtin.pods import steady_reason
 from upwell.healthcheck.verdict import Flag
 
 SCREEN_LINES = 34
@@ -67,7 +68,7 @@ def _gist(diagnosis: Diagnosis) -> tuple[object, ...]:
     return (
         diagnosis.verdict,
         diagnosis.object.kind,
-        masked_reason(culprit.reason),
+        steady_reason(culprit.reason),
         masked(culprit.full_message, culprit),
     )
 

@@ -103,7 +103,12 @@ def _pull_fault(container: PodContainer, reason: str, message: str, options: Opt
     if options.steady and int_at(container.pod, "status", "observedGeneration") is None:
         error = ""
     what = f'{container.label} cannot pull image "{container.image}"'
-    return failing("ImagePullBackOff" if options.steady else reason, joined(what, error))
+    return failing(steady_reason(reason) if options.steady else reason, joined(what, error))
+
+
+def steady_reason(reason: str) -> str:
+    """Return one name for the reasons that take turns while an image cannot be pulled, and any other as it is."""
+    return "ImagePullBackOff" if reason in _PULLING else reason
 
 
 def _exit_fault(container: PodContainer, options: Options) -> Health | None:
