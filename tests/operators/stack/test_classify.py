@@ -75,6 +75,28 @@ def test_the_words_of_newer_releases_are_known_and_a_verbose_line_is_no_error(st
     assert explain(stderr=stderr).reason == reason
 
 
+@pytest.mark.parametrize(
+    ("stderr", "message"),
+    [
+        (
+            "error: RequestError: send request failed\ncaused by: dial tcp 127.0.0.1:9: connect: connection refused\n",
+            "RequestError: send request failed caused by: dial tcp 127.0.0.1:9: connect: connection refused",
+        ),
+        (
+            "error: Error making API request.\n\nCode: 403. Errors:\n\n* permission denied\nwarning: A new version\n",
+            "Error making API request. Code: 403. Errors: * permission denied",
+        ),
+        (
+            "A bug!\nPanic:       bad nonce\n\ngoroutine 1 [running]:\npanic({0x26})\n\tmain.go:56 +0x58\n",
+            "Panic: bad nonce",
+        ),
+        ("ERROR: No matching distribution\n\n[notice] A new release of pip is available\n", "No matching distribution"),
+    ],
+)
+def test_an_error_of_several_lines_keeps_its_cause_and_nothing_after_it(stderr, message):
+    assert explain(stderr=stderr).message == message
+
+
 @pytest.fixture
 def captured(shared_data):
     return {path.stem: json.loads(path.read_bytes()) for path in (shared_data / "pulumi").glob("*.json")}

@@ -41,7 +41,10 @@ _VERBOSE = re.compile(r"^[IWE]\d{4} [\d:.]+ +\d+ \S+\] .*\n?", re.MULTILINE)  # 
 _HOLDER = re.compile(r"created by .+ \(pid \d+\) at \S+")
 _FRAME = re.compile(r'^ +File "(?P<file>.+)", line (?P<line>\d+)', re.MULTILINE)
 _UNINDENTED = re.compile(r"^\S.*", re.MULTILINE)
-_ERROR_PREFIX = re.compile(r"^(?:error: )+", re.MULTILINE | re.IGNORECASE)
+_ERROR_PREFIX = re.compile(r"^(?:error: )+|^(?=panic: )", re.MULTILINE | re.IGNORECASE)
+_AFTER_AN_ERROR = re.compile(
+    r"^(?:warning: |note: |hint: |\[notice\] |usage\b|goroutine \d)", re.MULTILINE | re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +71,12 @@ class Classifier:
         return error
 
     def error_line(self, text: str) -> str:
-        """Return the last `error:` in `text`, with the indented lines that continue it, or else the last line."""
+        """Return the last error in `text`, whole, since a cloud's SDK puts the cause last. Or else the last line."""
         text = self.redact(text).strip()
         starts = [prefix.end() for prefix in _ERROR_PREFIX.finditer(text)]
         if not starts:
             return one_line(text.rpartition("\n")[2])
-        return one_line(re.split(r"\n(?![ \t])", text[starts[-1] :], maxsplit=1)[0])
+        return one_line(_AFTER_AN_ERROR.split(text[starts[-1] :], maxsplit=1)[0])
 
     def _from_stderr(self, stderr: str) -> PulumiErrorInfo | None:
         for pattern, reason, code in _STDERR_ROWS:
