@@ -57,6 +57,24 @@ def test_a_control_plane_is_judged_by_current_status_alone(demo, changes, reason
     assert (gap and gap.reason, [cause.reason for cause in gap.failures] if gap else []) == (reason, failures)
 
 
+@pytest.mark.parametrize(
+    ("reasons", "at_rest", "fails"),
+    [
+        (["DoesNotExist", "Provisioning"], False, False),
+        (["Provisioning", "Failed"], False, True),
+        (["Provisioning"], True, True),
+    ],
+)
+def test_the_last_machine_s_static_pods_may_take_their_time_to_start(demo, reasons, at_rest, fails):
+    pods = [
+        condition(f"{name}PodHealthy", False, reason)
+        for name, reason in zip(("Etcd", "APIServer"), reasons, strict=False)
+    ]
+    control_plane = live(manifests.control_plane(demo), conditions=SICK, readyReplicas=2)
+    gap = control_plane_gap(None, control_plane, [{"status": {"conditions": pods}}], at_rest=at_rest)
+    assert (gap.reason, bool(gap.failures)) == ("NodesNotReady", fails)
+
+
 def test_a_failure_of_cluster_api_s_own_cluster_ends_the_wait(demo):
     theirs = manifests.capi_cluster(demo) | {"status": {"deprecated": FAILED}}
     (cause,) = control_plane_gap(theirs, live(manifests.control_plane(demo)), []).failures

@@ -62,9 +62,10 @@ class CapiProvider(Provider):
         machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in _labels(each)]
         gap: Gap | None = readiness.not_applied(wanted)
         if live and self._is_applied(wanted):
-            gap = readiness.control_plane_gap(capi_cluster, live, machines, self._referenced.get(_DATACENTER))
-            is_new = self.cluster.status.reconciled_generation is None
-            if gap and is_new and self._has_secret and readiness.lacks_cni(gap, live, machines):
+            reconciled, infrastructure = self.cluster.status.reconciled_generation, self._referenced.get(_DATACENTER)
+            at_rest = reconciled == self.cluster.metadata.generation
+            gap = readiness.control_plane_gap(capi_cluster, live, machines, infrastructure, at_rest=at_rest)
+            if gap and reconciled is None and self._has_secret and readiness.lacks_cni(gap, live, machines):
                 gap = readiness.waiting_for_cni(gap, kubeconfig_secret(self.cluster))
         running = Version.reported(dig(live, "status", "version"))
         return Observation(

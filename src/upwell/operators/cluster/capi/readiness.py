@@ -55,12 +55,18 @@ def is_initialized(control_plane: Object | None) -> bool:
 
 
 def control_plane_gap(
-    capi_cluster: Object | None, live: Object, machines: Sequence[Object], infrastructure: Object | None = None
+    capi_cluster: Object | None,
+    live: Object,
+    machines: Sequence[Object],
+    infrastructure: Object | None = None,
+    *,
+    at_rest: bool = False,
 ) -> Gap | None:
-    """Judge a KubeadmControlPlane whose spec is the one wanted."""
+    """Judge a KubeadmControlPlane whose spec is the one wanted, and `at_rest` if that has been ready before."""
     gap = _stale(live) or _old_version(live) or _machines_gap(live)
     # While machines come and go, their components and etcd members are unhealthy as a matter of course.
-    unhealthy = [] if gap and gap.reason != NODES_NOT_READY else list(_unhealthy(live))
+    is_changing = gap and (gap.reason != NODES_NOT_READY or (not at_rest and _are_starting(machines)))
+    unhealthy = [] if is_changing else list(_unhealthy(live))
     if unhealthy and not gap:
         gap = Gap(UNHEALTHY, f"{ObjectRef.of(live)}: {unhealthy[0].message}")
     gap = gap or _unavailable(live, CONTROL_PLANE_UNAVAILABLE)
@@ -132,6 +138,13 @@ def _unavailable(live: Object, reason: str) -> Gap | None:
         return None
     said = next((each.get("message") for each in _conditions(live, "False", "Available")), None)
     return Gap(reason, f"{ObjectRef.of(live)} is not available" + (f": {said}" if said else ""))
+
+
+def _are_starting(machines: Sequence[Object]) -> bool:
+    """Whether static pods have yet to come up, and none has failed. The last machine is counted before that."""
+    unready = (each for machine in machines for each in _conditions(machine, "False"))
+    reasons = {each.get("reason") for each in unready if each["type"].endswith("PodHealthy")}
+    return bool(reasons) and reasons <= {"DoesNotExist", "Provisioning"}
 
 
 def _unhealthy(live: Object) -> Iterator[Cause]:
