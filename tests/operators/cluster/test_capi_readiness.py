@@ -4,6 +4,7 @@ from tests.operators.cluster.support import condition, example, finished
 from upwell.operators.cluster import Cluster
 from upwell.operators.cluster.capi import manifests
 from upwell.operators.cluster.capi.readiness import control_plane_gap, deployment_gap, has_settings_of, lacks_cni
+from upwell.operators.cluster.validation import violations
 
 FAILED = {"v1beta1": {"failureReason": "CreateError", "failureMessage": "no such image"}}
 SICK = [condition("Available", True), condition("EtcdClusterHealthy", False, "NotHealthy", "no quorum")]
@@ -103,8 +104,29 @@ def test_a_removed_flag_is_a_change_and_a_webhook_s_default_is_not(demo):
     assert has_settings_of(applied, manifests.control_plane(demo))
 
     demo.spec.control_plane_configuration.api_server_extra_args.clear()
-    assert not has_settings_of(applied, manifests.control_plane(demo))
-    assert "kubeadmConfigSpec" not in manifests.control_plane(demo)["spec"]
+    without = manifests.control_plane(demo, applied)
+    assert not has_settings_of(applied, without)
+    assert without["spec"]["kubeadmConfigSpec"]["clusterConfiguration"]  # Cluster API's webhook lets none go.
+    assert manifests.control_plane(demo, without) == without
+    never_had_one = manifests.control_plane(demo)
+    assert "kubeadmConfigSpec" not in manifests.control_plane(demo, never_had_one)["spec"]
+
+
+@pytest.mark.parametrize(
+    ("label", "refused"),
+    [
+        ("kubernetes.io/role", True),
+        ("app.kubernetes.io/name", True),
+        ("kops.k8s.io/instancegroup", True),
+        ("node.kubernetes.io/pool", False),
+        ("node-role.kubernetes.io/worker", False),
+        ("topology.kubernetes.io/zone", False),
+        ("node.cluster.x-k8s.io/pool", False),
+    ],
+)
+def test_a_label_with_which_no_kubelet_starts_is_refused(demo, label, refused):
+    demo.spec.worker_node_group_configurations[0].labels = {label: "a"}
+    assert [label in cause.message for cause in violations(demo)] == [True] * refused
 
 
 @pytest.mark.parametrize(

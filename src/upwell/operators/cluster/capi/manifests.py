@@ -23,6 +23,11 @@ _DIGEST_LENGTH = 8
 _REGISTRATION = ("spec", "template", "spec", "joinConfiguration", "nodeRegistration")
 # A kubelet refuses to start with these labels. Cluster API copies them from a Machine to its Node.
 _MACHINE_LABEL = re.compile(r"(node-role|([^/]+\.)?node-restriction)\.kubernetes\.io/")
+_RESERVED_LABEL = re.compile(r"([^/]+\.)?(kubernetes|k8s)\.io/")
+_KUBELET_LABEL = re.compile(
+    r"([^/]+\.)?(kubelet|node)\.kubernetes\.io/.+|kubernetes\.io/(hostname|os|arch)"
+    r"|beta\.kubernetes\.io/(instance-type|os|arch)|(topology|failure-domain\.beta)\.kubernetes\.io/(zone|region)"
+)
 
 
 def capi_cluster(cluster: Cluster) -> Object:
@@ -36,15 +41,16 @@ def capi_cluster(cluster: Cluster) -> Object:
     return _manifest(cluster, CLUSTER, name, spec)
 
 
-def control_plane(cluster: Cluster) -> Object:
+def control_plane(cluster: Cluster, live: Object | None = None) -> Object:
     wanted = cluster.spec.control_plane_configuration
+    # Cluster API's webhook refuses to let clusterConfiguration go, so a flag at its default takes the last one's place.
+    had_flags = dig(live, "spec", "kubeadmConfigSpec", "clusterConfiguration", "apiServer", "extraArgs")
+    flags = wanted.api_server_extra_args or ({"v": "0"} if had_flags else {})
     spec = {
         "version": f"v{wanted_release(cluster.spec)}",
         "replicas": wanted.count,
         "machineTemplate": {"spec": {"infrastructureRef": to_wire(wanted.machine_group_ref)}},
-        "kubeadmConfigSpec": {
-            "clusterConfiguration": {"apiServer": {"extraArgs": _arguments(wanted.api_server_extra_args)}}
-        },
+        "kubeadmConfigSpec": {"clusterConfiguration": {"apiServer": {"extraArgs": _arguments(flags)}}},
     }
     return _manifest(cluster, CONTROL_PLANE, cluster.metadata.name, spec)
 
@@ -99,6 +105,11 @@ def machine_labels(deployment: Object | None) -> dict[str, str]:
     """Return the labels of a MachineDeployment that Cluster API passes on to nodes."""
     labels = dig(deployment, "spec", "template", "metadata", "labels") or {}
     return {key: value for key, value in labels.items() if _MACHINE_LABEL.match(key)}
+
+
+def can_reach_nodes(label: str) -> bool:
+    """Whether a kubelet starts with this label, or Cluster API copies it."""
+    return bool(not _RESERVED_LABEL.match(label) or _KUBELET_LABEL.fullmatch(label) or _MACHINE_LABEL.match(label))
 
 
 def _registration(group: WorkerGroup) -> Object:

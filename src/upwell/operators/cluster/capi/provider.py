@@ -1,6 +1,7 @@
 """Reading and applying a Cluster's Cluster API objects."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from upwell import Cause, Context, Failure, KindNotServed, ObjectRef, Waiting, cause_of, controller_of
 from upwell.operators._shared import Object, dig, some_of
@@ -44,21 +45,24 @@ class CapiProvider(Provider):
                 yield f"{path}.kind", f"{ref.kind!r} is not a kind, such as DockerCluster"
         for_local = {"spec.realNodes": cluster.spec.real_nodes, "spec.restoreFrom": cluster.spec.restore_from}
         for index, group in enumerate(cluster.spec.worker_node_group_configurations):
-            for_local[f"spec.workerNodeGroupConfigurations[{index}].images"] = bool(group.images)
+            path = f"spec.workerNodeGroupConfigurations[{index}]"
+            for_local[f"{path}.images"] = bool(group.images)
+            for label in filterfalse(manifests.can_reach_nodes, group.labels):
+                yield f"{path}.labels", f"no kubelet starts with {label}; use a prefix such as node.kubernetes.io/"
             if len(name := full_name(cluster, group)) > MAX_LABEL_LENGTH:
-                yield f"spec.workerNodeGroupConfigurations[{index}].name", f"{name} has over 63 characters; shorten it"
+                yield f"{path}.name", f"{name} has over 63 characters; shorten it"
         yield from ((path, "this is for `provider: local`; remove it") for path in for_local if for_local[path])
 
     async def observe(self) -> None:
         for kind in manifests.APPLIED_KINDS:
             self._live |= {_key(obj): obj for obj in await self._labelled(kind) if self._is_ours(obj)}
         self._machines = await self._labelled(manifests.MACHINE)
-        if readiness.is_initialized(self._live.get(("KubeadmControlPlane", self.cluster.metadata.name))):
+        if readiness.is_initialized(self._control_plane):
             self._has_secret = await self._secret_exists()
 
     def observation(self) -> Observation:
-        wanted = manifests.control_plane(self.cluster)
-        live, capi_cluster = self._live.get(_key(wanted)), self._live.get(("Cluster", self.cluster.metadata.name))
+        live, capi_cluster = self._control_plane, self._live.get(("Cluster", self.cluster.metadata.name))
+        wanted = manifests.control_plane(self.cluster, live)
         machines = [each for each in self._machines if manifests.CONTROL_PLANE_LABEL in _labels(each)]
         gap: Gap | None = readiness.not_applied(wanted)
         if live and self._is_applied(wanted):
@@ -99,7 +103,7 @@ class CapiProvider(Provider):
     async def apply_control_plane(self) -> None:
         await self._apply(manifests.capi_cluster(self.cluster))
         # Cluster API 1.11 and 1.12 make their Cluster its controller, and go no further if it has another.
-        await self._apply(manifests.control_plane(self.cluster), owned=False)
+        await self._apply(manifests.control_plane(self.cluster, self._control_plane), owned=False)
 
     async def provide_kubeconfig(self) -> None:
         if not await self._secret_exists():
@@ -126,6 +130,10 @@ class CapiProvider(Provider):
             for control_plane in filter(self._is_ours, await self._labelled(manifests.CONTROL_PLANE)):
                 await self.ctx.api.delete(control_plane)
         await self.ctx.prune()
+
+    @property
+    def _control_plane(self) -> Object | None:
+        return self._live.get(("KubeadmControlPlane", self.cluster.metadata.name))
 
     async def _secret_exists(self) -> bool:
         return bool(dig(await self.ctx.get("v1/Secret", kubeconfig_secret(self.cluster)), "data", "value"))
