@@ -15,11 +15,14 @@ from tests.operators.cluster.support import SLOW, manifest, note_uid, store_note
 from tests.operators.extension.rig import Rig as ExtensionRig
 from tests.operators.release.payloads import cluster_operator, config_map, workload
 from tests.operators.release.rig import Rig as ReleaseRig
-from tests.operators.stack.rig import PASSPHRASE, from_secret, skip_without_dynamic_providers
+from tests.operators.stack.pods import AUTH_DELEGATOR, in_a_pod, pod_with, running_pod
+from tests.operators.stack.rig import EXPORTS_ONE, PASSPHRASE, from_secret, skip_without_dynamic_providers
 from tests.operators.stack.rig import Rig as StackRig
 from tests.operators.stack.test_destroy import MAIN, THING
+from upwell import rbac_rules
 from upwell.local import ControlPlane
 from upwell.operators import cluster as clusters
+from upwell.operators.stack import operator as stack_operator
 from upwell.testing import Cluster
 
 RELEASE = "5cca223"
@@ -187,6 +190,49 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
     await cluster.delete(stacks[1])
     await cluster.until_gone(stacks[1], timeout=180)
     assert rig.stored_resources() == []
+
+
+async def test_a_stack_in_a_pod_ends_its_run_and_goes_on_in_a_pod_with_tls(cluster, released, tmp_path):
+    rig, account = StackRig(cluster, tmp_path), await cluster.account(AUTH_DELEGATOR)
+    installer, _ = await start_release(cluster, released, "stack", "stacks")
+    await installer.stop()  # An agent lets in only a service account.
+    process = await cluster.spawn(
+        "stack", "--workspace-runtime=pod", env=released, kubeconfig=cluster.rights, check=False
+    )
+    if not cluster.keeps_manifests:
+        cluster.rights = (await cluster.account(rbac_rules(stack_operator))).kubeconfig
+    await rig.program(rig.waits("first") + EXPORTS_ONE)
+    stack = await rig.stack(workspaceTemplate=in_a_pod("agent:1"))
+    old = await pod_with(cluster, "agent:1")
+    async with running_pod(rig, old, account, released):
+        await rig.until_held("first")
+        assert await process.stop() == 0
+        running = await rig.start(kubeconfig=cluster.rights, workspace_runtime="pod")
+        await rig.until(await rig.workspace(), reason="RollingUpdate")
+        rig.release("first")
+        new = await pod_with(cluster, "agent:1", after=old)
+
+    assert any(word.startswith("--tls=") for word in new["spec"]["containers"][0]["command"])
+    async with running_pod(rig, new, account):
+        await rig.until(await rig.workspace(), ready=True)
+        before = await rig.until(stack, ready=True)
+        assert (before.status.outputs, len(await rig.updates())) == ({"availableReplicas": 1}, 1)
+
+        rig.waits("first")
+        (rig.cloud / "first.held").unlink()
+        await rig.request(stack)
+        await rig.until_held("first")
+        await running.stop()
+        await rig.start(kubeconfig=cluster.rights, workspace_runtime="pod")
+        rig.release("first")
+        await rig.after_a_run(stack, before)
+        assert len(await rig.updates()) == 2
+
+    if cluster.keeps_manifests:  # The old CRD takes anything in a template, so the status must say what is missing.
+        await rig.secret("more", A="b")
+        for source, said in [("configMapRef", "resources: [configmaps]"), ("secretRef", "upwell manifests")]:
+            await rig.stack(workspaceTemplate=in_a_pod("agent:1", envFrom=[{source: {"name": "more"}}]))
+            await rig.until(stack, lambda now, said=said: said in now.status.failure.root_cause.message)
 
 
 async def test_a_release_keeps_its_history_and_its_objects_and_still_updates(cluster, released, tmp_path):

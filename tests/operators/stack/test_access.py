@@ -1,31 +1,21 @@
-"""Who may call an agent, and agents in pods. There is no kubelet: a test plays its part."""
+"""Who may call an agent, and agents in pods."""
 
-import asyncio
-import base64
 import os
-import subprocess
-import sys
-from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import grpc
 import pytest
 
 from tests.operators.stack.cloud import STACK, Cloud, serving
+from tests.operators.stack.pods import AUTH_DELEGATOR, agent_process, in_a_pod, pod_with, running_pod
 from tests.operators.stack.rig import LOCKED, SLOW, literal, words
 from upwell.certificates import Authority
-from upwell.local import program
 from upwell.manifests.rbac import rbac_rules
 from upwell.operators.stack import operator
 from upwell.operators.stack.agent import agent_pb2 as pb
 from upwell.operators.stack.agent.protocol import SERVICE, message_class
 from upwell.operators.stack.connection import CallFailed, Endpoint, connect
-from upwell.operators.stack.workspaces.pod import PORT
 
-AUTH_DELEGATOR = [
-    {"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]},
-    {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"], "verbs": ["create"]},
-]
 EXPORTS_THE_PRICE = """
 import pulumi
 pulumi.export("price", os.environ["PRICE"])
@@ -58,22 +48,6 @@ async def refusals(address, token):
                 await call
             codes.add(refused.value.code)
     return codes
-
-
-@asynccontextmanager
-async def agent_process(arguments, folder, env, stdin=""):
-    """Yield the port of an agent that runs with these arguments of `python`."""
-    folder.mkdir()
-    own = ["--attached", f"--directory={folder}", f"--pulumi={await program('pulumi')}"]
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, *own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
-    )
-    try:
-        process.stdin.write(stdin.encode())
-        yield int(await process.stdout.readline())
-    finally:
-        process.stdin.close()
-        await process.wait()
 
 
 async def test_a_409_is_a_result_and_only_the_agents_own_token_runs_anything(tmp_path):
@@ -123,18 +97,20 @@ async def test_each_missing_grant_is_named_and_none_costs_the_agent(cluster, rig
     assert await refusals(address, minted.stdout.strip()) == {grpc.StatusCode.UNAUTHENTICATED}
 
 
-def in_a_pod(image):
-    # No scheduler takes the pod, so the simulated node leaves its status to the test.
-    service = {"metadata": {"annotations": {"mesh": "off"}, "labels": {"team": "a"}}}
-    return {"spec": {"image": image, "podTemplate": {"spec": {"schedulerName": "nobody"}}, "serviceTemplate": service}}
+async def test_a_pods_certificate_is_never_someone_elses_and_a_damaged_one_says_what_to_do(cluster, rig):
+    account, theirs = await cluster.account(rbac_rules(operator)), await rig.secret("app-workspace-tls", mine="yes")
+    await rig.start(kubeconfig=account.kubeconfig, workspace_runtime="pod")
+    await rig.program()
+    stack = await rig.until(await rig.stack(workspaceTemplate=in_a_pod("agent:1")), root_cause="AlreadyExists")
+    assert await cluster.get(theirs) == theirs
+    await cluster.delete(theirs)
+    first = await pod_with(cluster, "agent:1")
 
-
-async def pod_with(cluster, image):
-    async def exists():
-        pod = await cluster.client.get("v1/Pod", "app-workspace-0")
-        return pod and pod["spec"]["containers"][0]["image"] == image and pod
-
-    return await cluster.eventually(exists)
+    ours = await cluster.patch(await cluster.client.get("v1/Secret", "app-workspace-tls"), {"data": {"tls.crt": ""}})
+    stack = await rig.until(stack, root_cause="ConnectionFailed")
+    assert "Secret/app-workspace-tls holds no valid certificate; delete it" in stack.status.message
+    await cluster.delete(ours)
+    await pod_with(cluster, "agent:1", after=first)
 
 
 async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives_the_operator(cluster, rig):
@@ -151,32 +127,19 @@ async def test_a_bad_image_rises_from_the_pod_and_a_run_in_the_next_pod_outlives
     assert [node.object.kind for node in failure.walk() if node.object] == ["Workspace", "StatefulSet", "Pod"]
     assert (failure.reason, failure.step, failure.terminal) == ("WorkspaceFailed", "start", False)
 
-    stack = await rig.stack(workspaceTemplate=in_a_pod("agent:1"), **spec)
+    service = {"metadata": {"annotations": {"mesh": "off"}, "labels": {"team": "a"}}}
+    stack = await rig.stack(workspaceTemplate=in_a_pod("agent:1", serviceTemplate=service), **spec)
     pod = await pod_with(cluster, "agent:1")
     await rig.until(stack, lambda now: now.status.failure is None)
     service = (await cluster.client.get("v1/Service", "app-workspace"))["metadata"]
     assert (service["annotations"]["mesh"], service["labels"]["team"]) == ("off", "a")
 
-    # Run the pod's own command, but on a loopback address that is this test's alone.
-    [container] = pod["spec"]["containers"]
-    ip = f"127.78.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}" if sys.platform == "linux" else "127.0.0.1"
-    arguments = [
-        word for word in container["command"][1:] if not word.startswith(("--listen=", "--directory=", "--tls="))
-    ]
-    arguments += [f"--listen={ip}:{PORT}", f"--kubeconfig={workspace_account.kubeconfig}"]
-    for name, encoded in (await cluster.client.get("v1/Secret", "app-workspace-tls"))["data"].items():
-        (rig.folder / name).write_bytes(base64.b64decode(encoded))
     (rig.folder / "env").write_text("# From an init container.\nexport CURRENCY='an euro'\n")
-    arguments += [f"--tls={rig.folder}", f"--env-file={rig.folder / 'env'}"]
-    env = {variable["name"]: variable["value"].replace("$$", "$") for variable in container["env"]}
-    env |= {"PATH": os.environ["PATH"], "HOME": str(rig.folder), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
-    async with agent_process(arguments, rig.folder / "pod", env):
-        ready = {"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}]}
-        await cluster.patch(pod, {"status": ready}, "status")
+    async with running_pod(rig, pod, workspace_account) as address:
         await rig.until_held("app")
         stranger = Authority.create("stranger").pair.certificate.decode()
         for authority, said in [(None, "cannot be reached"), (stranger, "does not show its certificate")]:
-            async with connect(replace(with_token(f"{ip}:{PORT}", "any"), authority=authority)) as agent:
+            async with connect(replace(with_token(address, "any"), authority=authority)) as agent:
                 with pytest.raises(CallFailed, match=said):
                     await agent.call("PulumiVersion", pb.Empty(), pb.VersionResult, timeout=SLOW)
         await running.stop()

@@ -35,9 +35,11 @@ operator.project(Stack)(project_stack)
 
 operator.reconcile(
     Workspace,
-    owns=["apps/v1/StatefulSet", "v1/Secret", "v1/Service"],
-    reads=[Program, Update, "v1/ConfigMap", "v1/Pod"],
-    uses={  # To be let in by an agent that asks the API server about its caller.
+    owns=["apps/v1/StatefulSet", "v1/Service"],
+    reads=[Program, Update, "v1/ConfigMap", "v1/Pod", "v1/Secret"],
+    uses={
+        "v1/Secret": ["create"],  # A pod's certificate.
+        # To be let in by an agent that asks the API server about its caller.
         "authentication.k8s.io/v1/SelfSubjectReview": ["create"],
         "v1/ServiceAccount/token": ["create"],
         "stack.upwell.dev/v1alpha1/Workspace/rpc": ["use"],
@@ -51,7 +53,7 @@ operator.project(Workspace)(project_workspace)
 
 operator.reconcile(
     Update,
-    reads=[Stack, Workspace],
+    reads=[Stack, Workspace, "v1/Pod"],
     uses={Update: ["delete"], "v1/Secret": ["create", "get"]},
 )(reconcile_update)
 operator.finalize(Update, name=FINALIZER)(finalize_update)

@@ -316,7 +316,6 @@ spec:
             default: {observedGeneration: -1}
             properties:
               address: {type: string}
-              certificateAuthority: {type: string}
               conditions:
                 items:
                   properties:

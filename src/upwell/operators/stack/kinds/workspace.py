@@ -162,8 +162,6 @@ class WorkspaceSpec(
 class WorkspaceStatus(Status):
     address: str | None = None
     """Where the agent listens."""
-    certificate_authority: str | None = None
-    """What signed the certificate of a pod's agent, as PEM."""
     log_file: Annotated[str | None, Dispensable] = None
     """The log of an agent that is a local process."""
     pulumi_version: str | None = None

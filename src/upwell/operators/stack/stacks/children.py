@@ -68,6 +68,9 @@ def _refusal_as(reason: str) -> Iterator[None]:
             raise Stalled("NamespaceTerminating", message) from None
         if error.code == 422:
             raise Stalled("SpecInvalid", error.message) from None
+        if "field not declared in schema" in error.message:  # A template can hold what an older CRD lacks.
+            message = f"{error.message}; apply the CRDs of `upwell manifests stack` again"
+            raise Failure(reason, message) from None
         raise Failure(reason, error.message) from error
     except Failure as error:
         raise Failure(reason, error.message) from error

@@ -12,7 +12,7 @@ from upwell.operators._shared import Object
 from upwell.operators.stack.agent.agent_pb2 import OperationResult
 from upwell.operators.stack.fingerprints import fingerprint
 from upwell.operators.stack.kinds import Update
-from upwell.operators.stack.kinds.common import GROUP
+from upwell.operators.stack.kinds.common import GROUP, controlled_by
 
 SECRET_KEYS_ANNOTATION = f"{GROUP}/secrets"
 
@@ -43,16 +43,15 @@ async def store_outputs(update: Update, outputs: Mapping[str, OperationResult.Ou
 
 def outputs_secret(update: Update, outputs: Mapping[str, OperationResult.Output]) -> Object:
     """Return the Secret with one JSON value for each output."""
-    keys, ref = secret_keys(outputs), update.ref
+    keys = secret_keys(outputs)
     secret = sorted(keys[name] for name in outputs if outputs[name].secret)
-    owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": update.metadata.uid}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {
-            "name": f"{ref.name}-stack-outputs",
+            "name": f"{update.metadata.name}-stack-outputs",
             "annotations": {SECRET_KEYS_ANNOTATION: msgspec.json.encode(secret).decode()},
-            "ownerReferences": [owner | {"controller": True}],
+            "ownerReferences": controlled_by(update),
         },
         "immutable": True,
         "data": {keys[name]: base64.b64encode(outputs[name].plain_json.encode()).decode() for name in outputs},

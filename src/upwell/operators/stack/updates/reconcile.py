@@ -97,7 +97,7 @@ async def _start(update: Update, ctx: Context) -> Run:
 
 async def _attach(update: Update, ctx: Context) -> Run | None:
     workspace = await ctx.get(Workspace, update.spec.workspace_name)
-    endpoint = ctx.service(agent_pool).driver.survivor(workspace) if workspace else None
+    endpoint = await ctx.service(agent_pool).driver.survivor(workspace, ctx) if workspace else None
     if workspace is None or endpoint is None:
         return None
     request = pb.OperationId(id=update.metadata.uid)

@@ -40,7 +40,7 @@ class Driver(Protocol):
     async def stop(self, workspace: Workspace) -> None:
         """End the Workspace's agent. Raises `Waiting` until it is gone."""
 
-    def survivor(self, workspace: Workspace) -> Endpoint | None:
+    async def survivor(self, workspace: Workspace, ctx: Context) -> Endpoint | None:
         """Return the agent that may still run an operation which an earlier operator started."""
 
     async def close(self) -> None:

@@ -68,7 +68,7 @@ class LocalDriver:
             if (await asyncio.wait([agent.keeper], timeout=_QUICK_STOP_SECONDS))[1]:
                 raise Waiting("RollingUpdate", "waiting for the agent to stop", after=1, keep_failure=True)
 
-    def survivor(self, workspace: Workspace) -> None:
+    async def survivor(self, workspace: Workspace, ctx: Context) -> None:
         return None
 
     async def close(self) -> None:

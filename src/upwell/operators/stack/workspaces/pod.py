@@ -18,6 +18,7 @@ from upwell.operators.stack.workspaces.driver import AGENT_MODULE, Setup, agent_
 PORT = 50051
 DIGEST_ANNOTATION = f"{GROUP}/setup"
 
+_AUTHORITY_ANNOTATION = f"{GROUP}/authority"
 _CONTAINER = "pulumi"
 _DIRECTORY = "/workspace"
 _AGENT = {"name": "upwell-agent", "mountPath": "/upwell/agent"}
@@ -51,12 +52,12 @@ class PodDriver:
     async def complete(self, setup: Setup, ctx: Context) -> Setup:
         if self._agent_image is None:
             self._agent_image = await _own_image(ctx)
-        authority = await tls.apply_certificate(setup.workspace, ctx)
+        authority = await tls.ensure_certificate(setup.workspace, ctx)
         digest = digest_of([setup.digest, self._agent_image, authority])
         return replace(setup, digest=digest, agent_image=self._agent_image, authority=authority)
 
     async def running_digest(self, workspace: Workspace, ctx: Context) -> str | None:
-        pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
+        pod = await _pod(workspace, ctx)
         return _started_for(pod) if pod and _is_ready(pod) else None
 
     async def start(self, setup: Setup, ctx: Context) -> Endpoint:
@@ -68,26 +69,33 @@ class PodDriver:
             if error.code == 400 or error.reason == "Invalid":
                 raise Stalled("SpecInvalid", error.message, object=error.object) from None
             raise
-        pod = await ctx.get("v1/Pod", f"{_name(workspace)}-0")
+        pod = await _pod(workspace, ctx)
         is_outdated = pod is not None and _started_for(pod) != setup.digest
         waiting = "RollingUpdate" if is_outdated else "WaitingForReplicas"
         await ctx.require(applied, reason=lambda failure: failure.root_cause.reason, waiting=waiting)
         if pod is None or is_outdated or not _is_ready(pod):
             raise Waiting(waiting, "waiting for the workspace's pod to be ready")
-        return self._endpoint(workspace, _address(pod), _instance(pod), setup.authority)
+        return self._endpoint(workspace, pod, setup.authority)
 
     async def stop(self, workspace: Workspace) -> None:
         return None
 
-    def survivor(self, workspace: Workspace) -> Endpoint | None:
-        status = workspace.status
-        return self._endpoint(workspace, status.address, "", status.certificate_authority) if status.address else None
+    async def survivor(self, workspace: Workspace, ctx: Context) -> Endpoint | None:
+        pod = await _pod(workspace, ctx)
+        if pod is None or not dig(pod, "status", "podIP"):
+            return None
+        # A pod of release 0.1.0 names no authority, and has no TLS. It is only listened to until its run ends.
+        return self._endpoint(workspace, pod, dig(pod, "metadata", "annotations", _AUTHORITY_ANNOTATION))
 
     async def close(self) -> None:
         return None
 
-    def _endpoint(self, workspace: Workspace, address: str, instance: str, authority: str | None) -> Endpoint:
-        return Endpoint(address, instance, MintedToken(self._host.api, workspace.ref), authority=authority)
+    def _endpoint(self, workspace: Workspace, pod: Object, authority: str | None) -> Endpoint:
+        return Endpoint(_address(pod), _instance(pod), MintedToken(self._host.api, workspace.ref), authority=authority)
+
+
+async def _pod(workspace: Workspace, ctx: Context) -> Object | None:
+    return await ctx.get("v1/Pod", f"{_name(workspace)}-0")
 
 
 async def _own_image(ctx: Context) -> str:
@@ -142,7 +150,8 @@ def stateful_set(setup: Setup, options: StackOptions) -> Object:
     if spec.security_profile == "restricted":
         pod = merge(pod, _RESTRICTED)
     template = merge({"spec": pod}, spec.pod_template or {})
-    template = merge(template, {"metadata": {"labels": labels, "annotations": {DIGEST_ANNOTATION: setup.digest}}})
+    annotations = {DIGEST_ANNOTATION: setup.digest, _AUTHORITY_ANNOTATION: setup.authority}
+    template = merge(template, {"metadata": {"labels": labels, "annotations": annotations}})
     if isinstance(first := dig(template, "spec", "initContainers"), list):
         template["spec"]["initContainers"] = [merge({"env": [_ENV_FILE]}, container) for container in first]
     return {

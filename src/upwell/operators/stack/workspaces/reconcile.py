@@ -46,9 +46,7 @@ async def _converge(workspace: Workspace, state: AgentState, ctx: Context) -> No
             state.prepared = None  # First, so that no Update starts while we look for running ones.
             await _drain(workspace, ctx)
         endpoint = await driver.start(setup, ctx)
-        status = workspace.status
-        status.address, status.log_file = endpoint.address, endpoint.log_file
-        status.certificate_authority = endpoint.authority
+        workspace.status.address, workspace.status.log_file = endpoint.address, endpoint.log_file
     if state.prepared != (prepared := Prepared(endpoint, setup.digest)):
         state.prepared = None
         async with connect(endpoint) as agent:

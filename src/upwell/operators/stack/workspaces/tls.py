@@ -1,14 +1,11 @@
 """The certificate of a pod's agent."""
 
-from datetime import timedelta
-
-from upwell import Context
+from upwell import Context, Failure, Waiting, controller_of
 from upwell.certificates import Authority, Certificates
-from upwell.operators._shared import now
+from upwell.operators._shared import Object, now
 from upwell.operators.stack.connection import AGENT_HOST
 from upwell.operators.stack.kinds import Workspace
-
-_RENEW_BEFORE = timedelta(days=30)
+from upwell.operators.stack.kinds.common import controlled_by
 
 
 def secret_name(workspace: Workspace) -> str:
@@ -16,17 +13,25 @@ def secret_name(workspace: Workspace) -> str:
     return f"{workspace.metadata.name}-workspace-tls"
 
 
-async def apply_certificate(workspace: Workspace, ctx: Context) -> str:
-    """Keep a certificate in the Workspace's Secret, and return its authority. That signs nothing else, ever."""
+async def ensure_certificate(workspace: Workspace, ctx: Context) -> str:
+    """Return the authority of the certificate in the Workspace's Secret. That signs nothing else, ever.
+
+    The Secret is only ever created, so that the operator needs no right to change or delete Secrets.
+    """
     name = secret_name(workspace)
-    data = (await ctx.get("v1/Secret", name) or {}).get("data") or {}
-    kept = Certificates.from_data(data)
-    if (
-        kept.serving is None
-        or not kept.bundle.startswith(b"-----BEGIN")
-        or kept.serving.expires < now() + _RENEW_BEFORE
-    ):
-        authority = Authority.create("upwell-workspace")
-        kept = Certificates(authority.pair.certificate, authority.issue(AGENT_HOST, hosts=[AGENT_HOST]))
-    await ctx.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": kept.to_data()})
+    secret = await ctx.get("v1/Secret", name) or await ctx.api.create(_new_secret(workspace))
+    owner, kept = controller_of(secret), Certificates.from_data(secret.get("data") or {})
+    if owner is None or owner.uid != workspace.metadata.uid:
+        if owner and (owner.kind, owner.name) == (workspace.ref.kind, workspace.ref.name):
+            raise Waiting("RollingUpdate", f"waiting for Secret/{name} to go with the Workspace before this one")
+        raise Failure("AlreadyExists", f"Secret/{name} is not this Workspace's; delete or rename it")
+    if kept.serving is None or kept.serving.expires < now() or not kept.bundle.startswith(b"-----BEGIN"):
+        raise Failure("ConnectionFailed", f"Secret/{name} holds no valid certificate; delete it, and a new one is made")
     return kept.bundle.decode(errors="replace")
+
+
+def _new_secret(workspace: Workspace) -> Object:
+    authority = Authority.create("upwell-workspace")
+    made = Certificates(authority.pair.certificate, authority.issue(AGENT_HOST, hosts=[AGENT_HOST]))
+    metadata = {"name": secret_name(workspace), "ownerReferences": controlled_by(workspace)}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": made.to_data()}
