@@ -15,10 +15,11 @@ from tests.operators.cluster.support import SLOW, manifest, note_uid, store_note
 from tests.operators.extension.rig import Rig as ExtensionRig
 from tests.operators.release.payloads import cluster_operator, config_map, workload
 from tests.operators.release.rig import Rig as ReleaseRig
+from tests.operators.stack.conftest import offline_pulumi  # noqa: F401
 from tests.operators.stack.pods import AUTH_DELEGATOR, in_a_pod, pod_with, running_pod
-from tests.operators.stack.rig import EXPORTS_ONE, PASSPHRASE, from_secret, skip_without_dynamic_providers
+from tests.operators.stack.rig import EXPORTS_ONE, PASSPHRASE, Repository, from_secret, skip_without_dynamic_providers
 from tests.operators.stack.rig import Rig as StackRig
-from tests.operators.stack.test_destroy import MAIN, THING
+from tests.operators.stack.test_destroy import MAIN, PROJECT, THING
 from upwell import rbac_rules
 from upwell.local import ControlPlane
 from upwell.operators import cluster as clusters
@@ -163,8 +164,8 @@ async def test_an_extension_keeps_its_revision_and_its_pods_and_still_upgrades(c
 
 async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released, tmp_path):
     skip_without_dynamic_providers()
-    rig, env = StackRig(cluster, tmp_path), released | {"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
-    process, crd = await start_release(cluster, env, "stack", "stacks", "--workspace-runtime=local")
+    rig = StackRig(cluster, tmp_path)
+    process, crd = await start_release(cluster, released, "stack", "stacks", "--workspace-runtime=local")
     assert "fluxSource" not in crd
     secret = await rig.secret("app", passphrase=PASSPHRASE)
     await rig.program(name="net")
@@ -189,6 +190,21 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
 
     await cluster.delete(stacks[1])
     await cluster.until_gone(stacks[1], timeout=180)
+    assert rig.stored_resources() == []
+
+
+async def test_a_stack_whose_repository_is_gone_can_still_be_destroyed(cluster, released, tmp_path):
+    rig, repository = StackRig(cluster, tmp_path), Repository(tmp_path / "repo")
+    commit = repository.commit({"Pulumi.yaml": PROJECT, "__main__.py": EXPORTS_ONE})
+    process, _ = await start_release(cluster, released, "stack", "stacks", "--workspace-runtime=local")
+    stack = await rig.stack(projectRepo=str(repository.path), commit=commit, destroyOnFinalize=True)
+    await rig.after_a_run(stack)
+    assert await process.stop() == 0
+
+    repository.path.rename(tmp_path / "away")
+    await rig.start()
+    await cluster.delete(stack)
+    await cluster.until_gone(stack, timeout=SLOW)
     assert rig.stored_resources() == []
 
 

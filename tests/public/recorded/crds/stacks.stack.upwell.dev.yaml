@@ -730,7 +730,6 @@ spec:
                     required: [name, digest]
                     type: object
                 type: object
-              destroyWithoutSource: {type: boolean}
               failure: {type: the contract's failure tree}
               lastUpdate:
                 properties:

@@ -238,8 +238,6 @@ class StackStatus(Status):
     """Changes with the outputs, the secret ones too."""
     deployed_source: Annotated[PinnedSource | None, Dispensable] = None
     """What a destroy runs in: the source of the last `up` that succeeded, or that may have changed a resource."""
-    destroy_without_source: bool | None = None
-    """That source could not be had, so the next destroy tries with projectInfo alone."""
     project_info: ProjectInfo | None = None
     current_update: CurrentUpdate | None = None
     last_update: LastUpdate | None = None

@@ -1,5 +1,6 @@
 """A Stack's state machine: record the last run's result, resolve the inputs, and start the next run if one is due."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NoReturn
 
@@ -20,6 +21,12 @@ from upwell.operators.stack.stacks.inputs import Inputs, inputs_to_apply, inputs
 from upwell.operators.stack.stacks.prerequisites import require_prerequisites
 
 _WOKEN_BY_A_CHANGE = 3600  # In place of the runtime's backoff, while only a child's progress can help.
+
+
+@dataclass(slots=True)
+class _NextDestroy:
+    lacks_source: bool = False
+    """The deployed source could not be had. After a restart it is looked for again."""
 
 
 async def reconcile_stack(stack: Stack, ctx: Context) -> None:
@@ -51,21 +58,21 @@ async def _destroy(stack: Stack, project: ProjectInfo, ctx: Context) -> None:
     except Failure as failure:
         if inputs is bare or failure.step not in ("fetch", "install"):
             raise
-        await _do_without_source(stack, failure, ctx)
+        await _do_without_source(failure, ctx)
         await _run_if_due(stack, bare, ctx)
 
 
 async def _with_deployed_source(stack: Stack, ctx: Context) -> Inputs | None:
-    source = None if stack.status.destroy_without_source else await deployed_source(stack, ctx)
+    source = None if ctx.memory(_NextDestroy).lacks_source else await deployed_source(stack, ctx)
     try:
         return await inputs_to_destroy(stack, source, ctx) if source else None
     except Stalled as failure:  # The repository's credentials are gone.
-        await _do_without_source(stack, failure, ctx)
+        await _do_without_source(failure, ctx)
         return None
 
 
-async def _do_without_source(stack: Stack, failure: Failure, ctx: Context) -> None:
-    stack.status.destroy_without_source = True
+async def _do_without_source(failure: Failure, ctx: Context) -> None:
+    ctx.memory(_NextDestroy).lacks_source = True
     await ctx.event("SourceUnavailable", f"destroying without the source: {failure.message}", warning=True)
 
 
@@ -88,7 +95,7 @@ async def _finish_current_update(stack: Stack, ctx: Context) -> None:
 
 async def _record_result(stack: Stack, current: CurrentUpdate, update: Update | None, ctx: Context) -> None:
     status = stack.status
-    status.current_update = status.destroy_without_source = None
+    status.current_update, ctx.memory(_NextDestroy).lacks_source = None, False
     if current.type == "up" and (may_have_deployed(update) or status.deployed_source is None):
         status.deployed_source = current.source
     if update is None:
