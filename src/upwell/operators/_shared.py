@@ -65,3 +65,10 @@ def some_of(items: Sequence[str], *, limit: int = 10, separator: str = ", ") -> 
     """Return the first `limit` of `items` on one line, and count the rest."""
     more = f" (and {len(items) - limit} more)" if len(items) > limit else ""
     return separator.join(items[:limit]) + more
+
+
+def blank_null_metadata(document: object) -> None:
+    """Give each label and annotation that has no value the empty text, as Go reads `key:`."""
+    for field in ("labels", "annotations"):
+        if isinstance(values := dig(document, "metadata", field), dict):
+            values |= {key: "" for key, value in values.items() if value is None}

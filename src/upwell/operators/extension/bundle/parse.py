@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from upwell import Cause, Failure, ObjectRef, SetupError, load_documents
-from upwell.operators._shared import Object, dig
+from upwell.operators._shared import Object, blank_null_metadata, dig
 from upwell.operators.extension.bundle import webhooks
 from upwell.operators.extension.bundle.csv import ClusterServiceVersion
 from upwell.operators.extension.bundle.phases import SHIPPABLE
@@ -98,9 +98,7 @@ def _read_manifests(path: str, data: bytes, found: list[tuple[str, Object]]) -> 
         yield _invalid(str(error))
         return
     for document in flattened(documents):
-        for field in ("labels", "annotations"):
-            if isinstance(values := dig(document, "metadata", field), dict):
-                values |= {key: "" for key, value in values.items() if value is None}  # As Go reads `key:`.
+        blank_null_metadata(document)
         if problem := shape_problem(document):
             yield _invalid(f"{path}: {problem}")
         else:

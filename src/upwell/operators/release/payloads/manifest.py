@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from upwell import Model, ObjectRef
-from upwell.operators._shared import dig
+from upwell.operators._shared import blank_null_metadata
 from upwell.operators.release.kinds import (
     CLUSTER_OPERATOR,
     GROUP,
@@ -142,8 +142,7 @@ class Selection:
 
 def read_manifest(document: Any, *, file: str) -> Manifest:
     """Return `document` as a manifest, or raise `InvalidManifest`."""
-    if isinstance(annotations := dig(document, "metadata", "annotations"), dict):
-        annotations |= {key: "" for key, value in annotations.items() if value is None}  # As Go reads `key:`.
+    blank_null_metadata(document)
     try:
         shape = msgspec.convert(document, _Shape)
         action = _action(shape.metadata.annotations or {})
