@@ -176,7 +176,7 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
     names = [(await rig.after_a_run(stack)).status.last_update.name for stack in stacks]
     assert await process.stop() == 0
 
-    await rig.start()
+    running = await rig.start()
     for stack in stacks:
         await rig.until(stack, lambda now: now.status.message or cluster.keeps_manifests, ready=True)
     await cluster.delete(secret)
@@ -184,6 +184,7 @@ async def test_stacks_need_no_new_update_and_can_be_destroyed(cluster, released,
     await rig.secret("app", passphrase=PASSPHRASE)
     await rig.until(stacks[1], ready=True)
     assert [update.metadata.name for name in ("net", "app") for update in await rig.updates(name)] == names
+    assert [request for request in await running.requests() if request.code == 403] == []  # Or /readyz would fail.
 
     await rig.program(MAIN + "\n", files={"thing.py": THING})
     await rig.until(stacks[1], lambda now: now.status.last_update.name != names[1], ready=True)

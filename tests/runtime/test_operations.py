@@ -72,6 +72,29 @@ async def test_probes_follow_the_watches_metrics_count_failures_and_logs_are_jso
     assert (failure["level"], failure["step"], failure["object"]["name"]) == ("warning", "Deploy", "web")
 
 
+SELDOM_READS = """
+from upwell import Operator
+
+operator = Operator("seldom")
+
+
+@operator.reconcile("v1/LimitRange", uses={"v1/ConfigMap": ["get", "list", "watch"]})
+async def reconcile(obj, ctx):
+    await ctx.get("v1/ConfigMap", "settings")
+"""
+
+
+async def test_a_kind_in_uses_needs_no_rule_until_it_is_read(cluster, endpoint, tmp_path):
+    (target := tmp_path / "seldom.py").write_text(SELDOM_READS)
+    rules = [{"apiGroups": ["", "events.k8s.io"], "resources": ["limitranges", "events"], "verbs": ["*"]}]
+    account = await cluster.account(rules)
+    await cluster.spawn(target, "-n", cluster.namespace, "--listen", endpoint.address, kubeconfig=account.kubeconfig)
+    await until_status(cluster, endpoint, "/readyz", 200)
+
+    await cluster.apply({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "first"}})
+    assert "ConfigMap is down: Forbidden" in await until_status(cluster, endpoint, "/readyz", 503)
+
+
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool on PATH; .ci/run fetches it")
 async def test_promtool_accepts_the_metrics(cluster, endpoint):
     await cluster.spawn(

@@ -307,6 +307,7 @@ class Operator:
             reconciler = shared or self._registry.reconcilers[-1]
             for granted, verbs in rights:
                 reconciler.rights.grant(granted, verbs)
+            reconciler.rights.always_watched += rights.always_watched
             self._registry.declared += [*read, *(uses or ())]
             reconciler.daemons += (handler,)
             return handler

@@ -14,6 +14,9 @@ from upwell.operators.stack.workspaces.conditions import project_workspace
 from upwell.operators.stack.workspaces.pool import agent_pool
 from upwell.operators.stack.workspaces.reconcile import finalize_workspace, reconcile_workspace
 
+# Not in `reads`, so that Stacks which name no ConfigMap run under the RBAC of 0.1.0.
+_CONFIG_MAP_VERBS = ["get", "list", "watch"]
+
 operator = Operator("upwell-stack", options=StackOptions)
 operator.service(background_runs)
 operator.service(agent_pool)
@@ -23,8 +26,9 @@ operator.reconcile(Program)(reconcile_program)
 operator.reconcile(
     Stack,
     owns=[Workspace, Update],
-    reads=[Program, "v1/ConfigMap", "v1/Secret", f"{FLUX_GROUP}/*"],
+    reads=[Program, "v1/Secret", f"{FLUX_GROUP}/*"],
     uses={
+        "v1/ConfigMap": _CONFIG_MAP_VERBS,
         Stack: ["patch"],  # To ask a prerequisite for a fresh run.
         Program: ["create", "delete"],  # The copy of what was deployed.
     },
@@ -36,8 +40,9 @@ operator.project(Stack)(project_stack)
 operator.reconcile(
     Workspace,
     owns=["apps/v1/StatefulSet", "v1/Service"],
-    reads=[Program, Update, "v1/ConfigMap", "v1/Pod", "v1/Secret"],
+    reads=[Program, Update, "v1/Pod", "v1/Secret"],
     uses={
+        "v1/ConfigMap": _CONFIG_MAP_VERBS,
         "v1/Secret": ["create"],  # A pod's certificate.
         # To be let in by an agent that asks the API server about its caller.
         "authentication.k8s.io/v1/SelfSubjectReview": ["create"],

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from upwell.errors import SetupError
-from upwell.runtime.declare.rights import ALL_VERBS, CHECKED_VERBS, READ_VERBS, Kind, Rights, group_kind
+from upwell.runtime.declare.rights import (
+    ALL_VERBS,
+    CHECKED_VERBS,
+    READ_VERBS,
+    Kind,
+    Rights,
+    group_kind,
+    is_wildcard,
+    kind_name,
+)
 from upwell.runtime.declare.webhooks import MAX_TIMEOUT
 
 T = TypeVar("T")
@@ -41,6 +50,7 @@ def rights_of(
         rights.grant(owned, ALL_VERBS)
     for read in reads:
         rights.grant(read, READ_VERBS)
+    rights.always_watched += [name for name in map(kind_name, (*owns, *reads)) if not is_wildcard(name)]
     for used, given in uses.items():
         verbs = listed(given)
         if unknown := sorted(set(verbs) - ALL_VERBS - CHECKED_VERBS):

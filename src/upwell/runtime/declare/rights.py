@@ -57,6 +57,8 @@ class Rights:
     """What a handler has declared that it does to which kinds. RBAC is derived from this, so nothing else is let by."""
 
     def __init__(self, declared_on: str) -> None:
+        self.always_watched: list[str] = []
+        """The kinds that `owns` and `reads` name. Any other is watched only once a handler reads it."""
         self._declared_on = declared_on
         self._verbs: dict[GroupKind | None, frozenset[str]] = {}  # None stands for every kind.
         self._names: dict[GroupKind | None, str] = {}

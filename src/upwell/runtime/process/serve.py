@@ -19,7 +19,7 @@ from upwell.model import Model, Resource, kind_info
 from upwell.runtime.cache.feed import Feed
 from upwell.runtime.cache.feeds import Cache
 from upwell.runtime.declare.reconciler import Reconciler, may_coexist
-from upwell.runtime.declare.rights import READ_VERBS, group_kind, is_wildcard, kind_name
+from upwell.runtime.declare.rights import group_kind, kind_name
 from upwell.runtime.declare.selection import watched_namespaces
 from upwell.runtime.declare.webhooks import Webhooks
 from upwell.runtime.handler.host import Host, running_services
@@ -342,7 +342,6 @@ async def _resolve(reconciler: Reconciler, cache: Cache) -> None:
 
 async def _watch_declared_kinds(reconciler: Reconciler, cache: Cache) -> None:
     """Start the watches now, so that a missing permission is in the log before an object needs it."""
-    for kind, verbs in reconciler.rights:
-        watched = not is_wildcard(kind) and kind != kind_name(reconciler.kind) and verbs >= READ_VERBS
-        if watched and not await cache.is_served(kind):
+    for kind in dict.fromkeys(reconciler.rights.always_watched):
+        if kind != kind_name(reconciler.kind) and not await cache.is_served(kind):
             log.info("the cluster does not serve %s; an object that needs it will say so", kind)
