@@ -1,5 +1,6 @@
 """The fixture, as an author meets it: on handlers with a bug, and on one with none."""
 
+import asyncio
 import json
 import secrets
 
@@ -79,6 +80,17 @@ async def test_the_fields_of_a_parent_that_has_left_its_selection_may_stay(explo
     selective = operator_of(contributes, when=lambda obj: obj.spec.mode == "ok", owns=[CONFIG_MAP])
     examples = [widget(), widget(mode="off"), config_map("shared")]
     await explore(selective, examples=examples, script=["apply Widget/w 1", "delete Widget/w background"])
+
+
+async def test_the_search_waits_for_the_attempt_that_follows_the_end_of_an_obstacle(explore):
+    async def works_for_a_while_first(obj, ctx):
+        await asyncio.sleep(0.8)  # Longer than the quiet that counts as rest.
+        for name in ("first", "second"):
+            await ctx.apply(config_map(name))
+
+    script = ["delete Widget/w orphan", "apply Widget/w 0", "delete-child ConfigMap/first"]
+    result = await explore(operator(works_for_a_while_first), examples=[widget()], script=script)
+    assert result.disturbances == len(script)
 
 
 async def test_a_rule_can_be_allowed(explore):

@@ -70,6 +70,8 @@ class Attempt:
     """The children that an open call may delete, to create them again."""
     seen: dict[Key, int] = field(default_factory=dict)
     """The first version of each object that the handler was given; 0 for one that was absent."""
+    obstacles: set[Key] = field(default_factory=set)
+    """Others' objects that had the name of a child."""
     counted: dict[Key, int] = field(default_factory=dict)
     """The objects whose health counts, each with the last version that the handler was given."""
     inspected: set[Key] = field(default_factory=set)
@@ -206,7 +208,7 @@ class _ObservedContext:
         if key:
             applied = self._attempt.applied[key] = Applied(as_dict(manifest), options)
             self._attempts.children[uid(self._attempt.obj), key] = applied
-        with self._replacing(key if options.get("recreate") else None):
+        with self._writing(key, may_recreate=bool(options.get("recreate"))):
             live = await self._ctx.apply(manifest, **options)
         if key and options.get("judge", True):
             self._attempt.counted[key] = 0
@@ -224,7 +226,7 @@ class _ObservedContext:
             self._attempt.jobs.add(key)
             self._attempts.jobs.add(key)
         try:
-            with self._replacing(key):
+            with self._writing(key, may_recreate=True):
                 await self._ctx.run_job(manifest)
         except (Failure, Waiting):
             await self._given(None, None)
@@ -287,11 +289,15 @@ class _ObservedContext:
         return None
 
     @contextmanager
-    def _replacing(self, key: Key | None) -> Iterator[None]:
-        keys = {key} if key else set()
+    def _writing(self, key: Key | None, *, may_recreate: bool) -> Iterator[None]:
+        keys = {key} if key and may_recreate else set()
         self._attempt.replacing |= keys
         try:
             yield
+        except Failure as failure:
+            if key and failure.reason == "AlreadyExists":
+                self._attempt.obstacles.add(key)
+            raise
         finally:
             self._attempt.replacing -= keys
 

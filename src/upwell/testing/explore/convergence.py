@@ -89,6 +89,8 @@ def _missed_changes(world: World, attempt: Attempt, obj: Object) -> Iterator[Bre
             yield Breach(
                 "missed-change", f"{other} has changed since the last attempt at {key} read it, and none follows"
             )
+    for other in attempt.obstacles - record.objects.keys():
+        yield Breach("missed-change", f"{other} is no longer in the way of {key}, and no attempt follows")
     if attempt.list_error and attempt.list_error.reason == "SpecInvalid":
         yield Breach("failed-by-sibling", f"ctx.list raised for {key}: {attempt.list_error.message}")
     has_own_timer = isinstance(attempt.error, Failure) and attempt.error.after is not None
