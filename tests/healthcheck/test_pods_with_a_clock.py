@@ -40,6 +40,16 @@ def test_long_runs_are_a_loop_only_if_the_pod_s_age_shows_them_to_be_the_rule(ag
     assert verdict(pod) == expected
 
 
+@pytest.mark.parametrize(
+    ("restarts", "age", "up", "expected"),
+    [(6, 390, 10, "failing"), (6, 390, 60, "ready"), (1, 390, 10, "ready"), (6, 86400, 10, "ready")],
+)
+def test_a_loop_whose_last_run_the_kubelet_has_forgotten_shows_in_its_count(restarts, age, up, expected):
+    pod = running(up=up, restarts=restarts, last=None, metadata={"creationTimestamp": ago(age)})
+
+    assert verdict(pod) == verdict(pod, steady=True) == expected
+
+
 def test_a_reboot_of_the_node_is_no_crash():
     assert verdict(running(up=5, restarts=2, last=run(100, 90, 255, "Unknown"))) == "ready"
 

@@ -78,15 +78,23 @@ class PodContainer(NamedTuple):
         if (length := run_length(run)) <= _BACKOFF_RESET:
             return True
         # Only the last run is on record. A longer one counts if the pod's age shows that the others were alike.
-        born = time_at(self.pod, "status", "startTime") or time_at(self.pod, "metadata", "creationTimestamp")
-        end = time_at(run, "finishedAt")
+        born, end = self._born, time_at(run, "finishedAt")
         return length <= _LONGEST_LOOP_RUN and not (born and end and (end - born) / exits > 2 * length)
 
     def is_between_crashes(self, now: datetime) -> bool:
         """Whether it is running in a loop, and has not yet stayed up clearly longer than it did before."""
-        if not (self.is_loop(self.last_run, self.restarts) and (started := self.started_at)):
+        if not (started := self.started_at):
             return False
-        return now - started < max(2 * run_length(self.last_run), MIN_STABLE_RUN)
+        if self.last_run:
+            loops = self.is_loop(self.last_run, self.restarts)
+        else:  # The kubelet forgets a run once it has removed its container. The count and the pod's age remain.
+            born = self._born
+            loops = born is not None and self.restarts >= 2 and started - born <= self.restarts * _BACKOFF_RESET
+        return loops and now - started < max(2 * run_length(self.last_run), MIN_STABLE_RUN)
+
+    @property
+    def _born(self) -> datetime | None:
+        return time_at(self.pod, "status", "startTime") or time_at(self.pod, "metadata", "creationTimestamp")
 
     @property
     def unready_since(self) -> datetime | None:

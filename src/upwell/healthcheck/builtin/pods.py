@@ -136,10 +136,10 @@ def _is_single_exit(container: PodContainer, now: datetime) -> bool:
 
 def _running_fault(container: PodContainer, options: Options) -> Health | None:
     last = container.last_run
-    if container.ended or not last or not container.restarts_after(last):
+    if container.ended or (last and not container.restarts_after(last)):
         return None
     # With no clock, all that shows a loop is a run that has not become ready.
-    never_ready = options.steady and not container.is_ready and not container.unready_since
+    never_ready = options.steady and last and not container.is_ready and not container.unready_since
     if container.is_between_crashes(options.now) if options.now else never_ready:
         return flagged(_crash_loop(container, last, options), Flag.RUNNING_AGAIN)
     return None
