@@ -72,3 +72,9 @@ def blank_null_metadata(document: object) -> None:
     for field in ("labels", "annotations"):
         if isinstance(values := dig(document, "metadata", field), dict):
             values |= {key: "" for key, value in values.items() if value is None}
+
+
+def controller_reference(owner: Resource) -> Object:
+    """Return the owner reference that makes `owner` an object's controller."""
+    ref, uid = owner.ref, owner.metadata.uid
+    return {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": uid, "controller": True}

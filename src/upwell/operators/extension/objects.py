@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from upwell import ObjectRef, Resource
-from upwell.operators._shared import Object, dig
+from upwell.operators._shared import Object, controller_reference, dig
 
 GroupKind = tuple[str, str]
 
@@ -60,7 +60,5 @@ def describe(ref: ObjectRef) -> str:
 
 
 def controlled_by(owner: Resource) -> Object:
-    """Return the owner reference that makes `owner` an object's controller."""
-    ref = owner.ref
-    names = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": owner.metadata.uid}
-    return names | {"controller": True, "blockOwnerDeletion": True}
+    """Return a controller's reference that also holds up its deletion in the foreground."""
+    return controller_reference(owner) | {"blockOwnerDeletion": True}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from upwell import Dispensable, Model, Resource, Rule
+from upwell import Dispensable, Model, Rule
 
 GROUP = "stack.upwell.dev"
 VERSION = "v1alpha1"
@@ -119,9 +119,3 @@ class ProjectInfo(Model):
     runtime: Text
     backend: Annotated[Text | None, Dispensable] = None
     """The one that its Pulumi.yaml names."""
-
-
-def controlled_by(owner: Resource) -> list[dict[str, Any]]:
-    """Return the ownerReferences of a Secret that goes with `owner`."""
-    ref, uid = owner.ref, owner.metadata.uid
-    return [{"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": uid, "controller": True}]

@@ -8,11 +8,11 @@ from itertools import count
 import msgspec
 
 from upwell import ApiError, Context, Failure
-from upwell.operators._shared import Object
+from upwell.operators._shared import Object, controller_reference
 from upwell.operators.stack.agent.agent_pb2 import OperationResult
 from upwell.operators.stack.fingerprints import fingerprint
 from upwell.operators.stack.kinds import Update
-from upwell.operators.stack.kinds.common import GROUP, controlled_by
+from upwell.operators.stack.kinds.common import GROUP
 
 SECRET_KEYS_ANNOTATION = f"{GROUP}/secrets"
 
@@ -51,7 +51,7 @@ def outputs_secret(update: Update, outputs: Mapping[str, OperationResult.Output]
         "metadata": {
             "name": f"{update.metadata.name}-stack-outputs",
             "annotations": {SECRET_KEYS_ANNOTATION: msgspec.json.encode(secret).decode()},
-            "ownerReferences": controlled_by(update),
+            "ownerReferences": [controller_reference(update)],
         },
         "immutable": True,
         "data": {keys[name]: base64.b64encode(outputs[name].plain_json.encode()).decode() for name in outputs},

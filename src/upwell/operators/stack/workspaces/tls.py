@@ -2,10 +2,9 @@
 
 from upwell import Context, Failure, Waiting, controller_of
 from upwell.certificates import Authority, Certificates
-from upwell.operators._shared import Object, now
+from upwell.operators._shared import Object, controller_reference, now
 from upwell.operators.stack.connection import AGENT_HOST
 from upwell.operators.stack.kinds import Workspace
-from upwell.operators.stack.kinds.common import controlled_by
 
 
 def secret_name(workspace: Workspace) -> str:
@@ -33,5 +32,5 @@ async def ensure_certificate(workspace: Workspace, ctx: Context) -> str:
 def _new_secret(workspace: Workspace) -> Object:
     authority = Authority.create("upwell-workspace")
     made = Certificates(authority.pair.certificate, authority.issue(AGENT_HOST, hosts=[AGENT_HOST]))
-    metadata = {"name": secret_name(workspace), "ownerReferences": controlled_by(workspace)}
+    metadata = {"name": secret_name(workspace), "ownerReferences": [controller_reference(workspace)]}
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": made.to_data()}
