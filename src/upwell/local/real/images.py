@@ -26,6 +26,7 @@ from upwell.local.sealed.seal import Seal, write_for_seal
 _REGISTRY = f"{LOOPBACK}:{config.REGISTRY_PORT}"
 _SNAPSHOTTER = "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs"
 _BLOBS = "/var/lib/registry"
+_POLL_SECONDS = 0.05
 _PLATFORM = f"linux/{shell_image.ARCHITECTURE}"
 # A mistyped `shop.tar` is a valid reference too, and must not be sent to Docker Hub.
 _FILE_NAME = re.compile(r"[./~].*|[^:@]*\.(tar|tgz|tar\.\w+)")
@@ -54,15 +55,21 @@ class Images:
         async with starting(registry):
             await self._seal.wait_until_listening(registry, config.REGISTRY_PORT)
         async with starting(containerd):
-            try:
-                await self._ctr("default", "version")  # It waits for the socket.
-            except ProcessExited:
+            while not await self._is_serving():
                 containerd.check()
-                raise
+                await asyncio.sleep(_POLL_SECONDS)
         await self._seal.run(busybox, "umount", "-l", _SNAPSHOTTER)  # The kubelet cannot measure a ramfs.
         with tempfile.TemporaryFile() as archive:
             archive.write(shell_image.archive(busybox.read_bytes(), applets))
             await self._import(archive)
+
+    async def _is_serving(self) -> bool:
+        # ctr waits for a socket to appear, but gives up on one that is bound and does not listen yet.
+        try:
+            await self._seal.run(self._programs["ctr"], "--connect-timeout=1s", "version")
+        except ProcessExited:
+            return False
+        return True
 
     async def load(self, image: str | Path) -> list[str]:
         """Load an archive, or else a reference. Returns the names of the images."""
