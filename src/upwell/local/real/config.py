@@ -14,6 +14,7 @@ SERVICE_RANGE = "10.96.0.0/24"
 API_SERVICE_ADDRESS = "10.96.0.1"
 REGISTRY_PORT = 5000
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+RUNC = "/run/runc-without-cgroups"
 SHELL_IMAGE = "upwell.test/shell"
 PAUSE_IMAGE = "upwell.test/pause:1"
 
@@ -24,12 +25,25 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
 no_prometheus = true
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "{PAUSE_IMAGE}"
-disable_cgroup = true
 disable_apparmor = true
 disable_hugetlb_controller = true
 restrict_oom_score_adj = true
 cni.bin_dir = "/opt/cni/bin"
 registry.config_path = "/etc/containerd/certs.d"
+containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+containerd.runtimes.runc.options.BinaryName = "{RUNC}"
+"""
+
+# containerd 2 has lost its `disable_cgroup`. runc makes no cgroup for a bundle that lacks these two keys.
+_RUNC_WITHOUT_CGROUPS = """#!/bin/sh
+previous=
+for argument; do
+  if [ "$previous" = --bundle ]; then
+    sed -i 's/"cgroupsPath":"/"unusedPath":"/g; s/"resources":{/"unused":{/g' "$argument/config.json"
+  fi
+  previous=$argument
+done
+exec runc "$@"
 """
 
 
@@ -71,6 +85,7 @@ def etc_files(site: Site, keys: Path, minor: int) -> dict[str, str]:
         "os-release": 'PRETTY_NAME="upwell"\n',
         "machine-id": f"{site.machine_id}\n",
         "containerd/config.toml": _CONTAINERD,
+        "containerd/runc.sh": _RUNC_WITHOUT_CGROUPS,
         "containerd/certs.d/_default/hosts.toml": registry_hosts("absent"),
         "cni/net.d/pods.conflist": json.dumps(_cni(site)),
         "kubelet.json": json.dumps(_kubelet(site, keys, minor)),

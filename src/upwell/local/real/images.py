@@ -50,6 +50,8 @@ class Images:
         # of an image can be deleted. Since Linux 6.6 tmpfs has those attributes.
         await self._seal.run("mkdir", "-p", f"{_SNAPSHOTTER}/snapshots")
         await self._seal.run(busybox, "mount", "-t", "ramfs", "disguise", _SNAPSHOTTER)
+        # A copy, since /etc lies in the machine's temporary folder, which may be mounted `noexec`.
+        await self._seal.run("install", "/etc/containerd/runc.sh", config.RUNC)
         containerd = self._seal.start([self._programs["containerd"]])
         applets = (await self._seal.run(busybox, "--list")).split()
         async with starting(registry):
