@@ -1,4 +1,4 @@
-"""From bytes to text, for every file and program output that upwell reads."""
+"""From bytes to text, for files and program output whose encoding upwell does not choose."""
 
 import json
 from typing import Literal

@@ -16,7 +16,7 @@ from upwell.manifests.rbac import rbac_rules
 from upwell.operators.stack import git, operator
 from upwell.operators.stack.agent import archives
 
-ENV = {"PATH": os.environ["PATH"]}
+ENV = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
 FLUX = "source.toolkit.fluxcd.io"
 PROJECT = "name: app\nruntime: python\n"
 
@@ -33,6 +33,8 @@ async def test_ssh_takes_only_a_known_host_and_says_what_is_wrong_with_a_key(tmp
         (tmp_path / "out").mkdir()
         await git.check_out(git.Remote(url, **good), commit, tmp_path / "out", shallow=True, env=ENV)
         assert (tmp_path / "out" / "large").read_text() == large
+        concatenated = f"\ufeff# ours\r\n\ufeff{where} {host_public.strip()}\r\n"  # Two files that Notepad saved.
+        assert await git.head_of(git.Remote(url, **good | {"known_hosts": concatenated}), "main", env=ENV) == commit
 
         for change, words in [
             ({"known_hosts": f"{where} {other_public}"}, "shows the host key ssh-ed25519 SHA256:.* not known for it"),

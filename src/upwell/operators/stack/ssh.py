@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 import asyncssh
 
+from upwell import DocumentError, decode_text
+
 _SYSTEM_KNOWN_HOSTS = Path("/etc/ssh/ssh_known_hosts")
 _CONNECT_SECONDS = 20
 
@@ -40,12 +42,12 @@ def _private_key() -> asyncssh.SSHKey:
 
 
 def _known_hosts() -> asyncssh.SSHKnownHosts:
-    text = os.environ.get("UPWELL_SSH_KNOWN_HOSTS", "")
+    data = os.environb.get(b"UPWELL_SSH_KNOWN_HOSTS", b"")
+    if not data and _SYSTEM_KNOWN_HOSTS.exists():
+        data = _SYSTEM_KNOWN_HOSTS.read_bytes()
     try:
-        if not text and _SYSTEM_KNOWN_HOSTS.exists():
-            text = _SYSTEM_KNOWN_HOSTS.read_text()
-        return asyncssh.import_known_hosts(text.removeprefix("\ufeff"))
-    except ValueError as error:
+        return asyncssh.import_known_hosts(decode_text(data, source="known_hosts"))
+    except (ValueError, DocumentError) as error:
         raise Refused(f"gitAuth.sshAuth.knownHosts cannot be read: {error}") from None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from upwell import DocumentError, decode_text
 from upwell.operators.stack import processes
 from upwell.operators.stack.agent.project import Project
 from upwell.operators.stack.agent.pulumi import Pulumi, PulumiError
@@ -83,10 +84,9 @@ def _requirements(project: Project) -> tuple[Path, list[str]]:
     for folder in folders:
         if (path := folder / "pyproject.toml").exists():
             try:
-                declared = (
-                    msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), _PyProject).project or _Metadata()
-                )
-            except (ValueError, msgspec.ValidationError) as error:
+                text = decode_text(path.read_bytes(), source=path.name)
+                declared = msgspec.convert(tomllib.loads(text), _PyProject).project or _Metadata()
+            except (ValueError, DocumentError, msgspec.ValidationError) as error:
                 raise PulumiError.of("ProjectInvalid", f"pyproject.toml cannot be read: {error}") from None
             wanted = ["."] if "dependencies" in declared.dynamic else declared.dependencies
             return folder, ["--", *wanted] if wanted else []
