@@ -229,8 +229,6 @@ def _reason_for_refusal(error: ApiError) -> str | None:
     """Return the reason if the server refused this object, and None if the server itself is failing."""
     if error.code == 404:
         return "KindNotServed"
-    if "failed to create typed patch object" in error.message:  # The object is at fault, though the code is 500.
-        return "Invalid"
     return error.reason if error.reason == "Invalid" or error.code in (400, 403, 405, 413) else None
 
 
