@@ -9,7 +9,7 @@ import msgspec
 
 from upwell.documents.encoding import to_text
 from upwell.status.raised import Failure
-from upwell.status.text import clip
+from upwell.status.text import clip, printable_line
 
 # The reasons that Kubernetes gives these codes, where HTTP's phrase differs.
 _REASONS = {413: "RequestEntityTooLarge", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
@@ -80,8 +80,7 @@ def unreadable(server: str, problem: Exception) -> ApiError:
 
 def one_line(output: bytes) -> str:
     """Return another program's `output` as one short line of printable text."""
-    text = clip(to_text(output), max_bytes=600)
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    return printable_line(clip(to_text(output), max_bytes=600))
 
 
 def _reason_for(code: int) -> str:

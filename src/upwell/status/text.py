@@ -52,6 +52,11 @@ def clip(text: str, *, max_bytes: int) -> str:
     return data[: room - tail].decode(errors="ignore") + ELLIPSIS + data[-tail:].decode(errors="ignore")
 
 
+def printable_line(text: str) -> str:
+    """Return `text` with one space in place of each run of white space and control characters."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+
+
 def is_legal_reason(text: str) -> bool:
     """Whether a condition and an Event both accept `text` as a reason."""
     return len(text) <= MAX_REASON_LENGTH and _LEGAL_REASON.fullmatch(text) is not None

@@ -13,6 +13,7 @@ from upwell.status.raised import Stalled
 Kind = type[Resource] | str
 """A `Resource` class, or a string such as "v1/ConfigMap" or "apps/v1/Deployment"."""
 
+UNDECLARED_KIND = "UndeclaredKind"
 ANY_KIND = "*"
 JOB_KIND = "batch/v1/Job"
 READ_VERBS = frozenset({"get", "list", "watch"})
@@ -89,13 +90,11 @@ class Rights:
             return
         for declared in self._names.values():
             if declared != kind and declared.lower() == kind.lower():
-                raise Stalled(
-                    "UndeclaredKind", f"{kind} is not declared; write {declared}, as {self._declared_on} does"
-                )
+                raise Stalled(UNDECLARED_KIND, f"{kind} is not declared; write {declared}, as {self._declared_on} does")
         if verbs == CONTRIBUTE_VERBS:
             argument = f'reads=["{kind}"], uses={{"{kind}": ["patch"]}}'
         elif verbs in (READ_VERBS, ALL_VERBS):
             argument = f'{"reads" if verbs == READ_VERBS else "owns"}=["{kind}"]'
         else:
             argument = f'uses={{"{kind}": {json.dumps(sorted(verbs))}}}'
-        raise Stalled("UndeclaredKind", f"this use of {kind} is not declared; add {argument} to {self._declared_on}")
+        raise Stalled(UNDECLARED_KIND, f"this use of {kind} is not declared; add {argument} to {self._declared_on}")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from upwell.kube import ApiError
+from upwell.runtime.declare.rights import UNDECLARED_KIND
 from upwell.runtime.telemetry.secrets import KNOWN
 from upwell.runtime.webhooks.reviews import FieldCause, failure_status
 from upwell.status.bounds import MAX_MESSAGE_BYTES
@@ -14,7 +15,7 @@ from upwell.status.capture import MULTIPLE_FAILURES, cause_of
 from upwell.status.cause import ObjectRef
 from upwell.status.raised import Failure
 from upwell.status.redaction import Redactor
-from upwell.status.text import clip
+from upwell.status.text import clip, printable_line
 
 MAX_CAUSES = 100
 
@@ -25,7 +26,7 @@ def is_verdict(error: BaseException) -> bool:
     """Whether a handler raised `error` to refuse the object, and not because it could not judge it."""
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_verdict, error.exceptions))
-    return isinstance(error, Failure) and not isinstance(error, ApiError) and error.reason != "UndeclaredKind"
+    return isinstance(error, Failure) and not isinstance(error, ApiError) and error.reason != UNDECLARED_KIND
 
 
 def causes_of(error: BaseException) -> Iterator[FieldCause]:
@@ -69,4 +70,4 @@ def safe(text: str, redactor: Redactor) -> str:
     """Return `text` redacted, short, and as one printable line: the API server drops a warning that is not."""
     text = redactor.text(text)
     text = clip(KNOWN.text(text) if KNOWN else text, max_bytes=MAX_MESSAGE_BYTES)
-    return text if text.isprintable() else " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return text if text.isprintable() else printable_line(text)
