@@ -30,5 +30,7 @@ def test_an_operator_imports_only_the_public_api_and_itself(package):
     assert others <= {*PUBLIC, *shared, "upwell._exports"}  # The last only names what the package exports.
 
 
-def test_what_the_operators_share_imports_only_the_public_api():
-    assert {module for module in imported_modules(Path(_shared.__file__)) if module.startswith("upwell")} <= PUBLIC
+@pytest.mark.parametrize("shared", [_shared, _leniency], ids=lambda shared: shared.__name__)
+def test_what_the_operators_share_imports_only_the_public_api(shared):
+    ours = {module for module in imported_modules(Path(shared.__file__)) if module.startswith("upwell")}
+    assert ours <= {*PUBLIC, _shared.__name__}
