@@ -74,15 +74,56 @@ class Client:
         await self._transport.close()
 
     async def resolve(self, kind: Kind) -> ApiResource:
-        """Return how `kind` is served, from a cache if possible. Raises `KindNotServed`."""
+        """Return how `kind` is served, from a cache if possible.
+
+        Args:
+            kind: An `ApiResource`, or a name such as "apps/v1/Deployment".
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                plural = (await client.resolve("apps/v1/Deployment")).plural
+            ```
+        """
         return kind if isinstance(kind, ApiResource) else await self._discovery.resolve(kind)
 
     async def find(self, text: str) -> ApiResource:
-        """Return the kind that kubectl takes `text` for: `deploy`, `Deployment`, `deployments.v1.apps`."""
+        """Return the kind that kubectl takes `text` for.
+
+        Args:
+            text: Such as `deploy`, `Deployment` or `deployments.v1.apps`.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                deployments = await client.list(await client.find("deploy"))
+            ```
+        """
         return await self._discovery.find(text)
 
     async def resources(self, *, refresh: bool = False) -> builtins.list[ApiResource]:
-        """Return every kind in its preferred version, as last discovered. What is missing is in `unavailable`."""
+        """Return every kind in its preferred version, as last discovered. What is missing is in `unavailable`.
+
+        Args:
+            refresh: Ask the server again first.
+
+        Raises:
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                kinds = [str(each) for each in await client.resources() if each.namespaced]
+            ```
+        """
         return await self._discovery.resources(refresh=refresh)
 
     @property
@@ -93,7 +134,24 @@ class Client:
     async def get(
         self, kind: Kind, name: str, *, namespace: str | None = None, subresource: str | None = None
     ) -> Object | None:
-        """Return an object, or None if there is none."""
+        """Return an object, or None if there is none.
+
+        Args:
+            kind: An `ApiResource`, or a name such as "apps/v1/Deployment".
+            name: The object's name.
+            namespace: By default the client's own.
+            subresource: Such as "status" or "scale".
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                scale = await client.get("apps/v1/Deployment", "web", subresource="scale")
+            ```
+        """
         path = (await self.resolve(kind)).path(namespace or self.namespace, name, subresource)
         try:
             return self._decode(await self.request("GET", path))
@@ -111,7 +169,25 @@ class Client:
         fields: Selector | None = None,
         metadata_only: bool = False,
     ) -> builtins.list[Object]:
-        """Return one snapshot of the matching objects, in `namespace` or in all. It is fetched in pages."""
+        """Return one snapshot of the matching objects. It is fetched in pages.
+
+        Args:
+            kind: An `ApiResource`, or a name such as "apps/v1/Deployment".
+            namespace: By default all of them.
+            labels: A label selector: kubectl's text, or a dict.
+            fields: A field selector, in the same forms.
+            metadata_only: Leave out all but each object's metadata.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                pending = await client.list("v1/Pod", fields={"status.phase": "Pending"})
+            ```
+        """
         resource = await self.resolve(kind)
         query = {**selector_params(labels, fields), "limit": str(PAGE_SIZE)}
         accept = METADATA_LIST if metadata_only else JSON
@@ -132,7 +208,23 @@ class Client:
             params = {**query, "continue": token}
 
     async def create(self, obj: Mapping[str, Any], *, dry_run: bool = False, strict: bool = False) -> Object:
-        """Create `obj` and return it as stored. `strict` refuses an unknown field, which is otherwise dropped."""
+        """Create `obj` and return it as stored.
+
+        Args:
+            obj: A manifest, with a `name` or a `generateName`.
+            dry_run: Have the server check the request, and store nothing.
+            strict: Refuse an unknown field, which is otherwise dropped.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, as with `AlreadyExists`, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                await client.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+            ```
+        """
         resource, namespace, _ = await self._locate(obj, named=False)
         params = ({"dryRun": "All"} if dry_run else {}) | (STRICT if strict else {})
         return await self._call(resource, "POST", resource.path(namespace), params=params, body=encode_json(obj))
@@ -146,7 +238,26 @@ class Client:
         subresource: str | None = None,
         dry_run: bool = False,
     ) -> Object:
-        """Make `obj` all that `manager` has to say about its object, by server-side apply, and return the result."""
+        """Apply `obj` on the server, and return the result.
+
+        Args:
+            obj: Every field that `manager` sets. One that it set before and now leaves out is given up.
+            manager: The field manager.
+            force: Take over fields that another manager owns. Otherwise a conflict gives a 409.
+            subresource: Such as "status" or "scale".
+            dry_run: Have the server check the request, and store nothing.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}, "data": {"theme": "dark"}}
+            async with Client(load_config()) as client:
+                await client.apply(settings, manager="deployer")
+            ```
+        """
         resource, namespace, name = await self._locate(obj)
         params = {"fieldManager": manager, "force": "true" if force else "false"} | (
             {"dryRun": "All"} if dry_run else {}
@@ -158,7 +269,23 @@ class Client:
         )
 
     async def replace(self, obj: Mapping[str, Any], *, subresource: str | None = None) -> Object:
-        """Overwrite an object with `obj`. A stale `metadata.resourceVersion` gives a 409."""
+        """Overwrite an object, and return it as stored.
+
+        Args:
+            obj: The whole object. A stale `metadata.resourceVersion` gives a 409.
+            subresource: Such as "status" or "scale".
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                if settings := await client.get("v1/ConfigMap", "web"):
+                    await client.replace(settings | {"data": {"theme": "light"}})
+            ```
+        """
         resource, namespace, name = await self._locate(obj)
         path = resource.path(namespace, name, subresource)
         return await self._call(resource, "PUT", path, subresource, body=encode_json(obj))
@@ -175,7 +302,28 @@ class Client:
         manager: str | None = None,
         strict: bool = False,
     ) -> Object:
-        """Change an object and return it. A dict is a merge patch, `strategic` or not; a list is a JSON patch."""
+        """Change an object and return it.
+
+        Args:
+            kind: An `ApiResource`, or a name such as "apps/v1/Deployment".
+            name: The object's name.
+            patch: A dict is a merge patch, and a list is a JSON patch.
+            namespace: By default the client's own.
+            subresource: Such as "status" or "scale".
+            strategic: Send a dict as a strategic merge patch, which only built-in kinds take.
+            manager: The field manager. By default the server takes it from the user agent.
+            strict: Refuse an unknown field, which is otherwise dropped.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                await client.patch("apps/v1/Deployment", "web", {"spec": {"replicas": 3}})
+            ```
+        """
         resource = await self.resolve(kind)
         merge = STRATEGIC_PATCH if strategic else MERGE_PATCH
         return await self._call(
@@ -199,9 +347,26 @@ class Client:
         grace: int | None = None,
         resource_version: str | None = None,
     ) -> bool:
-        """Begin to delete an object. Returns False if it was gone: with `uid`, also if another has taken its name.
+        """Begin to delete an object. Return False if it was gone.
 
-        With `resource_version`, an object that has changed since is not deleted, and gives a 409.
+        Args:
+            kind: An `ApiResource`, or a name such as "apps/v1/Deployment".
+            name: The object's name.
+            namespace: By default the client's own.
+            uid: Delete only this object. If another has taken its name, it counts as gone.
+            propagation: What the garbage collector does with its dependents.
+            grace: The grace period in seconds, in place of its own.
+            resource_version: Delete only this version. An object that has changed since gives a 409.
+
+        Raises:
+            KindNotServed: The server has no such kind.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                await client.delete("batch/v1/Job", "migrate", propagation="Foreground")
+            ```
         """
         # Never None as the name: that path is the collection's, and deletes every object in it.
         path = (await self.resolve(kind)).path(namespace or self.namespace, name or "")
@@ -227,9 +392,27 @@ class Client:
         timeout: float = REQUEST_TIMEOUT,
         as_user: str | None = None,
     ) -> bytes:
-        """Return the body of a successful answer. `path` is already quoted, as `ApiResource.path` returns it.
+        """Send any request, and return the body of a successful answer.
 
-        With `as_user`, this one request impersonates that user.
+        Args:
+            method: The HTTP method.
+            path: Already quoted, as `ApiResource.path` returns it.
+            params: The query.
+            body: What to send.
+            content_type: The media type of `body`.
+            accept: The media type to ask for.
+            timeout: In seconds.
+            as_user: The user that this one request impersonates.
+
+        Raises:
+            ValueError: `path` does not start with a slash.
+            ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async with Client(load_config()) as client:
+                version = json.loads(await client.request("GET", "/version"))
+            ```
         """
         return await self._transport.request(
             method,

@@ -36,7 +36,17 @@ class ApiResource:
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
         """Return the path of the collection, of an object or of its subresource.
 
-        A cluster-scoped kind ignores `namespace`. Raises `ApiError` for a name that would lead to another path.
+        Args:
+            namespace: None for all. A cluster-scoped kind ignores it.
+            name: None for the collection.
+            subresource: Such as "status". It needs a `name`.
+
+        Raises:
+            ApiError: A name would lead to another path.
+
+        Example:
+            >>> ApiResource(group="", version="v1", kind="Pod", plural="pods").path("shop", "web", "log")
+            '/api/v1/namespaces/shop/pods/web/log'
         """
         path = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
         if namespace and self.namespaced:

@@ -88,7 +88,19 @@ class Failure(Exception):
 
     @staticmethod
     def from_cause(cause: Cause, *, after: float | None = None) -> "Failure":
-        """Return the exception that is stored as `cause`: a `Stalled` if that is terminal."""
+        """Return the exception that is stored as `cause`: a `Stalled` if that is terminal.
+
+        Args:
+            cause: A failure tree, such as that of another object.
+            after: The seconds to the next attempt, in place of the backoff.
+
+        Raises:
+            TypeError: `after` is no number.
+
+        Example:
+            >>> Failure.from_cause(Cause(reason="Expired", message="the licence has expired", terminal=True)).terminal
+            True
+        """
         kind = Stalled if cause.terminal else Failure
         failure = kind(
             cause.reason, cause.message, causes=cause.causes, object=cause.object, step=cause.step, after=after

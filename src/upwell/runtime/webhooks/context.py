@@ -77,6 +77,13 @@ class Admission:
 
         Args:
             message: One short line.
+
+        Example:
+            ```python
+            async def check(new: Website, old: Website | None, ctx: Admission) -> None:
+                if new.spec.image.endswith(":latest"):
+                    ctx.warn("spec.image has the tag latest; pin a version")
+            ```
         """
         self._warnings.append(str(message))
 
@@ -106,6 +113,13 @@ class Admission:
         Raises:
             Stalled: `UndeclaredKind`, if the kind is not declared.
             ApiError: The request is refused, or gets no answer.
+
+        Example:
+            ```python
+            async def check(new: Website, old: Website | None, ctx: Admission) -> None:
+                if await ctx.get("v1/ConfigMap", new.metadata.name) is None:
+                    ctx.warn("the site has no ConfigMap yet")
+            ```
         """
         return await self._api.get(kind, name, namespace=namespace or self._request.namespace)
 
@@ -124,6 +138,13 @@ class Admission:
             kind: One that is declared with `reads=`.
             labels: Those that each must have.
             namespace: By default that of the request; "" means every one that the process watches.
+
+        Example:
+            ```python
+            async def check(new: Website, old: Website | None, ctx: Admission) -> None:
+                if old is None and len(await ctx.list(Website)) >= 10:
+                    ctx.refuse("metadata.namespace", "has 10 sites already; delete one")
+            ```
         """
         where = self._request.namespace if namespace is None else namespace
         places = [where] if where else self._cache.watched(await self._cache.resolve(kind_name(kind)))
