@@ -133,7 +133,7 @@ class Feed:
             log.warning("cannot watch %s, and will keep trying: %s", self.resource.kind, self.failure(error).message)
         self.error = error
         self._settled.set()
-        # In a whole outage nothing can be written, and afterwards a flicker of every Ready would help nobody.
+        # While the API server is down no status can be written, and afterwards every Ready would flap for nothing.
         self._failed_tries = self._failed_tries + 1 if self._server_is_up() else 0
         enough = _REFUSALS_TO_LOSE if error.code in (403, 404) else _ERRORS_TO_LOSE
         if self._failed_tries >= enough and not self.is_lost:

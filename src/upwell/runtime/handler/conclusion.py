@@ -46,6 +46,7 @@ class Judged:
         message = f"{self.ref}: {self.health.message or self.health.verdict}"
         reason = self.health.reason or "ChildNotReady"
         # Waits that quote each other across processes would otherwise grow, and wake each other, without end.
+        # Only the message can show such a cycle: a stored wait has no field for the object that it waits for.
         if repeated := _REPEATED_NAMES.match(message):
             reason, message = DEPENDENCY_CYCLE, f"{repeated[0]}they wait for each other"
         return Cause(object=self.ref, reason=reason, message=message, terminal=False, step=self.step)

@@ -13,7 +13,7 @@ from upwell.status.raised import Failure
 
 
 class Sink(Protocol):
-    """Takes what one attempt has to say about one object. It ends with `settle` and then `publish`."""
+    """Takes the outcome and the status fields of one attempt. It ends with `settle` and then `publish`."""
 
     failure: Cause | None
     """The failure that stands until this attempt says otherwise."""
@@ -33,7 +33,7 @@ class Sink(Protocol):
         """Take the handler's copy of the object, before the handler runs."""
 
     def clear_early(self) -> None:
-        """Drop the standing failure, and say so unless the attempt ends first."""
+        """Clear the previous attempt's failure, and write that unless this attempt ends first."""
 
     def waiting_since(self, now: datetime, *, anew: bool) -> datetime:
         """Go on with the wait for children that is on record, unless it begins `anew`. Return when it began."""

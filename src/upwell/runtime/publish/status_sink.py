@@ -159,7 +159,7 @@ class StatusSink:
             return self._draft.salvage(outcome, self._waiting_since, self._start), error
 
     def _as_stored(self, outcome: Outcome) -> Outcome | None:
-        """Return `outcome` in the words already stored, if those differ in no more than times and ids."""
+        """Return `outcome` with the stored message, if its own differs from that only in times and ids."""
         if outcome.failure:
             stored = self._before.failure
             return replace(outcome, failure=stored) if fingerprint(outcome.failure) == fingerprint(stored) else None

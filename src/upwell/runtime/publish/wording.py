@@ -22,10 +22,11 @@ def fit(outcome: Outcome, redactor: Redactor) -> Outcome:
 
 
 def status_invalid(error: Exception) -> Cause:
-    """Return the failure of not being able to say how an attempt went."""
+    """Return the failure to report when the status itself cannot be built."""
     cause = cause_of(error)
     message = f"cannot work out the status: {cause.message}"
-    causes = () if isinstance(error, msgspec.ValidationError) else (cause,)  # That name would hide whose fault it is.
+    # As the root cause, "ValidationError" would not show that the handler's status is at fault.
+    causes = () if isinstance(error, msgspec.ValidationError) else (cause,)
     return Cause(reason="StatusInvalid", message=message, terminal=False, causes=causes)
 
 

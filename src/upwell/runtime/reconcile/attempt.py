@@ -119,7 +119,7 @@ class Attempt:
             await self.interject(outcome)
 
     async def report_held_up(self, leftovers: Leftovers, doubts: Collection[Doubt]) -> bool:
-        """Say why this attempt cannot start, unless a failure says enough. False means: ask again later."""
+        """Report why this attempt cannot start, unless the status has a failure. Return False to be called again."""
         if self._sink.is_outdated or (self._sink.failure is None and leftovers.is_overdue):
             await self.interject(Outcome(failure=failure_of(leftovers.failure(), await self._doubted_children(doubts))))
         return self._sink.failure is not None or leftovers.is_overdue

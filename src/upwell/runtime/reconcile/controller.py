@@ -179,7 +179,7 @@ class Controller:
                 self._leftovers[subject.key] = Leftovers(leftovers, partial(self._release, subject.key))
 
     async def _check(self, subject: Subject, doubts: set[Doubt]) -> bool:
-        """Correct the status of an object whose attempt is slow or has not begun. False means: not just now."""
+        """Correct the status of an object whose attempt is slow or has not begun. Return False to be run again."""
         running = self._attempts.get(subject.key)
         if running.is_concluding if running else subject.schedule.own_writes:  # A worker is writing its status.
             return False

@@ -16,7 +16,7 @@ from upwell.runtime.telemetry.metrics import ControllerMetrics
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Shared(Environment):
-    """The handler's environment, and the ways out to the API server."""
+    """The handler's environment, and the writers of status, finalizers and Events."""
 
     writer: StatusWriter
     metrics: ControllerMetrics

@@ -10,7 +10,7 @@ from upwell.runtime.state.subject import Doubt, Subject
 from upwell.runtime.telemetry import logs
 
 GRACE = 0.75
-"""How long an attempt has to say how things stand, before that is said without it."""
+"""The seconds that an attempt has to update the status, before the watchdog does."""
 _TICK = 0.25
 _MOST_CHECKS = 32
 

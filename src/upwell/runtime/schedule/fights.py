@@ -18,7 +18,7 @@ class _Fight:
     last_at: float
     repairs: int = 0
     quiet: float | None = None
-    """Once it is a failure: how long a repair must hold for it to be over."""
+    """Set once the conflict is reported as a failure: the seconds that a repair must last for that to clear."""
     strikes: int = 0
 
     def count(self, now: float) -> None:

@@ -32,12 +32,12 @@ _RANDOM_TEXT = re.compile(r"[A-Za-z0-9+/]{16,}|\d\.\d{5,}")
 
 
 class Brake(NamedTuple):
-    """How to slow an object down."""
+    """How to rate-limit an object that is in a reconcile loop."""
 
     sources: frozenset[Source]
-    """The changes that are to wait."""
+    """The changes whose wake-ups are delayed."""
     failure: Cause | None = None
-    """None while it may still be work in steps."""
+    """None while the attempts may still be making progress."""
     strikes: int = 0
     """How many attempts in a row have had that failure."""
     quiet: float | None = None

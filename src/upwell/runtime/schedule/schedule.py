@@ -71,7 +71,7 @@ class Schedule:
         self._timer = clock.call_at(when, self.wake if priority is Priority.ROUTINE else partial(self.wake, priority))
 
     def wake_for_daemon(self, delay: float) -> None:
-        """Like `wake_after`. A daemon may have news that ends a failure, so it is slowed, and not to the backoff."""
+        """Like `wake_after`, but throttled during a failure, by less than the backoff: a daemon may have seen a fix."""
         self.wake_after(stretched(delay, self._failures), Priority.RELATED_CHANGE)
 
     def rewrite_after(self, delay: float) -> None:
@@ -97,7 +97,7 @@ class Schedule:
             self.wake_after(delay)
 
     def brake(self, brake: Brake, backoff: tuple[float, float]) -> None:
-        """Make the changes of a loop wait, and put off an attempt that the handler has asked for sooner."""
+        """Rate-limit a reconcile loop: delay the changes that drive it, and any requeue that is due sooner."""
         delay = backoff_delay(brake.strikes, *backoff) if brake.failure else min(_PACE, backoff[0])
         until = self._queue.clock.time() + delay
         self._braked = (until, brake.sources)
@@ -186,7 +186,7 @@ class Schedule:
         self._causes = self._causes or {}
         self._causes.setdefault(change.source, change)
         if (delay := self._braked_for(change)) > 0:
-            self._cancel_timer()  # It was to see whether the loop is over.
+            self._cancel_timer()  # That timer would have tested whether the loop has stopped, and it has not.
             self.wake_after(delay)
         elif change.is_own and self._failures:  # A handler's own edit does not get round the backoff.
             self.wake_after(self._retry_at - self._queue.clock.time())

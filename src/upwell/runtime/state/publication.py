@@ -1,4 +1,4 @@
-"""What has been said about an object, and what is still to be said."""
+"""The state of an object's status writes and Events: what was sent, and what is pending or throttled."""
 
 from datetime import datetime
 
@@ -29,18 +29,18 @@ class Publication:
         self.postponed: tuple[float, Report] | None = None
         """A report whose message was throttled, and the time at which to write it."""
         self.worded_at = now
-        """When a message was last written in its own words, and not in the equivalent ones already stored."""
+        """When a message was last written unthrottled. A throttled write keeps the stored text."""
         self.external_failure: Cause | None = None
         """The failure of an object of someone else's kind, whose status cannot hold it."""
         self.external_wait: tuple[int, datetime] | None = None
         """For such an object, the generation at which it began to wait for children, and when."""
         self.unconfirmed: tuple[Cause | None, Cause | None] | None = None
-        """The failure and the wait of the first outcome, if their words were throttled."""
+        """The failure and the wait of the first outcome, if their messages were throttled."""
         self._announced: int | None = None
         self._has_settled = False
 
     def is_confirmed(self, throttled: Outcome | None) -> bool:
-        """Note an outcome, and return whether it is the second in these words, which then hold no time or request id.
+        """Note an outcome. Return whether it repeats the first one's message, which then has no time or request id.
 
         Only the first two are compared: what was read may have changed while no operator was there to notice.
         """
@@ -57,7 +57,7 @@ class Publication:
         self.unwritten, self.write_failures = held_back, 0
 
     def postpone(self, report: Report | None, throttle: float) -> None:
-        """Keep `report` until `throttle` seconds after the last new wording, in place of any earlier one."""
+        """Keep `report` until `throttle` seconds after the last unthrottled write, in place of any earlier one."""
         self.postponed = (self.worded_at + throttle, report) if report else None
 
     def reworded(self, now: float) -> None:

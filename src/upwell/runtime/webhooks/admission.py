@@ -132,7 +132,7 @@ class Admitter:
         try:
             return self._decode(request.old_object) if request.operation == "UPDATE" else None
         except msgspec.ValidationError:
-            return None  # Or the edit that mends it would be refused.
+            return None  # Otherwise the edit that fixes it would be refused.
 
 
 def _labels(obj: Any) -> Any:

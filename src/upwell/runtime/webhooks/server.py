@@ -26,7 +26,8 @@ MAX_CONVERSION_BYTES = 64 * 2**20
 """The API server sends all of a list in one review."""
 
 _READ_SECONDS = 30
-_IDLE_SECONDS = 3600  # Far above the API server's 90 s. Whoever closes first must be the one who would send next.
+# Far above the API server's 90 s, so that it closes an idle connection first, and never sends on a closed one.
+_IDLE_SECONDS = 3600
 
 _REQUESTS = Counter("controller_runtime_webhook_requests_total", "Reviews, by HTTP code.", ["webhook", "code"])
 _LATENCY = Histogram("controller_runtime_webhook_latency_seconds", "Time spent on one review.", ["webhook"])

@@ -133,7 +133,7 @@ async def _search(setup: Setup, seed: int, steps: int, width: int) -> ExploreRes
     search = Search(partial(play, setup), partial(play, hasty), seed=seed, steps=steps, width=width)
     await search.run()
     if search.failure and search.shortest:
-        # The shrinking was impatient, so its result must fail once more with the whole timeout.
+        # Shrinking used a shorter timeout, so its result must fail once more with the full one.
         again = await play(setup, search.shortest.script)
         if again.breach:
             _verify(again, f"seed={seed} found this, and it was shrunk from {len(search.failure.script)} steps.")

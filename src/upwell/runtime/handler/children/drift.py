@@ -71,7 +71,8 @@ def taken_back(path: Path, metadata: Mapping[str, Any], *, manager: str) -> Repa
         and (entry.get("manager"), entry.get("operation")) != (manager, "Apply")
     ]
     rival: object = max(rivals, key=lambda entry: text_at(entry, "time"), default={})
-    while len(below := map_at(rival, "fieldsV1", *path).keys() - {"."}) == 1:  # Be as exact as the rival is.
+    # Name the deepest field that holds all that the other manager owns there.
+    while len(below := map_at(rival, "fieldsV1", *path).keys() - {"."}) == 1:
         path = (*path, *below)
     return Repair("".join(map(_step, path)).removeprefix("."), text_at(rival, "manager"))
 

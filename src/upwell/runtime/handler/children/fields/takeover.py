@@ -31,8 +31,8 @@ def handed_over(
     """Return `managedFields` under which applying `manifest` removes all that it should, or None if they do so already.
 
     That is what `manager` has applied and `manifest` drops, the members of unions that `manifest` displaces, and all
-    that the managers in `replaces` wrote. Another manager's apply is a standing wish, so unless the child is `adopted`
-    it keeps a dropped field.
+    that the managers in `replaces` wrote. Another manager's apply states its current intent, so unless the child is
+    `adopted` it keeps a dropped field.
     """
     metadata = live["metadata"]
     entries, ours = metadata.get("managedFields") or [], owned_fields(metadata, manager=manager)
