@@ -8,7 +8,12 @@ from upwell import rbac_rules, why
 
 pytestmark = pytest.mark.real_node
 
-CRASH = "seq 2000; echo FATAL: db refused hunter2-hunter2 at $(date +%T); seq 5 | sed 's/^/INFO bye /'; exit 1"
+CRASH = r"""
+printf '\0 noise %s\n' $(seq 2000)
+echo FATAL: db refused hunter2-hunter2 at $(date +%T)
+seq 5 | sed 's/^/INFO bye /'
+exit 1
+"""
 
 
 async def test_the_telling_line_reaches_why_and_an_operator_that_asks_for_logs(cluster):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from upwell.diagnose.logs.excerpt import telling_lines
 from upwell.diagnose.logs.records import MAX_LINES
 from upwell.diagnose.sources.answers import Answers
-from upwell.documents.encoding import to_text
 from upwell.healthcheck.verdict import Container
 from upwell.kube.errors import ApiError
 from upwell.objects.fields import Object, text_at
@@ -49,7 +48,8 @@ class LiveLogs:
         except TimeoutError:
             self._paused_until = time.monotonic() + PAUSE_SECONDS
             raise no_answer from None
-        return await asyncio.to_thread(telling_lines, to_text(log))
+        # Not `to_text`, which is for files: it would take a log that opens with a NUL for UTF-16.
+        return await asyncio.to_thread(telling_lines, log.decode(errors="replace"))
 
     async def _tail(self, pod: Object, container: Container, lines: int) -> bytes:
         resource = await self._client.resolve("v1/Pod")
