@@ -12,6 +12,9 @@ from upwell.objects.kinds import GroupKind, group_of
 
 Object = dict[str, Any]
 
+NEVER = datetime.min.replace(tzinfo=UTC)
+"""Stands for a time that is not known, and sorts before every other."""
+
 _INTEGER = re.compile(r" *-?[0-9]{1,19} *")
 
 
@@ -85,6 +88,11 @@ def time_at(obj: object, *path: str) -> datetime | None:
     if not isinstance(value, datetime):
         return None
     return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def created_at(obj: object) -> datetime:
+    """Return when `obj` was created, or `NEVER` if it does not say."""
+    return time_at(obj, "metadata", "creationTimestamp") or NEVER
 
 
 def group_kind(obj: object) -> GroupKind:

@@ -1,15 +1,13 @@
 """Owner edges: which objects belong to which, and which of them are only history."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from upwell.diagnose.edges.edge import Edge, Walk, of_kind, one_by_one
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.sources.owners import CRON_JOB, DEPLOYMENT, JOB, POD_REPLACERS, STATEFUL_SET
 from upwell.healthcheck import health
-from upwell.objects.fields import Object, count_at, entries_at, group_kind, text_at, time_at
-
-_NEVER = datetime.min.replace(tzinfo=UTC)
+from upwell.objects.fields import NEVER, Object, count_at, created_at, entries_at, group_kind, text_at
 
 
 async def _follow_owned(walk: Walk, level: Sequence[Finding]) -> None:
@@ -68,7 +66,7 @@ def _without_old_revisions(owner: Object, children: Sequence[Object]) -> Sequenc
         if text_at(child, "metadata", "name") in names:
             kind = text_at(child, "kind")
             oldest[kind] = min(_age_order(child), oldest.get(kind, _age_order(child)))
-    return [child for child in children if _age_order(child) >= oldest.get(text_at(child, "kind"), (_NEVER, ""))]
+    return [child for child in children if _age_order(child) >= oldest.get(text_at(child, "kind"), (NEVER, ""))]
 
 
 def _current_replica_sets(deployment: Object, replica_sets: Sequence[Object]) -> Sequence[Object]:
@@ -86,8 +84,8 @@ def _without_replaced_pods(owner: Object, pods: Sequence[Object], owner_fails: b
     # An owner that is refused new pods has a cause of its own, which a dead pod must not hide.
     if owner_fails or len(alive) >= wanted:
         return alive
-    latest = max(map(_created, alive), default=_NEVER)
-    unreplaced = [pod for pod in pods if text_at(pod, "status", "phase") == "Failed" and _created(pod) > latest]
+    latest = max(map(created_at, alive), default=NEVER)
+    unreplaced = [pod for pod in pods if text_at(pod, "status", "phase") == "Failed" and created_at(pod) > latest]
     return alive + unreplaced if alive else pods
 
 
@@ -96,12 +94,8 @@ def _revision(obj: Object) -> int:
     return int(revision) if revision.isdecimal() and len(revision) < 19 else 0
 
 
-def _created(obj: Object) -> datetime:
-    return time_at(obj, "metadata", "creationTimestamp") or _NEVER
-
-
 def _age_order(obj: Object) -> tuple[datetime, str]:
-    return _created(obj), text_at(obj, "metadata", "name")
+    return created_at(obj), text_at(obj, "metadata", "name")
 
 
 OWNED = Edge(

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
-from upwell.diagnose.sources.events import NEVER, last_seen, subject_of
+from upwell.diagnose.sources.events import last_seen, subject_of
 from upwell.diagnose.wording import Wording
 from upwell.healthcheck.builtin.containers import READINESS_BUDGET, containers_of
-from upwell.objects.fields import Object, count_at, group_kind, int_at, maps_at, text_at, time_at
+from upwell.objects.fields import NEVER, Object, count_at, group_kind, int_at, maps_at, text_at, time_at
 
 MAX_AGE = timedelta(minutes=20)
 MIN_PROBE_FAILURES = 3

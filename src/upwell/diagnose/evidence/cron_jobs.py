@@ -7,10 +7,9 @@ from upwell.diagnose.evidence.alarms import Alarm, current_alarms, most_telling
 from upwell.diagnose.evidence.events import events_about
 from upwell.diagnose.evidence.onset import in_words
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.sources.events import NEVER
 from upwell.diagnose.sources.owners import CRON_JOB
 from upwell.healthcheck.verdict import Flag
-from upwell.objects.fields import maps_at, text_at, time_at
+from upwell.objects.fields import NEVER, maps_at, text_at, time_at
 from upwell.status.cause import ObjectRef
 
 _MIN_SKIPS = 2  # To overrun once is what `Forbid` is for.

@@ -7,11 +7,10 @@ from upwell.diagnose.evidence.alarms import Alarm, current_alarms, most_telling
 from upwell.diagnose.evidence.onset import stated_onset
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.masking import masked
-from upwell.diagnose.sources.events import NEVER
 from upwell.healthcheck import follows_contract
 from upwell.healthcheck.constructors import joined
 from upwell.healthcheck.verdict import Container, Flag
-from upwell.objects.fields import Object
+from upwell.objects.fields import NEVER, Object
 from upwell.status.text import legal_reason
 
 

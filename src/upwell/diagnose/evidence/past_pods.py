@@ -9,11 +9,11 @@ from upwell.diagnose.edges.edge import Edge, Walk, one_by_one
 from upwell.diagnose.evidence.alarms import Alarm, most_telling
 from upwell.diagnose.evidence.events import events_about
 from upwell.diagnose.finding import Finding
-from upwell.diagnose.sources.events import NEVER, last_seen, subject_of
+from upwell.diagnose.sources.events import last_seen, subject_of
 from upwell.diagnose.sources.owners import JOB, POD_REPLACERS
 from upwell.healthcheck.signals import signal
 from upwell.healthcheck.verdict import Flag
-from upwell.objects.fields import Object, count_at, group_kind, text_at, time_at
+from upwell.objects.fields import NEVER, Object, count_at, created_at, group_kind, text_at, time_at
 from upwell.status.cause import ObjectRef
 from upwell.status.text import legal_reason
 
@@ -41,7 +41,7 @@ async def eviction_loop(walk: Walk, owner: Object, pods: Sequence[Object]) -> Ev
     if not now or not wanted:
         return None
     evictions = [_eviction(pod, message) for pod in pods if (message := await _why_evicted(walk, pod)) is not None]
-    is_replacing = evictions or len(pods) < wanted or any(now - _created(pod) < _SHORT_LIFE for pod in pods)
+    is_replacing = evictions or len(pods) < wanted or any(now - created_at(pod) < _SHORT_LIFE for pod in pods)
     if is_replacing and group_kind(owner) in (("apps", "StatefulSet"), ("apps", "DaemonSet")):
         recalled = await _evictions_in_events(walk, owner)  # These two delete an evicted pod at once.
         evictions = recalled if len(recalled) > wanted else evictions
@@ -67,8 +67,8 @@ async def _why_evicted(walk: Walk, pod: Object) -> str | None:
 
 def _eviction(pod: Object, message: str) -> Eviction:
     ended = (time_at(signal(pod, type).raw, "lastTransitionTime") for type in ("DisruptionTarget", "Ready"))
-    at = max([_created(pod), *filter(None, ended)])
-    return Eviction(at, text_at(pod, "metadata", "name"), message, at - _created(pod))
+    at = max([created_at(pod), *filter(None, ended)])
+    return Eviction(at, text_at(pod, "metadata", "name"), message, at - created_at(pod))
 
 
 async def _evictions_in_events(walk: Walk, owner: Object) -> list[Eviction]:
@@ -76,7 +76,7 @@ async def _evictions_in_events(walk: Walk, owner: Object) -> list[Eviction]:
     own = re.compile(re.escape(name) + (r"-\d+" if owner.get("kind") == "StatefulSet" else r"-[a-z0-9]{5}"))
     events = (await walk.reader.events(namespace, "type=Warning")).with_reason(namespace, "Evicted")
     found = (Eviction(last_seen(e), text_at(subject_of(e), "name"), Alarm.of(e).message, None) for e in events)
-    return [each for each in found if own.fullmatch(each.pod) and each.at >= _created(owner)]
+    return [each for each in found if own.fullmatch(each.pod) and each.at >= created_at(owner)]
 
 
 async def _blame_evictions(walk: Walk, owner: Finding) -> None:
@@ -129,10 +129,6 @@ def _add_past_pod(owner: Finding, name: str, reason: str, message: str, since: d
     pod = owner.add_below(ref, "failing", reason, message)
     pod.since = since
     return pod
-
-
-def _created(obj: Object) -> datetime:
-    return time_at(obj, "metadata", "creationTimestamp") or NEVER
 
 
 EVICTIONS = Edge(

@@ -1,11 +1,9 @@
 """Finding the Events about an object, in either API's shape."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 
-from upwell.objects.fields import Object, map_at, text_at, time_at
-
-NEVER = datetime.min.replace(tzinfo=UTC)
+from upwell.objects.fields import NEVER, Object, map_at, text_at, time_at
 
 
 class EventIndex:

@@ -7,7 +7,6 @@ from upwell.diagnose.diagnosis import Diagnosis, culprits_of, lone_diagnosis, to
 from upwell.diagnose.edges.references import references
 from upwell.diagnose.finding import Finding
 from upwell.diagnose.graph import Identity, identity, says_nothing
-from upwell.diagnose.sources.events import NEVER
 from upwell.diagnose.sources.owners import JOB, OwnerIndex
 from upwell.diagnose.sources.snapshot import Snapshot
 from upwell.diagnose.sources.source import Source
@@ -17,7 +16,7 @@ from upwell.diagnose.walk.walker import diagnose
 from upwell.healthcheck import health, is_built_in
 from upwell.healthcheck.builtin.kinds import has_no_status
 from upwell.healthcheck.verdict import Flag
-from upwell.objects.fields import Object, entries_at, group_kind, maps_at, text_at, time_at, value_at
+from upwell.objects.fields import NEVER, Object, created_at, entries_at, group_kind, maps_at, text_at, value_at
 from upwell.status.cause import ObjectRef
 
 _WORTH_SHARING = 20  # Findings below one object. Fewer are walked again faster than they are kept.
@@ -118,8 +117,8 @@ def _without_superseded(heads: list[Object]) -> list[Object]:
         if text_at(obj, "status", "phase") == "Succeeded" or (
             group_kind(obj) == JOB and health(obj).verdict == "ready"
         ):
-            succeeded[key] = max(_created(obj), succeeded.get(key, NEVER))
-    earlier = (obj for obj, key in runs if _created(obj) < succeeded.get(key, NEVER))
+            succeeded[key] = max(created_at(obj), succeeded.get(key, NEVER))
+    earlier = (obj for obj, key in runs if created_at(obj) < succeeded.get(key, NEVER))
     past = {id(obj) for obj in earlier if (failure := health(obj).failure) and failure.terminal}
     return [obj for obj in heads if id(obj) not in past]
 
@@ -134,10 +133,6 @@ def _run_key(obj: Object) -> tuple[object, ...]:
         text_at(each, "name") for each in maps_at(value_at(obj, "spec", "template") or obj, "spec", "containers")
     ]
     return (obj["kind"], text_at(obj, "metadata", "namespace"), *labels, *containers) if labels else ()
-
-
-def _created(obj: Object) -> datetime:
-    return time_at(obj, "metadata", "creationTimestamp") or NEVER
 
 
 def _referenced(objects: Collection[Object], snapshot: Snapshot) -> set[int]:
