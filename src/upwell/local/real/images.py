@@ -99,10 +99,11 @@ class Images:
         await self._ctr(namespace, "images", "import", "--no-unpack", "-", stdin=archive)
         names = (await self._ctr(namespace, "images", "list", "--quiet")).split()
         names = [name for name in names if "/" in name]
-        # An archive's index may list platforms that it does not hold, as when Docker keeps its images in containerd.
-        push = ["images", "push", "--plain-http", f"--platform={_PLATFORM}"]
         for name in names:
-            await self._ctr(namespace, *push, f"{_REGISTRY}/{_in_registry(name)}", name)
+            served = f"{_REGISTRY}/{_in_registry(name)}"
+            # An index may list platforms that the archive lacks, as when Docker keeps its images in containerd.
+            await self._ctr(namespace, "images", "convert", f"--platform={_PLATFORM}", name, served)
+            await self._ctr(namespace, "images", "push", "--plain-http", served)
             await self._pull(name)
         return names
 
