@@ -13,6 +13,7 @@ import upwell.operators
 from upwell.cli.commands import run
 from upwell.errors import SetupError
 
+RUN = [sys.executable, "-m", "upwell", "run"]
 OPERATOR = 'from upwell import Operator\noperator = Operator("{}")\n'
 WITH_OPTIONS = '''
 import enum
@@ -134,17 +135,47 @@ def test_a_target_that_is_not_there_is_named(write, target):
             ["--log-format", "json"],
             "ZeroDivisionError",
         ),
+        (
+            WITH_OPTIONS.replace("= Speed.SLOW", "= Speed.SLOW\n    def __post_init__(self): 1 / 0"),
+            ["--log-format", "json"],
+            "ZeroDivisionError",
+        ),
     ],
-    ids=["loading", "parsing", "starting", "unexpected"],
+    ids=["loading", "parsing", "starting", "unexpected", "options"],
 )
 def test_the_error_that_ends_the_process_is_in_the_log_s_format(write, source, flags, cause):
     write("shop.py", source)
 
-    done = subprocess.run([sys.executable, "-m", "upwell", "run", "shop.py", *flags], capture_output=True, check=False)
+    done = subprocess.run([*RUN, "shop.py", *flags], capture_output=True, check=False)
 
     line = json.loads(done.stderr)
     assert (done.returncode > 0, line["level"]) == (True, "critical")
     assert cause in line["message"]
+
+
+def test_what_a_target_says_while_it_is_imported_is_in_the_log_s_format(write):
+    write("shop.py", "import logging, warnings\nwarnings.warn('old')\nlogging.warning('odd')\n1 / 0")
+
+    done = subprocess.run([*RUN, "shop.py", "--log-format=json"], capture_output=True, check=False)
+
+    assert [json.loads(line)["level"] for line in done.stderr.splitlines()] == ["warning", "warning", "critical"]
+
+
+def test_the_last_log_format_holds_for_an_error_too(write):
+    flags = ["--log-format=json", "absent.py", "--log-format", "text"]
+
+    done = subprocess.run([*RUN, *flags], capture_output=True, text=True, check=False)
+
+    assert done.stderr.startswith("error: there is no file")
+
+
+def test_the_error_that_ends_the_process_is_redacted_as_text_too(write):
+    known = "from upwell.runtime.telemetry.secrets import SharedRedactor\nSharedRedactor().add('swordfish')\n"
+    write("shop.py", known + "raise OSError('postgres://me:hunter22@db refused swordfish')")
+
+    done = subprocess.run([*RUN, "shop.py"], capture_output=True, text=True, check=False)
+
+    assert done.stderr == "error: shop.py:3: OSError: postgres://[secret]@db refused [secret]\n"
 
 
 def test_a_wrong_attribute_lists_the_right_ones(write):
@@ -215,7 +246,7 @@ def test_a_field_that_cannot_be_a_flag_is_refused(write, field, words):
 
 GREETER = """
 import pathlib, time
-from upwell import Model, Operator, Resource, Status
+from upwell import Failure, Model, Operator, Resource, Status
 
 class Options(Model):
     word: str
@@ -266,3 +297,24 @@ async def test_a_second_signal_ends_even_a_blocked_operator(cluster, start, tmp_
 
     psutil.Process(process.pid).send_signal(signal.SIGINT)
     assert await process.stop() in (128 + signal.SIGINT, 128 + signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "words"),
+    [
+        ("EOFError('cut')", 1, "EOFError: cut"),
+        ("BrokenPipeError(32, 'cut')", 1, "BrokenPipeError: [Errno 32] cut"),
+        ("SystemExit('cut')", 1, "SystemExit: cut"),
+        ("SystemExit(3)", 3, "SystemExit: 3"),
+        ("Failure('NoFeed', 'there is no feed') from OSError('cut')", 2, "there is no feed; cut"),
+    ],
+)
+async def test_a_service_that_ends_the_process_says_why(cluster, tmp_path, error, status, words):
+    file = tmp_path / "greeter.py"
+    file.write_text(f"{GREETER}\n@operator.service\nasync def feed(host):\n    raise {error}\n    yield\n")
+
+    done = await cluster.upwell("run", str(file), "--install-crds", "--word=hello", "--log-format=json")
+
+    last = [json.loads(line) for line in done.stderr.splitlines()][-1]
+    assert (done.returncode, last["level"]) == (status, "critical")
+    assert last["message"].splitlines()[-1] == words

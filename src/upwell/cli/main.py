@@ -14,6 +14,7 @@ import click
 from upwell._extras import missing_extra
 from upwell.errors import SetupError
 from upwell.status.raised import Failure
+from upwell.status.redaction import Redactor
 
 # The summaries are here so that `upwell --help` imports no command, and needs no extra.
 COMMANDS = {
@@ -80,6 +81,8 @@ def _run(name: str | None, program: str) -> Any:
     gc.set_threshold(20_000)  # Imports leave little garbage to look for, and an operator's caches hold bytes.
     # Shown only by a command that sets up logging. The others read kinds, deprecated or not, that nobody asked for.
     logging.getLogger("upwell.kube.warnings").addHandler(logging.NullHandler())
+    if _logs_json(sys.argv[1:]):  # Already now: a target can warn, log or fail while it is imported.
+        _log_as_json()
     try:
         command = _load(name) if name else upwell
         return command.main(
@@ -115,18 +118,25 @@ def _like_kubectl(arguments: list[str]) -> list[str]:
 
 def _logs_json(arguments: list[str]) -> bool:
     """Whether this is `upwell run --log-format json`. Click cannot say: the error may be that it could not parse."""
-    is_json = "--log-format=json" in arguments or ("--log-format", "json") in itertools.pairwise(arguments)
-    return is_json and arguments[0] == "run"
+    words = (word for argument in arguments for word in argument.split("=", 1))
+    formats = [value for flag, value in itertools.pairwise(words) if flag == "--log-format"]
+    return arguments[:1] == ["run"] and formats[-1:] == ["json"]  # `upwell manifests` passes on a second one.
+
+
+def _log_as_json() -> None:
+    from upwell.runtime.telemetry.logs import configure_logging  # Late, like the commands.
+
+    configure_logging(logging.INFO, json=True)
 
 
 def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:
     if _logs_json(sys.argv[1:]):
-        from upwell.runtime.telemetry.logs import configure_logging  # Late, like the commands.
-
-        configure_logging(logging.INFO, json=True)
+        _log_as_json()  # Again, since a target may have replaced the handlers.
         logging.getLogger("upwell").critical("%s", message)
         return status
-    # The message may quote a server or a file, so nothing in it may act on the terminal.
-    line = " ".join(part.strip() for part in message.splitlines())
+    from upwell.runtime.telemetry.secrets import KNOWN  # Late, like the commands.
+
+    # The message may quote a server or a file, so it may hold a secret, and nothing in it may act on the terminal.
+    line = " ".join(part.strip() for part in Redactor().text(KNOWN.text(message)).splitlines())
     click.echo("error: " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line), err=True)
     return status

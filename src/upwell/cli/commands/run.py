@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import AsyncIterator
@@ -14,12 +15,15 @@ import click
 from upwell.cli.arguments.operator_command import OperatorCommand, Selection
 from upwell.cli.arguments.options import context_option, kubeconfig_option, verbose_option
 from upwell.cli.signals import run_until_signal
+from upwell.errors import SetupError
 from upwell.kube import Client, load_config
 from upwell.runtime.declare.webhooks import HOST_VARIABLE, LISTEN_VARIABLE, Webhooks
 from upwell.runtime.process import crds
 from upwell.runtime.process.election import LeaderElection
 from upwell.runtime.process.serve import check_operators, check_reachable, serve
 from upwell.runtime.telemetry.logs import configure_logging
+from upwell.status.capture import cause_of
+from upwell.status.raised import Failure
 
 SHUTDOWN_SECONDS = 10
 """How long an operator under `upwell dev` may take to stop."""
@@ -99,7 +103,17 @@ def command(
                 log.info("stopping; a second signal exits at once")
 
     gc.freeze()  # What is loaded by now stays for good.
-    run_until_signal(running)
+    try:
+        run_until_signal(running)
+    except Failure as error:  # It gets one line and no traceback, so that line must have its causes.
+        causes = (cause.message for cause in cause_of(error).root_causes if cause.message not in str(error))
+        raise SetupError("; ".join([str(error), *causes])) from error
+    except (EOFError, BrokenPipeError, SystemExit) as error:
+        # From a service. Click would take these for Ctrl-D and a closed pager, and Python prints an exit's text bare.
+        status = error.code if isinstance(error, SystemExit) else 1
+        if status:
+            log.critical("the process failed", exc_info=error)
+        sys.exit(status if isinstance(status, int | None) else 1)
 
 
 def _stop_when_closed(pipe: int) -> None:
