@@ -8,6 +8,7 @@ from rich.console import Console
 
 from tests.diagnose.live import definition, deployment, doodad, manifest, over_quota, report, template
 from upwell.cli.arguments.inspection import seconds_of
+from upwell.cli.commands import wait
 from upwell.cli.render.progress import ProgressDisplay
 from upwell.diagnose.diagnosis import lone_diagnosis
 from upwell.diagnose.wait.loop import Progress
@@ -37,6 +38,22 @@ async def test_a_job_that_gives_up_ends_the_wait_whatever_the_grace(cluster):
 
     assert done.returncode == 1
     assert all(words in done.stdout for words in ("BackoffLimitExceeded", "exit code 1", "retrying cannot help"))
+
+
+async def test_an_object_that_nobody_deletes_is_not_called_unready(cluster):
+    await cluster.apply(manifest("v1/ConfigMap", "settings"))
+
+    done = await cluster.upwell("wait", "cm/settings", "--for", "deleted", "--timeout", "0")
+
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        3,
+        f"ConfigMap/settings in {cluster.namespace} still exists.",
+    )
+
+
+def test_an_unknown_goal_is_told_of_conditions_too():
+    with pytest.raises(click.BadParameter, match="ready, deleted or condition=TYPE"):
+        wait.command.make_context("wait", ["deploy/web", "--for", "Available"])
 
 
 async def test_a_failure_of_an_older_generation_is_no_failure(cluster):

@@ -30,6 +30,9 @@ class _Goal(click.Choice[str]):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return value if "=" in value else super().convert(value, param, ctx)
 
+    def get_invalid_choice_message(self, value: object, ctx: click.Context | None) -> str:
+        return f"{value!r} is no goal; write ready, deleted or condition=TYPE[=STATUS]"
+
 
 @click.command("wait")
 @click.argument("words", nargs=-1, metavar="[KIND[/NAME]]...", shell_complete=complete_target)

@@ -139,6 +139,8 @@ def _and_more(culprit: Finding) -> str:
 def _state(diagnosis: Diagnosis) -> str:
     if Flag.GONE in top_of(diagnosis).flags:
         return "is gone"
+    if diagnosis.verdict == "progressing" and top_of(diagnosis).reason == "NotDeleted":
+        return "still exists"
     if diagnosis.assumed and not diagnosis.hidden:
         return "is assumed to be ready: no status says so, and nothing shows that its kind gets one"
     if diagnosis.verdict == "ready" and diagnosis.hidden:
