@@ -146,7 +146,7 @@ def as_nobody():
                 steps.append(["mount", "--rbind", view, folder])
             script = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'exec "$@"'])
             become = ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
-            environment = ["env", f"UPWELL_CACHE_DIR={cache_folder()}", "PATH=/usr/bin:/bin", "TMPDIR=/tmp"]
+            environment = ["env", f"UPWELL_CACHE_DIR={cache_folder()}", "TMPDIR=/tmp"]
             return ["unshare", "--mount", "sh", "-c", script, "sh", *become, *environment]
 
         yield prefix
