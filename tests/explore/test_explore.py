@@ -83,13 +83,13 @@ async def test_the_fields_of_a_parent_that_has_left_its_selection_may_stay(explo
 
 
 async def test_the_search_waits_for_the_attempt_that_follows_the_end_of_an_obstacle(explore):
-    async def works_for_a_while_first(obj, ctx):
-        await asyncio.sleep(0.8)  # Longer than the quiet that counts as rest.
-        for name in ("first", "second"):
+    async def works_before_each_write(obj, ctx):
+        for name in ("first", obj.metadata.uid, "last"):
+            await asyncio.sleep(0.8)  # Longer than the quiet that counts as rest.
             await ctx.apply(config_map(name))
 
     script = ["delete Widget/w orphan", "apply Widget/w 0", "delete-child ConfigMap/first"]
-    result = await explore(operator(works_for_a_while_first), examples=[widget()], script=script)
+    result = await explore(operator(works_before_each_write), examples=[widget()], script=script)
     assert result.disturbances == len(script)
 
 

@@ -89,12 +89,17 @@ class Waits:
         await self.briefly(is_done, _COLLECTOR_SECONDS)
 
     async def until_quiet(self, seconds: float) -> bool:
-        """Wait until the operator has changed nothing for `seconds`, and return whether it did so in time."""
-        granted, since = self.world.main.traffic.granted, time.monotonic()
-        known = {write.revision for write in granted}
+        """Wait until the operator has changed nothing for `seconds`, and return whether it did so in time.
+
+        They count from the end of the attempts that were under way at the last change, which may have more to write.
+        """
+        granted, running = self.world.main.traffic.granted, self.world.main.attempts.running
+        known, under_way, since = {write.revision for write in granted}, set(running), time.monotonic()
         async for _ in self.polls(self.timeout):
             if changes := {write.revision for write in granted} - known:
-                known, since = known | changes, time.monotonic()
+                known, under_way, since = known | changes, set(running), time.monotonic()
+            elif under_way:
+                under_way, since = under_way & running, time.monotonic()
             elif time.monotonic() - since >= seconds:
                 return True
         return False
