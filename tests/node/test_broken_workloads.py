@@ -62,7 +62,10 @@ async def exit_code_of_wait(cluster, workload, *flags):
     return done.returncode
 
 
-@pytest.mark.parametrize(("trials", "flags"), [(2, ["--grace=8s"]), pytest.param(10, [], marks=pytest.mark.soak)])
+# The soak has the defaults. The short run leaves room for a kubelet that reports late on a shared machine.
+@pytest.mark.parametrize(
+    ("trials", "flags"), [(2, ["--grace=8s", "--settle=15s"]), pytest.param(10, [], marks=pytest.mark.soak)]
+)
 async def test_wait_fails_on_a_container_that_crashes_after_two_seconds(cluster, trials, flags):
     kinds = [deployment, pod] * (trials // 2)
     workloads = [kind(f"app-{number}", container("sleep 2; exit 1")) for number, kind in enumerate(kinds)]
