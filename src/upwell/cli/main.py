@@ -14,7 +14,6 @@ import click
 from upwell._extras import missing_extra
 from upwell.errors import SetupError
 from upwell.status.raised import Failure
-from upwell.status.redaction import Redactor
 
 # The summaries are here so that `upwell --help` imports no command, and needs no extra.
 COMMANDS = {
@@ -135,6 +134,7 @@ def _refuse(message: str, status: int = EXIT_MISTAKE) -> int:
         logging.getLogger("upwell").critical("%s", message)
         return status
     from upwell.runtime.telemetry.secrets import KNOWN  # Late, like the commands.
+    from upwell.status.redaction import Redactor
 
     # The message may quote a server or a file, so it may hold a secret, and nothing in it may act on the terminal.
     line = " ".join(part.strip() for part in Redactor().text(KNOWN.text(message)).splitlines())
